@@ -26,12 +26,23 @@ typedef struct Formula {
     const struct Formula *left, *right;
 } Formula;
 
-/* A scalar parameter, a symbolic size or stride, or the counter of a PLAN_LOOP. Its value is an int64_t: the integer
- * itself, or a float's bits. */
+enum { VECTOR_BYTES = 16 }; /* the widest access of any chip */
+
+typedef enum {
+    SYMBOL_GIVEN,   /* a scalar parameter, or a symbolic size or stride */
+    SYMBOL_COUNTER, /* of a PLAN_LOOP */
+    /* The address of parameter `param`, modulo VECTOR_BYTES. It is 0 in a question about a call without data. */
+    SYMBOL_MISALIGNMENT,
+    /* The device's multiprocessors, or the target's if there is no device. No workspace depends on it. */
+    SYMBOL_PROCESSORS,
+} SymbolKind;
+
+/* Its value is an int64_t: the integer itself, or a float's bits. */
 typedef struct {
     const char *name;
     DType type;
-    bool is_counter;
+    SymbolKind kind;
+    int param;
 } PlanSymbol;
 
 /* A symbol takes its value from a scalar parameter, or from the first extent or stride that is that symbol alone. Every
@@ -44,8 +55,11 @@ typedef struct {
     int rank;
     const Formula **shape;
     const Formula **strides; /* in elements; NULL for compact row-major */
-    int alignment;           /* bytes that the kernels rely on */
+    /* The bytes that the kernels rely on. For a buffer that is less aligned they get a copy in workspace, which is
+     * copied back if they write it. One that is written and has gaps between its elements is refused instead. */
+    int alignment;
     bool is_read, is_written;
+    VEC(int) may_equal; /* inputs whose memory this output may share exactly: the same address, shape and strides */
     Loc loc;
 } PlanParam;
 
@@ -59,15 +73,40 @@ typedef struct {
 typedef struct {
     const char *name;
     const Formula *bytes;
+    int slot; /* workspaces that are never live together may have the same, and then share memory */
+    /* May be NULL. While this is not 0 the workspace takes no memory, and kernels get parameter `param` in its place.
+     */
+    const Formula *is_param;
+    int param;
 } PlanWorkspace;
 
-typedef enum { ARG_PARAM, ARG_WORKSPACE, ARG_SYMBOL } ArgKind;
+typedef enum { ARG_PARAM, ARG_WORKSPACE, ARG_SYMBOL, ARG_TENSOR_MAP } ArgKind;
 
-/* A kernel takes a pointer for a buffer parameter or a workspace, and a symbol as the bytes of its type. */
+/* A kernel takes a pointer for a buffer parameter or a workspace, a symbol as the bytes of its type, and a tensor map's
+ * 128 bytes by value. */
 typedef struct {
     ArgKind kind;
     int index;
 } PlanArg;
+
+enum { MAX_TENSOR_RANK = 5 };
+
+/* The arguments of cuTensorMapEncodeTiled, innermost axis first. What is outside the extents reads as zero bits. A map
+ * is encoded only for a launch that is not skipped, and the tensor's buffer is among that kernel's arguments too. */
+typedef struct {
+    PlanArg tensor;        /* a parameter or a workspace */
+    const Formula *offset; /* of the first element, in bytes */
+    int rank, element_bytes;
+    int swizzle_bytes; /* 0, 32, 64 or 128 */
+    int box[MAX_TENSOR_RANK];
+    const Formula *extents[MAX_TENSOR_RANK];
+    const Formula *pitches[MAX_TENSOR_RANK - 1]; /* in bytes, of all axes but the first */
+} PlanTensorMap;
+
+/* Something that the planner says of a kernel, for people. A key may come several times. */
+typedef struct {
+    const char *key, *text;
+} PlanNote;
 
 /* One of a kernel's shared buffers, within the block's dynamic shared memory. */
 typedef struct {
@@ -82,6 +121,7 @@ typedef struct {
     VEC(PlanArg) args;
     VEC(PlanShared) shared;
     VEC(const char *) instructions; /* the machine operations in it, for people */
+    VEC(PlanNote) notes;
     Loc loc;
 } PlanKernel;
 
@@ -112,6 +152,7 @@ typedef struct {
     VEC(PlanParam) params;
     VEC(PlanLimit) limits;
     VEC(PlanWorkspace) workspaces;
+    VEC(PlanTensorMap) tensor_maps;
     VEC(PlanKernel) kernels;
     PlanSteps steps;
 } Plan;

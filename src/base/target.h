@@ -21,7 +21,30 @@ typedef enum {
     CAP_WMMA_RDNA4 = 1 << 12,
     CAP_CONVERT_FLOAT8 = 1 << 13, /* e4m3fn and e5m2, to and from float32 */
     CAP_CONVERT_FLOAT8_FNUZ = 1 << 14,
+    CAP_LDMATRIX = 1 << 15,
+    CAP_MMA_FLOAT8 = 1 << 16,
+    CAP_WGMMA = 1 << 17, /* with TMA, clusters and setmaxnreg */
+    CAP_MFMA_FLOAT8 = 1 << 18,
+    CAP_MFMA_FLOAT8_FNUZ = 1 << 19,
+    CAP_MFMA_DEEP = 1 << 20, /* twice the k of gfx942's */
+    CAP_BUFFER_LOADS = 1 << 21,
+    CAP_UNIFIED_REGISTERS = 1 << 22, /* MFMA's accumulators come out of the same 512 registers as all else */
 } Capability;
+
+/* What the planner's model takes a typical chip of the kind to be. These steer choices, and never decide what is legal.
+ */
+typedef struct {
+    int processors;       /* SMs or CUs */
+    int chiplets;         /* among which consecutive blocks are dealt out, each with a cache of its own */
+    double gigahertz;     /* under load */
+    int matrix_macs;      /* dense float16 multiply-adds a clock, for one processor; 0 without matrix units */
+    int scalar_macs;      /* float32 */
+    int gigabytes;        /* a second, from device memory */
+    int cache_mib;        /* the last level */
+    int shared_kib;       /* of one processor */
+    int registers_kib;    /* of one processor */
+    int resident_threads; /* on one processor */
+} Hardware;
 
 typedef struct {
     const char *name;     /* also LLVM's name for the processor */
@@ -33,6 +56,7 @@ typedef struct {
     int max_threads;      /* in one block */
     int max_block[3];
     int max_local_bytes; /* for one thread */
+    Hardware hardware;
 } Target;
 
 int target_count(void);

@@ -119,11 +119,14 @@ typedef enum {
     STMT_KERNEL,
 } StmtKind;
 
+/* On a KERNEL: how many of its blocks one processor is meant to hold. Attributes that are strings are notes. */
+#define ATTR_RESIDENT_BLOCKS "tirc.resident_blocks"
+
 struct StmtNode {
     StmtKind kind;
     Loc loc;
     int depth;
-    Attrs attrs; /* FOR, ALLOC, BLOCK, TILE */
+    Attrs attrs; /* FOR, ALLOC, BLOCK, TILE, KERNEL */
     Stmt body;   /* FOR, WHILE, IF, LET, ALLOC, BLOCK, TILE, KERNEL */
     union {
         Stmts seq;

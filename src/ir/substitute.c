@@ -38,6 +38,14 @@ Expr substitute(Ctx *cx, Expr e, const Map *values)
     return rewrite_expr(&self.rw, e);
 }
 
+Exprs substitute_all(Ctx *cx, Exprs list, const Map *values)
+{
+    Exprs result = {0};
+    EACH (e, list)
+        PUSH(cx, &result, substitute(cx, *e, values));
+    return result;
+}
+
 Stmt substitute_stmt(Ctx *cx, Stmt s, const Map *values)
 {
     Substitution self = of_map(cx, values);

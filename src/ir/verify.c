@@ -1,8 +1,7 @@
 #include "ir/verify.h"
 
 #include "base/integer.h"
-
-enum { MAX_ACCESS_BYTES = 16 };
+#include "base/plan.h"
 
 /* What is around a statement. */
 typedef struct {
@@ -72,7 +71,7 @@ static void check_flat_access(Verifier *v, Buffer buffer, Exprs indices)
             "a vector index of '%s' is not a Ramp of stride 1", buffer->name);
     REQUIRE(v,
             buffer->scope == SCOPE_LOCAL ||
-                (is_power_of_two(lanes) && lanes * element_bytes(buffer->type) <= MAX_ACCESS_BYTES),
+                (is_power_of_two(lanes) && lanes * element_bytes(buffer->type) <= VECTOR_BYTES),
             "%d elements of '%s' cannot be accessed at once", lanes, buffer->name);
 }
 

@@ -53,6 +53,7 @@ void add_buffer(Ctx *cx, Buffers *list, Buffer buffer);
 
 /* `values` maps variables to expressions of their types. */
 Expr substitute(Ctx *cx, Expr e, const Map *values);
+Exprs substitute_all(Ctx *cx, Exprs list, const Map *values);
 Stmt substitute_stmt(Ctx *cx, Stmt s, const Map *values);
 Expr replace_var(Ctx *cx, Expr e, Expr var, Expr value);
 Stmt replace_var_stmt(Ctx *cx, Stmt s, Expr var, Expr value);

@@ -18,7 +18,7 @@ struct Backend {
 
     void (*describe_module)(Emitter *em); /* may be NULL */
     /* `block` has the threads along x, y and z, or is NULL if they are not known before the launch. */
-    void (*describe_kernel)(Emitter *em, const int *block);
+    void (*describe_kernel)(Emitter *em, const int *block, Attrs attrs);
     void (*barrier)(Emitter *em);
     /* All three operands are i32. */
     LLVMValueRef (*shuffle_xor)(Emitter *em, LLVMValueRef word, LLVMValueRef lane_bits, LLVMValueRef members);

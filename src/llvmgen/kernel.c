@@ -107,8 +107,9 @@ static LLVMValueRef read_axis(Emitter *em, Axis axis, int64_t bound)
 }
 
 /* Binds the variables of the loops that the launch stands for, and returns what is inside them. */
-static Stmt bind_axes(Emitter *em, Stmt s)
+static Stmt bind_axes(Emitter *em, Stmt kernel)
 {
+    Stmt s = kernel->body;
     int block[3] = {1, 1, 1};
     for (; s->kind == STMT_FOR && s->loop.kind == LOOP_BOUND && s->loop.axis <= AXIS_THREAD_Z; s = s->body) {
         Axis axis = s->loop.axis;
@@ -121,7 +122,7 @@ static Stmt bind_axes(Emitter *em, Stmt s)
         position = build_conversion(em, s->loop.var->type, TYPE(U32), position);
         bind_var(em, s->loop.var, build_op(em, LLVMAdd, position, emit_expr(em, s->loop.min)));
     }
-    em->backend->describe_kernel(em, block[0] && block[1] && block[2] ? block : NULL);
+    em->backend->describe_kernel(em, block[0] && block[1] && block[2] ? block : NULL, kernel->attrs);
     return s;
 }
 
@@ -143,7 +144,7 @@ static void emit_kernel(Emitter *em, Stmt kernel, LLVMMetadataRef debug_scope)
     enter_block(em, new_basic_block(em));
     set_debug_column(em, 0);
     bind_arguments(em, kernel);
-    Stmt body = bind_axes(em, kernel->body);
+    Stmt body = bind_axes(em, kernel);
     place_shared_buffers(em, kernel);
     emit_stmt(em, body);
     LLVMBuildRetVoid(em->builder);

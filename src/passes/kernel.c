@@ -2,6 +2,8 @@
 
 #include "base/integer.h"
 
+#include <ctype.h>
+
 /* The widest alignment that any access asks of a buffer. */
 enum { COPY_ALIGNMENT = 32 };
 
@@ -28,6 +30,16 @@ Stmt rewrite_with(Kernel *k, Stmt body, Stmt (*hook)(Rewriter *rw, Stmt s))
 {
     KernelRewriter self = {{k->cx, .stmt = hook}, k};
     return rewrite_stmt(&self.rw, body);
+}
+
+bool is_size(const Kernel *k, Expr e)
+{
+    if (e->op == OP_VAR)
+        return find_expr(k->sizes, e) >= 0;
+    for (int i = 0; i < e->count; i++)
+        if (!is_size(k, e->args[i]))
+            return false;
+    return !e->is_data;
 }
 
 bool any_uses(Exprs list, Expr var)
@@ -88,6 +100,14 @@ int64_t thread_count(const Kernel *k, const char *user)
     for (Axis axis = AXIS_THREAD_X; axis <= AXIS_THREAD_Z; axis++)
         count *= constant_extent(k, axis, user);
     return count;
+}
+
+const char *entry_point_name(Ctx *cx, const char *function, const char *role)
+{
+    Text name = {0};
+    for (const char *c = format_text(cx, "%s_%s", function, role); *c; c++)
+        text_append(cx, &name, isascii((unsigned char)*c) && isalnum((unsigned char)*c) ? c : "_", 1);
+    return name.at;
 }
 
 Expr new_index(Ctx *cx, const char *name)

@@ -2,7 +2,7 @@
  * In it all loops count from 0 in int64, and indices are int64. */
 #pragma once
 
-#include "base/target.h"
+#include "base/plan.h"
 #include "ir/arith/arith.h"
 #include "ir/walk.h"
 
@@ -18,6 +18,25 @@ typedef struct {
     int64_t factor, offset;
 } StrideHint;
 
+/* What a kernel's vector accesses take for granted. */
+typedef enum {
+    TRUST_POINTERS, /* that parameters are aligned */
+    TRUST_WISHES,   /* also that symbolic sizes are the multiples that it wishes for */
+    TRUST_NOTHING,
+} Trust;
+
+/* A symbol that the runtime supplies. */
+typedef struct {
+    Expr var;
+    SymbolKind kind;
+    Buffer param; /* flat */
+} HostSymbol;
+typedef VEC(HostSymbol) HostSymbols;
+
+/* On the ALLOC of a workspace that stands in for a parameter: that one's address, and when they are the same. */
+#define ATTR_STANDS_FOR "tirc.stands_for"
+#define ATTR_IS_PARAM "tirc.is_param"
+
 typedef struct {
     Ctx *cx;
     const Target *target;
@@ -25,6 +44,8 @@ typedef struct {
     const char *name;
     Loc loc;
 
+    Attrs attrs;            /* of the finished KERNEL */
+    bool fits_one_grid;     /* no call is meant to need more blocks along x than one launch can have */
     bool needs_whole_warps; /* threadIdx.x is the lane */
     VEC(StrideHint) stride_hints;
     Buffers double_buffered;
@@ -34,10 +55,13 @@ typedef struct {
     Expr shared_bytes;
     bool lacks_shared_memory;
     bool ignores_double_buffering;
+    Trust trust;
     Map wished_divisors; /* size -> what it must be a multiple of for every vector access to be whole */
 
     /* Common to the function's kernels. */
-    Exprs sizes;       /* its symbols, then its scalar parameters */
+    Exprs sizes;    /* its symbols, then its scalar parameters */
+    Buffers params; /* flat */
+    HostSymbols *host_symbols;
     Map *flat_buffers; /* buffer -> the same with one dimension */
     Map *alignments;   /* flat buffer -> the bytes that its address must be a multiple of, as an Expr */
 } Kernel;
@@ -58,6 +82,8 @@ Stmt descend(Rewriter *rw, Stmt s);
 /* Runs a pass that needs no state of its own. */
 Stmt rewrite_with(Kernel *k, Stmt body, Stmt (*hook)(Rewriter *rw, Stmt s));
 
+/* Whether it is arithmetic on the function's sizes and constants alone. */
+bool is_size(const Kernel *k, Expr e);
 bool any_uses(Exprs list, Expr var);
 bool is_block_axis(Axis axis);
 bool is_thread_axis(Axis axis);
@@ -74,6 +100,8 @@ int64_t constant_extent(const Kernel *k, Axis axis, const char *user);
 Expr thread_number(const Kernel *k, const char *user);
 int64_t thread_count(const Kernel *k, const char *user);
 
+/* A name that suits both assemblers, whatever the function is called. */
+const char *entry_point_name(Ctx *cx, const char *function, const char *role);
 Expr new_index(Ctx *cx, const char *name);
 Buffer scratch_buffer(Ctx *cx, const char *name, DType type, Scope scope, Exprs shape);
 /* `copies` of the buffer along a new first dimension, each as aligned as the first. */

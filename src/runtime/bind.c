@@ -76,7 +76,7 @@ void bind_setting(Ctx *cx, Binding *binding, const char *name, const Argument *v
 {
     const Plan *plan = binding->plan;
     for (int i = 0; i < plan->symbols.count; i++) {
-        if (!plan->symbols.at[i].is_counter && strcmp(plan->symbols.at[i].name, name) == 0) {
+        if (plan->symbols.at[i].kind == SYMBOL_GIVEN && strcmp(plan->symbols.at[i].name, name) == 0) {
             give_number(cx, binding, i, value, FROM_SETTING);
             return;
         }
@@ -87,7 +87,7 @@ void bind_setting(Ctx *cx, Binding *binding, const char *name, const Argument *v
 static bool is_open_symbol(const Binding *binding, const Formula *formula)
 {
     return formula->op == FORMULA_SYMBOL && !binding->sources[formula->value] &&
-           !binding->plan->symbols.at[formula->value].is_counter;
+           binding->plan->symbols.at[formula->value].kind == SYMBOL_GIVEN;
 }
 
 /* NULL if all of its symbols have values. */
@@ -356,7 +356,7 @@ static void require_everything(Ctx *cx, Binding *binding)
             fail(cx, param->loc, "the parameter %s was given no value", param->name);
     }
     for (int i = 0; i < plan->symbols.count; i++)
-        if (!binding->sources[i] && !plan->symbols.at[i].is_counter)
+        if (!binding->sources[i] && plan->symbols.at[i].kind == SYMBOL_GIVEN)
             refuse_open_symbol(cx, plan, i);
     binding->is_complete = true;
 }

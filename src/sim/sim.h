@@ -49,8 +49,6 @@ typedef struct {
 /* `kernel` is an index in the plan. The lines are in order. Fails unless the options asked for counts. */
 KernelCounts simulated_counts(Ctx *cx, DeviceModule *module, int kernel);
 
-enum { MAX_TENSOR_RANK = 5 };
-
 /* What the simulator takes for a CUtensorMap: the arguments of cuTensorMapEncodeTiled, innermost axis first. A kernel's
  * argument is the address of one, and the buffer that it describes is among the plan's arguments, after the kernel's
  * own if need be. */

@@ -24,6 +24,8 @@ int facts_mark(const Analyzer *an);
 void forget_since(Analyzer *an, int mark);
 /* min <= var < min + extent, where both may be symbolic. It hides what was known of `var`. */
 void assume_range(Analyzer *an, Expr var, Expr min, Expr extent);
+/* The variable has the bounds and the divisor of `value`, and is not replaced by it. */
+void assume_like(Analyzer *an, Expr var, Expr value);
 /* Clauses that read memory are ignored, since memory changes. */
 void assume(Analyzer *an, Expr condition);
 /* What holds in the body of a FOR, IF, LET or BLOCK; nothing for other statements. */

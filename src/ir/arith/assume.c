@@ -161,13 +161,8 @@ void assume_range(Analyzer *an, Expr var, Expr min, Expr extent)
     assume_nonnegative(an, subtract_sums(cx, high, self));
 }
 
-static void assume_value(Analyzer *an, Expr var, Expr value)
+void assume_like(Analyzer *an, Expr var, Expr value)
 {
-    value = simplify(an, value);
-    if (is_inlined(var, value)) {
-        push_fact(an, (Fact){FACT_BINDING, var, .value = value});
-        return;
-    }
     Fact limit = {FACT_LIMIT, var, .limit = UNBOUNDED, .divisor = 1};
     if (is_integer(var->type)) {
         limit.limit = bounds(an, value);
@@ -175,6 +170,15 @@ static void assume_value(Analyzer *an, Expr var, Expr value)
     }
     push_fact(an, (Fact){FACT_BINDING, .subject = var});
     push_fact(an, limit);
+}
+
+static void assume_value(Analyzer *an, Expr var, Expr value)
+{
+    value = simplify(an, value);
+    if (is_inlined(var, value))
+        push_fact(an, (Fact){FACT_BINDING, var, .value = value});
+    else
+        assume_like(an, var, value);
 }
 
 void assume_inside(Analyzer *an, Stmt s)

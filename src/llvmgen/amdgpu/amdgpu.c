@@ -1,3 +1,4 @@
+#include "base/integer.h"
 #include "llvmgen/amdgpu/link.h"
 #include "llvmgen/backend.h"
 
@@ -20,13 +21,18 @@ static void describe_module(Emitter *em)
     add_module_flag(em, "amdhsa_code_object_version", 500);
 }
 
-static void describe_kernel(Emitter *em, const int *block)
+static void describe_kernel(Emitter *em, const int *block, Attrs attrs)
 {
     int most = block ? block[0] * block[1] * block[2] : em->target->max_threads;
     add_kernel_attribute(em, "amdgpu-flat-work-group-size", format_text(em->cx, "%d,%d", block ? most : 1, most));
     add_kernel_attribute(em, "uniform-work-group-size", "true");
     if (!block)
         return;
+    /* The attribute counts the waves on one SIMD. A CU has four of 64 lanes, or two of 32. */
+    int64_t waves = int_attr(em->cx, attrs, ATTR_RESIDENT_BLOCKS, 0) * ceil_div(most, em->target->warp_lanes);
+    if (waves)
+        add_kernel_attribute(em, "amdgpu-waves-per-eu",
+                             format_text(em->cx, "%d", (int)ceil_div(waves, em->target->warp_lanes / 16)));
     LLVMMetadataRef sizes[3];
     for (int i = 0; i < 3; i++)
         sizes[i] = LLVMValueAsMetadata(int32(em, block[i]));

@@ -13,8 +13,11 @@ static void initialize(void)
 }
 
 /* Either bound makes ptxas keep to the registers that such a block can have. */
-static void describe_kernel(Emitter *em, const int *block)
+static void describe_kernel(Emitter *em, const int *block, Attrs attrs)
 {
+    int resident = (int)int_attr(em->cx, attrs, ATTR_RESIDENT_BLOCKS, 0);
+    if (resident)
+        add_kernel_attribute(em, "nvvm.minctasm", format_text(em->cx, "%d", resident));
     if (block)
         add_kernel_attribute(em, "nvvm.reqntid", format_text(em->cx, "%d,%d,%d", block[0], block[1], block[2]));
     else

@@ -31,7 +31,8 @@ static Stmt as_kernel(Kernel *k, Stmt body)
 {
     Ctx *cx = k->cx;
     Inventory stock = {.rw = {cx, take_stock, note_vars, NULL}};
-    struct StmtNode node = {.kind = STMT_KERNEL, .loc = k->loc, .body = rewrite_stmt(&stock.rw, body)};
+    struct StmtNode node = {
+        .kind = STMT_KERNEL, .loc = k->loc, .attrs = k->attrs, .body = rewrite_stmt(&stock.rw, body)};
     node.kernel.name = k->name;
     node.kernel.shared = stock.shared;
     node.kernel.shared_bytes = k->shared_bytes;
@@ -56,7 +57,7 @@ Stmt finish_kernel(Kernel *k, Stmt body)
     for (Axis axis = AXIS_BLOCK_X; axis <= AXIS_BLOCK_Z; axis++) {
         Expr extent = k->extent[axis], threads = k->extent[AXIS_THREAD_X + axis];
         int64_t limit = max_grid_extent(k->target, axis, is_int(threads) ? threads->integer : k->target->max_threads);
-        if (bounds(k->an, extent).high <= limit)
+        if ((axis == AXIS_BLOCK_X && k->fits_one_grid) || bounds(k->an, extent).high <= limit)
             continue;
         Expr launch = new_index(cx, format_text(cx, "%s_launch", k->index[axis]->name));
         Expr launches = simplify(k->an, floordiv(cx, add(cx, extent, limit - 1), limit));

@@ -4,8 +4,6 @@
 #include "passes/lower/passes.h"
 #include "passes/tile/tile.h"
 
-#include <ctype.h>
-
 static Stmt simplify_body(Kernel *k, Stmt body)
 {
     return simplify_stmt(k->an, body);
@@ -86,15 +84,11 @@ static void check_pass(Lowerer *self, Kernel *k, Stmt body, const Pass *pass)
         fail(cx, cx->error_loc, "internal error after %s: %s", pass->name, cx->error);
 }
 
-/* An entry point's name must suit both assemblers, whatever the function is called. */
 static const char *kernel_name(Lowerer *self)
 {
     Ctx *cx = self->base.rw.cx;
-    Text name = {0};
-    for (const char *c = self->func->name; *c; c++)
-        text_append(cx, &name, isascii((unsigned char)*c) && isalnum((unsigned char)*c) ? c : "_", 1);
-    text_printf(cx, &name, self->launches > 1 ? "_kernel_%d" : "_kernel", self->lowered);
-    return name.at;
+    return entry_point_name(cx, self->func->name,
+                            self->launches > 1 ? format_text(cx, "kernel_%d", self->lowered) : "kernel");
 }
 
 static Stmt run_passes(Lowerer *self, Kernel *k, const Pass *passes, Stmt body)
@@ -189,6 +183,7 @@ static Stmt lower_host(Rewriter *rw, Stmt s)
 Lowered lower(Ctx *cx, const Func *func, const Target *target)
 {
     Kernel host = {cx, target, new_analyzer(cx, func), .alignments = NEW(cx, Map), .flat_buffers = NEW(cx, Map)};
+    host.host_symbols = NEW(cx, HostSymbols);
     host.sizes = exprs_from(cx, func->symbols.at, func->symbols.count);
     Func *result = ctx_copy(cx, func, 1, sizeof *func);
     result->params.at = NEW_ARRAY(cx, Param, func->params.count);
@@ -198,11 +193,16 @@ Lowered lower(Ctx *cx, const Func *func, const Target *target)
         if (param.var)
             PUSH(cx, &host.sizes, param.var);
         result->params.at[i] = param.var ? param : (Param){.buffer = flat_buffer(&host, param.buffer)};
+        if (param.buffer)
+            PUSH(cx, &host.params, result->params.at[i].buffer);
     }
 
     Stmt body = split_kernels(&host, normalize(&host, func->body));
     Lowerer self = {{{cx, .stmt = lower_host}, &host}, func, .launches = find_stmts(cx, body, STMT_KERNEL).count};
     result->body = rewrite_stmt(&self.base.rw, body);
+    result->symbols.capacity = 0;
+    EACH (symbol, *host.host_symbols)
+        PUSH(cx, &result->symbols, symbol->var);
     verify(cx, result, FORM_THREAD);
     return (Lowered){result, find_stmts(cx, result->body, STMT_KERNEL), build_plan(&host, func, result)};
 }

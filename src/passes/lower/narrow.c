@@ -14,6 +14,12 @@ static bool fits(Rewriter *rw, Expr e)
     return range.low > INT32_MIN && range.high <= INT32_MAX;
 }
 
+static bool is_small_count(Rewriter *rw, Expr e)
+{
+    Interval range = bounds(kernel_of(rw)->an, e);
+    return same_type(e->type, TYPE(I64)) && range.low >= 0 && range.high < INT32_MAX;
+}
+
 static bool is_division(Op op)
 {
     return op == OP_FLOORDIV || op == OP_FLOORMOD || op == OP_TRUNCDIV || op == OP_TRUNCMOD;
@@ -41,7 +47,8 @@ static Expr rebuilt(Rewriter *rw, Expr e, Expr a, Expr b)
 
 static bool is_arithmetic(Op op)
 {
-    return op == OP_ADD || op == OP_SUB || op == OP_MUL || op == OP_MIN || op == OP_MAX || is_division(op);
+    return op == OP_ADD || op == OP_SUB || op == OP_MUL || op == OP_MIN || op == OP_MAX || op == OP_BIT_XOR ||
+           is_division(op);
 }
 
 static Expr narrow_index(Rewriter *rw, Expr index)
@@ -74,6 +81,11 @@ static Expr narrow_expr(Rewriter *rw, Expr e)
         return rewrite_operands(rw, e);
     Expr a = rewrite_expr(rw, e->args[0]);
     Expr b = rewrite_expr(rw, e->args[1]);
+    /* A divisor that is beyond any int32 gives the same as one that is just beyond the dividend. */
+    if (is_division(e->op) && !fits(rw, e->args[1]) && is_small_count(rw, e->args[0]) &&
+        bounds(kernel_of(rw)->an, e->args[1]).low >= 0)
+        return cast(cx, e->type,
+                    rebuilt(rw, e, recast(cx, TYPE(I32), a), cast(cx, TYPE(I32), minimum(cx, b, INT32_MAX))));
     if (!(compares || fits(rw, e)) || !fits(rw, e->args[0]) || !fits(rw, e->args[1]))
         return rebuilt(rw, e, a, b);
     return cast(cx, e->type, rebuilt(rw, e, recast(cx, TYPE(I32), a), recast(cx, TYPE(I32), b)));

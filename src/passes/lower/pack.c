@@ -1,8 +1,6 @@
 #include "passes/lower/pack.h"
 
-#include "base/integer.h"
-
-enum { MAX_ACCESS_BYTES = 16 };
+#include "passes/analysis/alignment.h"
 
 static Exprs some_of(Exprs lanes, int first, int count)
 {
@@ -26,45 +24,6 @@ Expr all_of(Kernel *k, Exprs conditions)
     return simplify(k->an, all);
 }
 
-/* The last of the function's sizes that is a factor of the product, or one that is already wished for. */
-static Expr size_factor(Kernel *k, Expr product)
-{
-    Exprs factors = {0};
-    flatten_chain(k->cx, OP_MUL, product, &factors);
-    Expr found = NULL;
-    EACH (factor, factors) {
-        Expr var = (*factor)->op == OP_CAST ? (*factor)->args[0] : *factor;
-        if (find_expr(k->sizes, var) >= 0 && is_signed(var->type) && !(found && map_get(&k->wished_divisors, found)))
-            found = var;
-    }
-    return found;
-}
-
-/* Notes the sizes that would align the offset if they were multiples of the width. */
-static void wish_for_alignment(Kernel *k, Expr offset, int width)
-{
-    Sum sum = as_sum(k->cx, offset);
-    Exprs misaligned = {0};
-    EACH (term, sum.terms) {
-        if (term->coefficient % width * (known_divisor(k->an, term->atom) % width) % width == 0)
-            continue;
-        if (!size_factor(k, term->atom))
-            return;
-        PUSH(k->cx, &misaligned, term->atom);
-    }
-    /* The smallest product has the innermost pitch, which usually divides the others. */
-    while (misaligned.count && sum.constant % width == 0) {
-        Expr *smallest = misaligned.at;
-        EACH (product, misaligned)
-            smallest = (*product)->size < (*smallest)->size ? product : smallest;
-        Expr size = size_factor(k, *smallest);
-        Expr known = map_get(&k->wished_divisors, size);
-        map_put(k->cx, &k->wished_divisors, size,
-                constant(k->cx, size->type, max_i64(width, known ? known->integer : 1)));
-        *smallest = misaligned.at[--misaligned.count];
-    }
-}
-
 /* How many of the first lanes one access can reach. */
 static int first_run(Kernel *k, Buffer buffer, Exprs offsets)
 {
@@ -72,16 +31,7 @@ static int first_run(Kernel *k, Buffer buffer, Exprs offsets)
     int length = 1;
     while (length < offsets.count && equals_int(simplify(k->an, sub(k->cx, offsets.at[length], first)), length))
         length++;
-    if (is_private(buffer) || length == 1)
-        return length;
-    int width = MAX_ACCESS_BYTES / element_bytes(buffer->type);
-    while (width > length)
-        width /= 2;
-    int aligned = (int)gcd_i64(width, known_divisor(k->an, first));
-    if (aligned < width)
-        wish_for_alignment(k, first, width);
-    require_alignment(k, buffer, (int64_t)aligned * element_bytes(buffer->type));
-    return aligned;
+    return access_lanes(k, buffer, first, length);
 }
 
 static Exprs run_index(Ctx *cx, Expr first, int width)

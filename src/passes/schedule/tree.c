@@ -318,14 +318,6 @@ Map pair_up(Ctx *cx, Exprs vars, Exprs values)
     return pairs;
 }
 
-Exprs substitute_all(Ctx *cx, Exprs list, const Map *values)
-{
-    Exprs result = {0};
-    EACH (e, list)
-        PUSH(cx, &result, substitute(cx, *e, values));
-    return result;
-}
-
 Exprs simplify_all(Schedule *sch, Exprs list)
 {
     Exprs result = {0};

@@ -92,7 +92,6 @@ Exprs iter_vars(Ctx *cx, BlockIters iters);
 Exprs iter_bindings(Ctx *cx, BlockIters iters, IterKind kind);
 /* Maps each variable to its value, converted to its type. */
 Map pair_up(Ctx *cx, Exprs vars, Exprs values);
-Exprs substitute_all(Ctx *cx, Exprs list, const Map *values);
 Exprs simplify_all(Schedule *sch, Exprs list);
 Expr with_zeros(Ctx *cx, Expr e, Exprs vars);
 bool list_uses_var(Exprs list, Expr var);

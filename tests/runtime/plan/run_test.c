@@ -127,7 +127,7 @@ TEST(a_loop_passes_its_counter)
 {
     Fixture *f = new_fixture();
     const Formula *i = new_symbol(f->plan, "i", TYPE(I32));
-    LAST(f->plan->symbols).is_counter = true;
+    LAST(f->plan->symbols).kind = SYMBOL_COUNTER;
     PlanStep loop = {.kind = PLAN_LOOP, .counter = 1, .trips = f->n};
     PUSH(plan_memory(), &loop.body, launch_of(f->plan, "k", (PlanArg){ARG_SYMBOL, 1}));
     loop.body.at[0].grid[0] = i;
@@ -139,8 +139,8 @@ TEST(a_loop_passes_its_counter)
 TEST(workspaces_are_aligned_and_outlive_the_kernels)
 {
     Fixture *f = new_fixture();
-    PUSH(plan_memory(), &f->plan->workspaces, (PlanWorkspace){"first", f->n});
-    PUSH(plan_memory(), &f->plan->workspaces, (PlanWorkspace){"second", number(8)});
+    PUSH(plan_memory(), &f->plan->workspaces, (PlanWorkspace){"first", f->n, .slot = 0});
+    PUSH(plan_memory(), &f->plan->workspaces, (PlanWorkspace){"second", number(8), .slot = 1});
     add_launch(f->plan, "k", (PlanArg){ARG_WORKSPACE, 1});
     ck_assert_str_eq(run_with(f, 300), "");
     ck_assert_str_eq(diary.at, "allocate 768; k<1,1,0>(1000/1200 9200/8) on s; wait for s; release 9000; ");

@@ -10,7 +10,7 @@ typedef struct {
     Plan *plan;
     Exprs symbols;
     Buffers params, workspaces; /* flat; NULL for a scalar */
-} Planner;
+} PlanReader;
 
 static const Formula *formula(Ctx *cx, FormulaOp op, const Formula *left, const Formula *right)
 {
@@ -22,10 +22,10 @@ static const Formula *leaf(Ctx *cx, FormulaOp op, int64_t value)
     return ctx_copy(cx, &(Formula){op, value, NULL, NULL}, 1, sizeof(Formula));
 }
 
-static int add_symbol(Planner *self, Expr var, bool is_counter)
+static int add_symbol(PlanReader *self, Expr var, SymbolKind kind)
 {
     PUSH(self->host->cx, &self->symbols, var);
-    PUSH(self->host->cx, &self->plan->symbols, (PlanSymbol){var->name, var->type, is_counter});
+    PUSH(self->host->cx, &self->plan->symbols, (PlanSymbol){var->name, var->type, .kind = kind});
     return self->symbols.count - 1;
 }
 
@@ -59,7 +59,7 @@ static Expr in_simpler_terms(Kernel *k, Expr e)
     }
 }
 
-static const Formula *to_formula(Planner *self, Expr e)
+static const Formula *to_formula(PlanReader *self, Expr e)
 {
     static const FormulaOp direct[OP_COUNT] = {
         [OP_ADD] = FORMULA_ADD,      [OP_SUB] = FORMULA_SUB,      [OP_MUL] = FORMULA_MUL,
@@ -83,7 +83,7 @@ static const Formula *to_formula(Planner *self, Expr e)
     return to_formula(self, simpler);
 }
 
-static const Formula **to_formulas(Planner *self, Exprs list)
+static const Formula **to_formulas(PlanReader *self, Exprs list)
 {
     const Formula **formulas = NEW_ARRAY(self->host->cx, const Formula *, list.count);
     for (int i = 0; i < list.count; i++)
@@ -91,7 +91,7 @@ static const Formula **to_formulas(Planner *self, Exprs list)
     return formulas;
 }
 
-static const Formula *bytes_of(Planner *self, Buffer flat)
+static const Formula *bytes_of(PlanReader *self, Buffer flat)
 {
     return to_formula(self,
                       simplify(self->host->an, mul(self->host->cx, flat->shape.at[0], element_bytes(flat->type))));
@@ -121,7 +121,7 @@ static bool note_instruction(Expr e, void *data)
     return e->reads_memory;
 }
 
-static PlanStep launch_step(Planner *self, Stmt s)
+static PlanStep launch_step(PlanReader *self, Stmt s)
 {
     Ctx *cx = self->host->cx;
     PlanKernel kernel = {.name = s->kernel.name, .loc = s->loc};
@@ -136,6 +136,9 @@ static PlanStep launch_step(Planner *self, Stmt s)
     EACH (buffer, s->kernel.shared)
         PUSH(cx, &kernel.shared,
              (PlanShared){(*buffer)->name, to_formula(self, (*buffer)->offset), bytes_of(self, *buffer)});
+    EACH (attr, s->attrs)
+        if (attr->value.string)
+            PUSH(cx, &kernel.notes, (PlanNote){attr->key, attr->value.string});
     visit_exprs(cx, s->body, note_instruction, &(InstructionFinder){cx, &kernel});
     PUSH(cx, &self->plan->kernels, kernel);
 
@@ -149,7 +152,23 @@ static PlanStep launch_step(Planner *self, Stmt s)
     return step;
 }
 
-static void add_steps(Planner *self, Stmt s, Expr guard, PlanSteps *steps)
+/* It takes no memory in the calls that skip it. */
+static PlanWorkspace workspace_of(PlanReader *self, Stmt alloc, Expr guard)
+{
+    Ctx *cx = self->host->cx;
+    PlanWorkspace workspace = {alloc->alloc->name, bytes_of(self, alloc->alloc), .slot = self->workspaces.count};
+    if (!equals_int(guard, 1))
+        workspace.bytes = formula(cx, FORMULA_MUL, to_formula(self, guard), workspace.bytes);
+    const AttrValue *param = find_attr(alloc->attrs, ATTR_STANDS_FOR);
+    if (param) {
+        workspace.param = position_of(self->params, param->expr->buffer);
+        workspace.is_param = to_formula(self, find_attr(alloc->attrs, ATTR_IS_PARAM)->expr);
+        self->plan->params.at[workspace.param].is_read = true;
+    }
+    return workspace;
+}
+
+static void add_steps(PlanReader *self, Stmt s, Expr guard, PlanSteps *steps)
 {
     Ctx *cx = self->host->cx;
     cx->here = s->loc;
@@ -165,13 +184,13 @@ static void add_steps(Planner *self, Stmt s, Expr guard, PlanSteps *steps)
             add_steps(self, s->branch.otherwise, both(cx, guard, unary(cx, OP_NOT, s->branch.condition)), steps);
         return;
     case STMT_ALLOC:
+        PUSH(cx, &self->plan->workspaces, workspace_of(self, s, guard));
         PUSH(cx, &self->workspaces, s->alloc);
-        PUSH(cx, &self->plan->workspaces, (PlanWorkspace){s->alloc->name, bytes_of(self, s->alloc)});
         add_steps(self, s->body, guard, steps);
         return;
     case STMT_FOR:
         step.trips = to_formula(self, s->loop.extent);
-        step.counter = add_symbol(self, s->loop.var, true);
+        step.counter = add_symbol(self, s->loop.var, SYMBOL_COUNTER);
         add_steps(self, s->body, boolean(cx, true), &step.body);
         break;
     default: step = launch_step(self, s);
@@ -180,7 +199,7 @@ static void add_steps(Planner *self, Stmt s, Expr guard, PlanSteps *steps)
     PUSH(cx, steps, step);
 }
 
-static PlanParam buffer_param(Planner *self, Buffer buffer, Buffer flat, Footprint used)
+static PlanParam buffer_param(PlanReader *self, Buffer buffer, Buffer flat, Footprint used)
 {
     Expr alignment = map_get(self->host->alignments, flat);
     self->host->cx->here = buffer->loc;
@@ -209,7 +228,7 @@ static bool is_size_arithmetic(const Func *func, Expr e)
 }
 
 typedef struct {
-    Planner *planner;
+    PlanReader *reader;
     const Func *func;
     Exprs seen;
 } LimitFinder;
@@ -217,11 +236,11 @@ typedef struct {
 static bool note_limit(Expr e, void *data)
 {
     LimitFinder *finder = data;
-    Ctx *cx = finder->planner->host->cx;
+    Ctx *cx = finder->reader->host->cx;
     if ((e->op == OP_ADD || e->op == OP_SUB || e->op == OP_MUL) && is_signed(e->type) && element_bytes(e->type) < 8 &&
         find_expr(finder->seen, e) < 0 && is_size_arithmetic(finder->func, e)) {
         PUSH(cx, &finder->seen, e);
-        PUSH(cx, &finder->planner->plan->limits, (PlanLimit){to_formula(finder->planner, e), e->type});
+        PUSH(cx, &finder->reader->plan->limits, (PlanLimit){to_formula(finder->reader, e), e->type});
     }
     return e->var_mask != 0;
 }
@@ -229,10 +248,10 @@ static bool note_limit(Expr e, void *data)
 const Plan *build_plan(Kernel *k, const Func *func, const Func *lowered)
 {
     Ctx *cx = k->cx;
-    Planner self = {k, NEW(cx, Plan), .symbols = {0}};
+    PlanReader self = {k, NEW(cx, Plan), .symbols = {0}};
     *self.plan = (Plan){.name = func->name, .target = k->target};
     EACH (symbol, k->sizes)
-        add_symbol(&self, *symbol, false);
+        add_symbol(&self, *symbol, SYMBOL_GIVEN);
     visit_exprs(cx, func->body, note_limit, &(LimitFinder){&self, func, {0}});
     Footprint used = footprint(cx, lowered->body);
     for (int i = 0; i < func->params.count; i++) {
@@ -244,6 +263,10 @@ const Plan *build_plan(Kernel *k, const Func *func, const Func *lowered)
             PUSH(cx, &self.plan->params,
                  (PlanParam){param.var->name, param.var->type, .symbol = find_expr(self.symbols, param.var),
                              .loc = func->loc});
+    }
+    EACH (symbol, *k->host_symbols) {
+        add_symbol(&self, symbol->var, symbol->kind);
+        LAST(self.plan->symbols).param = symbol->param ? position_of(self.params, symbol->param) : 0;
     }
     add_steps(&self, lowered->body, boolean(cx, true), &self.plan->steps);
     return self.plan;

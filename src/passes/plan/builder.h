@@ -1,0 +1,47 @@
+/* Builds one of the planner's kernels. A family writes what each thread does, barriers included, over flat buffers and
+ * in int64 indices. Its loops are serial or LOOP_UNROLLED, and its vectors are legal as they stand. */
+#pragma once
+
+#include "passes/plan/planner.h"
+
+typedef struct {
+    Kernel k; /* with an analyzer of its own */
+    Planner *planner;
+    Buffers buffers;    /* its registers and shared memory */
+    int64_t shared_top; /* where the next shared buffer goes; lower it to reuse memory */
+    Stmts prelude;
+    Attrs attrs;
+    bool has_guard;
+} Builder;
+
+/* `given` is a condition on sizes that the caller will guard it with. `role` goes into its name. */
+Builder *start_kernel(Planner *p, const char *role, Expr given, Trust trust);
+/* The index along a block or thread axis, whose extent is arithmetic on sizes; a thread axis's is constant. A call that
+ * needs more blocks along x than the chip allows (2^31, or 2^32 threads on AMD) is refused, so a kernel that does
+ * little in each thread must loop. */
+Expr launch_along(Builder *b, Axis axis, Expr extent);
+/* A variable for index arithmetic on the sizes and the thread's position, computed once at the kernel's start. It keeps
+ * expressions small, and the analyzer knows only its bounds and divisor. */
+Expr name_index(Builder *b, const char *name, Expr value);
+Buffer new_registers(Builder *b, const char *name, DType type, int64_t count);
+Buffer new_shared(Builder *b, const char *name, DType type, int64_t count, int alignment);
+/* `lanes` elements of a flat buffer, as one load. */
+Expr vector_at(Ctx *cx, Buffer buffer, Expr first, int lanes);
+/* For `tirc explain`. */
+void add_note(Builder *b, const char *key, const char *format, ...) PRINTF_LIKE(3, 4);
+/* Tells the back end to keep to the registers that so many blocks on one processor leave. */
+void want_resident_blocks(Builder *b, int blocks);
+
+/* What the kernel has trusted so far of sizes and pointers, as a condition for the host. The caller guards the kernel
+ * with it, and launches another otherwise. Without this call, a misaligned parameter is copied by the runtime. */
+Expr take_assumptions(Builder *b);
+/* The same for sizes alone. */
+Expr take_size_assumptions(Builder *b);
+/* The finished KERNEL. */
+Stmt close_kernel(Builder *b, Stmt body);
+
+/* Variables for the host and its kernels: see SymbolKind. `param` is flat. */
+Expr misalignment_of(Planner *p, Buffer param);
+Expr processor_count(Planner *p);
+/* Allocates the workspace, which is the flat parameter itself in the calls for which `is_param` holds. */
+Stmt allocate_stand_in(Ctx *cx, Buffer workspace, Buffer param, Expr is_param, Stmt body);

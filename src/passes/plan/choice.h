@@ -1,0 +1,28 @@
+/* The planner's decisions. The model takes the candidate that it predicts to be fastest, unless it is told which. */
+#pragma once
+
+#include "ir/expr.h"
+
+typedef struct {
+    const char *settings;   /* tells it from the others, on one line: "tile=128x128x32 stages=4" */
+    double seconds;         /* predicted */
+    const void *parameters; /* the family's own */
+} Candidate;
+typedef VEC(Candidate) Candidates;
+
+typedef struct {
+    const char *name;      /* unique in the function, and the same in every compilation */
+    Expr condition;        /* on sizes: the calls that it matters to */
+    Candidates candidates; /* best predicted first */
+    int taken;
+} Decision;
+typedef VEC(Decision) Decisions;
+
+typedef struct {
+    const char *decision, *settings;
+} Pick;
+
+typedef struct {
+    VEC(Pick) picks;  /* one that matches no candidate has no effect */
+    Map likely_sizes; /* symbolic size -> the constant that the model should expect */
+} Preferences;

@@ -1,0 +1,100 @@
+/* What the planner does for its families. */
+#include "passes/plan/planner.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+Stmt decline(Planner *p, const char *format, ...)
+{
+    char reason[512];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(reason, sizeof reason, format, arguments);
+    va_end(arguments);
+    PUSH(p->cx, &p->refusals, format_text(p->cx, "%s: %s", p->family, reason));
+    return NULL;
+}
+
+typedef struct {
+    Rewriter rw;
+    Kernel *host;
+} Flattener;
+
+static Expr flatten_loads(Rewriter *rw, Expr e)
+{
+    if (!e->reads_memory)
+        return e;
+    e = rewrite_operands(rw, e);
+    if (e->op != OP_LOAD)
+        return e;
+    Kernel *host = ((Flattener *)rw)->host;
+    Expr offset = simplify(host->an, flat_offset(rw->cx, e->buffer, operands_of(e)));
+    return load(rw->cx, flat_buffer(host, e->buffer), EXPRS(rw->cx, offset));
+}
+
+Expr flat_expr(Planner *p, Expr e)
+{
+    Flattener self = {{p->cx, .expr = flatten_loads}, p->host};
+    return rewrite_expr(&self.rw, e);
+}
+
+static Exprs flat_exprs(Planner *p, Exprs list)
+{
+    Exprs result = {0};
+    EACH (e, list)
+        PUSH(p->cx, &result, flat_expr(p, *e));
+    return result;
+}
+
+const Stage *flat_stage(Planner *p, const Stage *stage)
+{
+    Ctx *cx = p->cx;
+    Stage *flat = ctx_copy(cx, stage, 1, sizeof *stage);
+    int mark = facts_mark(p->host->an);
+    assume_iters(cx, p->host->an, stage->spatial);
+    flat->outputs = outputs_from(cx, flat_exprs(p, output_exprs(cx, stage->outputs)));
+    flat->inits = flat_exprs(p, stage->inits);
+    assume_iters(cx, p->host->an, stage->reduced);
+    flat->terms = flat_exprs(p, stage->terms);
+    flat->condition = stage->condition ? flat_expr(p, stage->condition) : NULL;
+    forget_since(p->host->an, mark);
+    return flat;
+}
+
+Buffer new_workspace(Planner *p, const char *name, DType type, Expr count)
+{
+    Ctx *cx = p->cx;
+    return flat_buffer(p->host, scratch_buffer(cx, name, type, SCOPE_GLOBAL, EXPRS(cx, count)));
+}
+
+static int compare_candidates(const void *first, const void *second)
+{
+    const Candidate *a = first, *b = second;
+    return a->seconds != b->seconds ? (a->seconds > b->seconds) - (a->seconds < b->seconds)
+                                    : strcmp(a->settings, b->settings);
+}
+
+static bool is_decided(const Planner *p, const char *name)
+{
+    EACH (decision, p->decisions)
+        if (strcmp(decision->name, name) == 0)
+            return true;
+    return false;
+}
+
+const Candidate *decide(Planner *p, const char *role, Expr given, Candidates candidates)
+{
+    Ctx *cx = p->cx;
+    const char *stem = format_text(cx, "%s.%s", p->group.at[0]->name, role);
+    Decision decision = {stem, given, candidates, 0};
+    for (int number = 2; is_decided(p, decision.name); number++)
+        decision.name = format_text(cx, "%s.%d", stem, number);
+    qsort(candidates.at, (size_t)candidates.count, sizeof(Candidate), compare_candidates);
+    EACH (pick, p->preferences->picks)
+        for (int i = 0; i < candidates.count && strcmp(pick->decision, decision.name) == 0; i++)
+            if (strcmp(pick->settings, candidates.at[i].settings) == 0)
+                decision.taken = i;
+    PUSH(cx, &p->decisions, decision);
+    return &candidates.at[decision.taken];
+}

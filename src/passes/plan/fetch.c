@@ -1,0 +1,236 @@
+#include "passes/plan/fetch.h"
+
+#include "base/integer.h"
+#include "passes/analysis/alignment.h"
+#include "passes/lower/pack.h"
+
+#include <stdlib.h>
+
+Run split_runs(Builder *b, Iter whole, int most)
+{
+    Ctx *cx = b->k.cx;
+    int lanes = most > 1 ? trusted_divisor(&b->k, whole.extent, most) : 1;
+    if (lanes == 1)
+        return (Run){whole, whole, 1};
+    return (Run){whole, new_iter(cx, whole.var->name, simplify(b->k.an, floordiv(cx, whole.extent, lanes))), lanes};
+}
+
+Exprs run_lanes(Builder *b, Run run, Exprs scalars)
+{
+    Ctx *cx = b->k.cx;
+    Exprs result = {0};
+    for (int lane = 0; lane < run.lanes; lane++) {
+        Expr position = add(cx, mul(cx, run.runs.var, run.lanes), lane);
+        EACH (scalar, scalars)
+            PUSH(cx, &result, simplify(b->k.an, replace_var(cx, *scalar, run.whole.var, position)));
+    }
+    return result;
+}
+
+/* A scalar load, as base + step. */
+typedef struct {
+    Expr load, condition, base;
+    int64_t step;
+    int group; /* the position of the first with this buffer and base */
+} Wanted;
+
+typedef struct {
+    Rewriter rw;
+    Builder *builder;
+    VEC(Wanted *) wanted;
+    Map wanted_of;   /* load -> Wanted */
+    Map seen;        /* expression -> the condition that it was last visited under */
+    Map replacement; /* expression -> the same over registers */
+} Fetcher;
+
+static bool is_always_safe(Kernel *k, Expr load)
+{
+    Expr index = load->args[0];
+    return !index->is_data && prove(k->an, less_equal(k->cx, 0, index)) &&
+           prove(k->an, less(k->cx, index, load->buffer->shape.at[0]));
+}
+
+static void want_load(Fetcher *self, Expr e, Expr condition)
+{
+    Kernel *k = &self->builder->k;
+    Ctx *cx = k->cx;
+    if (!equals_int(condition, 1) && is_always_safe(k, e))
+        condition = boolean(cx, true);
+    Wanted *wanted = map_get(&self->wanted_of, e);
+    if (wanted) {
+        bool is_new = wanted->condition != condition && !equals_int(wanted->condition, 1);
+        if (is_new)
+            wanted->condition = equals_int(condition, 1) ? condition : either(cx, wanted->condition, condition);
+        return;
+    }
+    Sum sum = as_sum(cx, e->args[0]);
+    wanted =
+        ctx_copy(cx, &(Wanted){e, condition, .step = sum.constant, .group = self->wanted.count}, 1, sizeof *wanted);
+    sum.constant = 0;
+    wanted->base = sum_expr(cx, sum);
+    EACH (other, self->wanted)
+        if ((*other)->base == wanted->base && (*other)->load->buffer == e->buffer)
+            wanted->group = (*other)->group;
+    map_put(cx, &self->wanted_of, e, wanted);
+    PUSH(cx, &self->wanted, wanted);
+}
+
+/* A load within an index stays where it is. */
+static void find_loads(Fetcher *self, Expr e, Expr condition)
+{
+    Ctx *cx = self->rw.cx;
+    Expr seen_under = e->reads_memory ? map_get(&self->seen, e) : NULL;
+    if (!e->reads_memory || seen_under == condition || (seen_under && equals_int(seen_under, 1)))
+        return;
+    map_put(cx, &self->seen, e, condition);
+    if (e->op == OP_LOAD && e->buffer->scope == SCOPE_GLOBAL) {
+        want_load(self, e, condition);
+        return;
+    }
+    bool is_lazy = e->op == OP_SELECT || e->op == OP_AND || e->op == OP_OR;
+    for (int i = 0; i < e->count; i++) {
+        bool on_false = i == 2 || e->op == OP_OR;
+        Expr test = !is_lazy || i == 0 ? NULL : on_false ? unary(cx, OP_NOT, e->args[0]) : e->args[0];
+        find_loads(self, e->args[i], test ? both(cx, condition, test) : condition);
+    }
+}
+
+static int compare_wanted(const void *first, const void *second)
+{
+    const Wanted *a = *(Wanted *const *)first, *b = *(Wanted *const *)second;
+    if (a->group != b->group)
+        return a->group - b->group;
+    return a->step != b->step ? (a->step > b->step) - (a->step < b->step) : (a->load->id > b->load->id ? 1 : -1);
+}
+
+static int joinable(Kernel *k, Wanted *const *wanted, int count)
+{
+    int length = 1;
+    while (length < count && wanted[length]->group == wanted[0]->group &&
+           wanted[length]->step == wanted[0]->step + length && wanted[length]->condition == wanted[0]->condition)
+        length++;
+    return access_lanes(k, wanted[0]->load->buffer, wanted[0]->load->args[0], length);
+}
+
+static Expr replace_loads(Rewriter *rw, Expr e)
+{
+    Fetcher *self = (Fetcher *)rw;
+    Expr known = e->reads_memory ? map_get(&self->replacement, e) : e;
+    if (!known) {
+        known = rewrite_operands(rw, e);
+        map_put(rw->cx, &self->replacement, e, known);
+    }
+    return known;
+}
+
+Fetch plan_fetch(Builder *b, Exprs scalars, int slots)
+{
+    Ctx *cx = b->k.cx;
+    Fetcher self = {{cx, .expr = replace_loads}, .builder = b};
+    EACH (scalar, scalars)
+        find_loads(&self, *scalar, boolean(cx, true));
+    if (self.wanted.count)
+        qsort((void *)self.wanted.at, (size_t)self.wanted.count, sizeof(Wanted *), compare_wanted);
+
+    Fetch fetch = {.slot = new_index(cx, "slot")};
+    for (int at = 0, lanes = 0; at < self.wanted.count; at += lanes) {
+        const Wanted *first = self.wanted.at[at];
+        Buffer buffer = first->load->buffer;
+        lanes = joinable(&b->k, self.wanted.at + at, self.wanted.count - at);
+        Buffer registers = new_registers(b, buffer->name, buffer->type, (int64_t)slots * lanes);
+        Expr start = slots > 1 ? mul(cx, fetch.slot, lanes) : index_constant(cx, 0);
+        PUSH(cx, &fetch.loads,
+             (FetchedLoad){vector_at(cx, buffer, first->load->args[0], lanes), first->condition,
+                           vector_at(cx, registers, start, lanes)});
+        for (int lane = 0; lane < lanes; lane++)
+            map_put(cx, &self.replacement, self.wanted.at[at + lane]->load,
+                    vector_at(cx, registers, add(cx, start, lane), 1));
+    }
+    fetch.values = rewrite_exprs(&self.rw, exprs_from(cx, scalars.at, scalars.count));
+    return fetch;
+}
+
+Stmt issue_fetch(Ctx *cx, const Fetch *fetch, Expr is_inside)
+{
+    Stmts loads = {0}, clears = {0};
+    EACH (one, fetch->loads) {
+        Expr zero = constant(cx, one->load->type, 0);
+        PUSH(cx, &loads, assign_element(cx, one->registers, if_then_else(cx, one->condition, one->load, zero)));
+        PUSH(cx, &clears, assign_element(cx, one->registers, zero));
+    }
+    return loads.count ? if_else(cx, is_inside, seq(cx, loads), seq(cx, clears)) : nothing(cx);
+}
+
+int fetch_registers(const Fetch *fetch)
+{
+    int words = 0;
+    EACH (one, fetch->loads)
+        words += (int)ceil_div(type_bytes(one->load->type), 4);
+    return words;
+}
+
+int widest_load(const Fetch *fetch)
+{
+    int bytes = 0;
+    EACH (one, fetch->loads)
+        bytes = (int)max_i64(bytes, type_bytes(one->load->type));
+    return bytes;
+}
+
+Stmt store_lanes(Builder *b, Exprs targets, Exprs values)
+{
+    Exprs offsets = {0};
+    EACH (target, targets)
+        PUSH(b->k.cx, &offsets, (*target)->args[0]);
+    return pack_store(&b->k, targets.at[0]->buffer, offsets, pack_lanes(&b->k, values));
+}
+
+/* `every` steps from one lane's output to the next's. */
+static Stmt store_output(Builder *b, const Output *first, int every, int lanes)
+{
+    Ctx *cx = b->k.cx;
+    Exprs targets = {0}, values = {0}, guards = {0};
+    Stmts one_by_one = {0};
+    for (const Output *output = first; targets.count < lanes; output += every) {
+        PUSH(cx, &targets, output->target);
+        PUSH(cx, &values, output->value);
+        PUSH(cx, &guards, output->guard);
+        PUSH(cx, &one_by_one, guarded(cx, output->guard, assign_element(cx, output->target, output->value)));
+    }
+    if (are_same(guards))
+        return guarded(cx, first->guard, store_lanes(b, targets, values));
+    if (first->guard->is_data)
+        return seq(cx, one_by_one);
+    return if_else(cx, all_of(&b->k, guards), store_lanes(b, targets, values), seq(cx, one_by_one));
+}
+
+FetchedOutputs fetch_outputs(Builder *b, int output_count, Exprs lanes, int slots)
+{
+    Ctx *cx = b->k.cx;
+    Outputs outputs = outputs_from(cx, lanes);
+    /* The selects only tell the fetch when its loads may be made. */
+    Exprs scalars = {0};
+    EACH (output, outputs) {
+        Expr index = output->target->args[0];
+        PUSH(cx, &scalars, if_then_else(cx, output->guard, output->value, constant(cx, output->value->type, 0)));
+        PUSH(cx, &scalars, if_then_else(cx, output->guard, index, constant(cx, index->type, 0)));
+    }
+    FetchedOutputs result = {.fetch = plan_fetch(b, scalars, slots)};
+    for (int i = 0; i < outputs.count; i++) {
+        Output *output = &outputs.at[i];
+        Expr parts[2];
+        for (int j = 0; j < 2; j++) {
+            Expr original = j ? output->target->args[0] : output->value, fetched = result.fetch.values.at[2 * i + j];
+            bool is_wrapped = scalars.at[2 * i + j] != original && fetched->op == OP_SELECT;
+            parts[j] = is_wrapped ? fetched->args[1] : fetched;
+            output->guard = is_wrapped ? fetched->args[0] : output->guard;
+        }
+        output->value = parts[0];
+        output->target = load(cx, output->target->buffer, EXPRS(cx, parts[1]));
+    }
+    Stmts stores = {0};
+    for (int i = 0; i < output_count; i++)
+        PUSH(cx, &stores, store_output(b, &outputs.at[i], output_count, outputs.count / output_count));
+    result.stores = seq(cx, stores);
+    return result;
+}

@@ -1,0 +1,41 @@
+/* Spaces of iterators, and the stores that are made over them. */
+#pragma once
+
+#include "passes/kernel.h"
+
+/* An int64 variable that counts from 0. The extent is arithmetic on the function's sizes, and is never negative. */
+typedef struct {
+    Expr var, extent;
+} Iter;
+/* Outermost first. */
+typedef VEC(Iter) Iters;
+
+/* if guard: target = value. The target is a load, and the guard is never NULL. */
+typedef struct {
+    Expr target, value, guard;
+} Output;
+typedef VEC(Output) Outputs;
+
+Iter new_iter(Ctx *cx, const char *name, Expr extent);
+Iters joined_iters(Ctx *cx, Iters outer, Iters inner);
+Exprs vars_of(Ctx *cx, Iters iters);
+/* The product of the extents. */
+Expr volume(Ctx *cx, Iters iters);
+/* This also assumes that no extent is 0. */
+void assume_iters(Ctx *cx, Analyzer *an, Iters iters);
+/* Maps the variables to the digits of `position`, which counts through the space. The outermost digit has no bound. */
+void place_iters(Ctx *cx, Iters iters, Expr position, Map *place);
+
+/* Makes one of each two neighbours that the expressions see only as outer * extent + inner, and rewrites these. Their
+ * buffers are flat. */
+Iters coalesce(Kernel *k, Iters iters, Exprs *uses);
+/* How far the index moves with each step of the variable; NULL unless that is arithmetic on sizes. */
+Expr stride_along(Kernel *k, Expr index, Expr var);
+/* The loads from global memory in the expression, each once. Those in an index come before the load that it is of. */
+void collect_loads(Ctx *cx, Expr e, Exprs *loads);
+
+/* Targets, values and guards in one list, so that they can be rewritten together, and back. */
+Exprs output_exprs(Ctx *cx, Outputs outputs);
+Outputs outputs_from(Ctx *cx, Exprs exprs);
+
+Expr ceil_quotient(Ctx *cx, Expr count, int64_t size);

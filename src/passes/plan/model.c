@@ -1,0 +1,74 @@
+#include "passes/plan/model.h"
+
+#include "base/integer.h"
+
+#include <math.h>
+
+enum { TYPICAL_SIZE = 4096, MAX_RESIDENT_BLOCKS = 16, RESERVED_SHARED_BYTES = 1024 };
+
+/* What a copy reaches of the peak. */
+#define MEMORY_EFFICIENCY 0.9
+
+static double clamped(double value, Interval range)
+{
+    return fmin(fmax(value, (double)range.low), (double)range.high);
+}
+
+static double estimate(const Planner *p, Analyzer *an, Expr e)
+{
+    if (is_int(e))
+        return (double)e->integer;
+    Expr hint = map_get(&p->preferences->likely_sizes, e);
+    double a = e->count > 0 ? estimate(p, an, e->args[0]) : 0, b = e->count > 1 ? estimate(p, an, e->args[1]) : 0;
+    double value = hint && is_int(hint) ? (double)hint->integer : TYPICAL_SIZE;
+    switch (e->op) {
+    case OP_CAST: value = a; break;
+    case OP_ADD: value = a + b; break;
+    case OP_SUB: value = a - b; break;
+    case OP_MUL: value = a * b; break;
+    case OP_FLOORDIV: value = floor(a / fmax(b, 1)); break;
+    case OP_MIN: value = fmin(a, b); break;
+    case OP_MAX: value = fmax(a, b); break;
+    default: break;
+    }
+    return is_integer(e->type) ? clamped(value, bounds(an, e)) : value;
+}
+
+double likely_value(const Planner *p, Expr given, Expr size)
+{
+    if (is_int(size))
+        return fmax((double)size->integer, 1);
+    Analyzer *an = p->host->an;
+    int mark = facts_mark(an);
+    assume(an, given);
+    double value = estimate(p, an, size);
+    forget_since(an, mark);
+    return fmax(value, 1);
+}
+
+int resident_blocks(const Target *target, int threads, int registers, int64_t shared_bytes)
+{
+    const Hardware *chip = &target->hardware;
+    if (shared_bytes > target->max_shared_bytes || registers > register_limit(target, threads))
+        return 0;
+    int64_t lanes = round_up(threads, target->warp_lanes);
+    int64_t blocks = min_i64(chip->resident_threads / lanes, MAX_RESIDENT_BLOCKS);
+    blocks = min_i64(blocks, chip->registers_kib * INT64_C(256) / (lanes * round_up(max_i64(registers, 1), 8)));
+    int64_t reserved = target_has(target, CAP_CP_ASYNC) ? RESERVED_SHARED_BYTES : 0;
+    if (shared_bytes)
+        blocks = min_i64(blocks, chip->shared_kib * INT64_C(1024) / (shared_bytes + reserved));
+    return (int)blocks;
+}
+
+int register_limit(const Target *target, int threads)
+{
+    int addressable = target->vendor == VENDOR_NVIDIA ? 255 : target_has(target, CAP_MFMA) ? 512 : 256;
+    int64_t share = target->hardware.registers_kib * INT64_C(256) / round_up(threads, INT64_C(4) * target->warp_lanes);
+    return (int)min_i64(addressable, share / 8 * 8);
+}
+
+double memory_seconds(const Target *target, double bytes, double in_flight)
+{
+    double peak = target->hardware.gigabytes * 1e9 * MEMORY_EFFICIENCY;
+    return bytes / fmin(peak, fmax(in_flight, 1) / LATENCY_SECONDS);
+}

@@ -1,0 +1,16 @@
+/* What the families' predictions have in common. */
+#pragma once
+
+#include "passes/plan/planner.h"
+
+#define LAUNCH_SECONDS 2.5e-6  /* what one more kernel adds to a stream */
+#define LATENCY_SECONDS 0.6e-6 /* of a load from device memory */
+
+/* The value to plan for, of arithmetic on sizes, in the calls for which `given` holds. It is at least 1. */
+double likely_value(const Planner *p, Expr given, Expr size);
+/* How many blocks one processor holds at once; 0 if it cannot hold one. `registers` counts a thread's 32-bit words. */
+int resident_blocks(const Target *target, int threads, int registers, int64_t shared_bytes);
+/* The most 32-bit registers that each thread of such a block can have. */
+int register_limit(const Target *target, int threads);
+/* To move so many bytes to or from device memory, while loads of `in_flight` bytes are under way on the whole chip. */
+double memory_seconds(const Target *target, double bytes, double in_flight);

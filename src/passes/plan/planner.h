@@ -1,0 +1,47 @@
+/* Turns an unscheduled function into kernels. Each family takes the stages that it is good at. */
+#pragma once
+
+#include "passes/plan/choice.h"
+#include "passes/plan/graph/graph.h"
+
+typedef struct {
+    Ctx *cx;
+    const Target *target;
+    const Func *func;
+    Kernel *host; /* it has no axes; its analyzer knows only what holds for every call */
+    const Preferences *preferences;
+    Decisions decisions;
+    Graph graph;
+
+    /* The stages that the family at work has taken. It starts as the first that is left. */
+    Stages group;
+    const char *family;
+    VEC(const char *) refusals; /* why the faster families did not apply */
+    VEC(const char *) kernel_names;
+} Planner;
+
+/* A family gives the host's statements for the group: finished KERNELs, IFs on sizes, and the ALLOCs of its own flat
+ * workspaces. It may add later stages to the group, as can_join allows. If it does not apply it gives NULL, after
+ * `decline` if a user might have expected it to. Its kernels together must serve every call. */
+Stmt plan_attention(Planner *p);
+Stmt plan_contraction(Planner *p);
+Stmt plan_reduction(Planner *p);   /* takes any reduction, and a map that is best done with a later one */
+Stmt plan_elementwise(Planner *p); /* takes any map */
+Stmt plan_fallback(Planner *p);    /* takes anything */
+
+/* Always NULL. */
+Stmt decline(Planner *p, const char *format, ...) PRINTF_LIKE(2, 3);
+
+/* For other families' helper kernels. These take one stage over flat buffers, which need not be in the graph. `given`
+ * is a condition on sizes that the caller guards the result with, and `role` goes into the kernels' names. */
+Stmt plan_map(Planner *p, const char *role, Expr given, const Stage *stage);
+Stmt plan_lone_reduction(Planner *p, const char *role, Expr given, const Stage *stage);
+
+/* The same over flat buffers. */
+Expr flat_expr(Planner *p, Expr e);
+const Stage *flat_stage(Planner *p, const Stage *stage);
+/* A flat workspace, which the caller allocates around its kernels. */
+Buffer new_workspace(Planner *p, const char *name, DType type, Expr count);
+
+/* `candidates` is not empty. `role` tells the group's decisions apart. */
+const Candidate *decide(Planner *p, const char *role, Expr given, Candidates candidates);
