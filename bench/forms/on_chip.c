@@ -1,7 +1,6 @@
 /* Runs the kit's probes on a GPU, compares it with the simulator, and records what it did. It holds no LLVM. */
 #include "probe.h"
 #include "runtime/gpu/gpu.h"
-#include "tensor_map_call.h"
 
 #include <err.h>
 #include <stdio.h>
@@ -17,21 +16,11 @@ typedef struct {
     int tried, agreed;
 } Session;
 
-/* The probes' tensors hold bytes. */
 static void encode_map(Ctx *cx, Device *device, const TensorMap *map, void *encoded)
 {
-    static const uint32_t steps[MAX_TENSOR_RANK] = {1, 1, 1, 1, 1};
-    static const MapSwizzle swizzles[] = {
-        [32] = MAP_SWIZZLE_32, [64] = MAP_SWIZZLE_64, [128] = MAP_SWIZZLE_128, [0] = MAP_NO_SWIZZLE};
     Visit visit = {.gpu = (Gpu *)device};
-    TENSOR_MAP_CALL(DECLARE_CALL)
-#define X(field, symbol, parameters) BIND_CALL(cx, visit.gpu, field, #symbol)
-    TENSOR_MAP_CALL(X)
-#undef X
-    void *tensor = (void *)map->address; // NOLINT(performance-no-int-to-ptr)
     visit.gpu->vendor->enter(&visit);
-    CALL(&visit, encode, encoded, MAP_OF_BYTES, map->rank, tensor, map->extents, map->pitches, map->box, steps,
-         MAP_NOT_INTERLEAVED, swizzles[map->swizzle_bytes], MAP_NO_PROMOTION, MAP_FILLS_ZEROS);
+    visit.gpu->vendor->encode_map(&visit, map, encoded);
     end_visit(cx, &visit);
 }
 

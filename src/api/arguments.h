@@ -17,8 +17,3 @@ void bind_partial_call(Ctx *cx, Binding *binding, const Plan *plan, const tirc_c
 
 /* Fails unless parameter number `param` is a buffer. */
 int buffer_param(Ctx *cx, const Plan *plan, size_t param);
-
-static inline void *address_pointer(DeviceAddress address)
-{
-    return (void *)(uintptr_t)address; // NOLINT(performance-no-int-to-ptr): DLPack holds device addresses as pointers
-}

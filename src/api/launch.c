@@ -69,9 +69,10 @@ static void launch(Ctx *cx, void *data)
     name_source(cx, executable->file);
     Binding binding;
     void *stream = bind_whole_call(cx, &binding, executable->plan, request->call, executable->device->info.dlpack);
-    check_launches(cx, &binding);
+    PlanRun run;
+    prepare_run(cx, &run, &binding, executable->device->device);
     blame(cx, TIRC_ERROR_DEVICE);
-    run_plan(cx, &binding, executable->device->device, executable->loaded, stream);
+    start_run(cx, &run, executable->loaded, stream);
 }
 
 tirc_status tirc_launch(const tirc_executable *executable, const tirc_call *call, tirc_error *error)

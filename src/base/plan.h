@@ -73,7 +73,8 @@ typedef struct {
 typedef struct {
     const char *name;
     const Formula *bytes;
-    int slot; /* workspaces that are never live together may have the same, and then share memory */
+    /* Less than the number of workspaces. Those that are never live together may have the same, and share memory. */
+    int slot;
     /* May be NULL. While this is not 0 the workspace takes no memory, and kernels get parameter `param` in its place.
      */
     const Formula *is_param;

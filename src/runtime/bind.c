@@ -22,6 +22,7 @@ void *binding_alloc(Ctx *cx, Binding *binding, int count, size_t size)
 void begin_binding(Ctx *cx, Binding *binding, const Plan *plan)
 {
     binding->plan = plan;
+    binding->workspace = binding->workspace_bytes = 0;
     binding->is_complete = false;
     binding->scratch_used = 0;
     binding->args = binding_alloc(cx, binding, plan->params.count, sizeof(Argument));
@@ -361,30 +362,60 @@ static void require_everything(Ctx *cx, Binding *binding)
     binding->is_complete = true;
 }
 
+static bool has_gaps(const BufferLayout *layout)
+{
+    int64_t bytes = layout->element_bytes;
+    for (int axis = 0; axis < layout->rank; axis++)
+        bytes *= layout->shape[axis];
+    return bytes < layout->bytes;
+}
+
+static bool is_misaligned(const PlanParam *param, const Argument *arg)
+{
+    return param->is_buffer && param->alignment > 1 && (arg->address & (uint64_t)(param->alignment - 1));
+}
+
+/* Copying back what lies in the gaps would undo what others wrote there meanwhile. */
+static void plan_copy(Ctx *cx, const PlanParam *param, Argument *arg, const BufferLayout *layout)
+{
+    int needed = param->is_written && has_gaps(layout) ? param->alignment : layout->element_bytes;
+    if (arg->address % (uint64_t)needed)
+        fail(cx, param->loc, "%s must be aligned to %d bytes%s, but is at 0x%" PRIx64, param->name, needed,
+             needed > layout->element_bytes ? ", as it is written and has gaps" : "", arg->address);
+    arg->is_copied = param->is_read || param->is_written;
+}
+
 static void check_memory(Ctx *cx, Binding *binding, int index)
 {
     const PlanParam *param = &binding->plan->params.at[index];
     Argument *arg = &binding->args[index];
-    BufferLayout layout = {0};
+    BufferLayout layout;
     find_layout(cx, binding, index, &layout);
     arg->bytes = layout.bytes;
     if (layout.bytes == 0)
         return;
     if (!arg->address)
         fail(cx, param->loc, "%s is not empty, but its data is NULL", param->name);
-    if (param->alignment > 1 && arg->address % (uint64_t)param->alignment != 0)
-        fail(cx, param->loc, "%s must be aligned to %d bytes, but is at 0x%" PRIx64, param->name, param->alignment,
-             arg->address);
     if (param->is_written && param->strides && may_repeat_elements(&layout))
         fail(cx, param->loc, "%s is written, but its strides make its elements overlap one another", param->name);
+    if (is_misaligned(param, arg))
+        plan_copy(cx, param, arg, &layout);
 }
 
-static bool spans_intersect(const Argument *a, const Argument *b)
+static bool is_same_layout(const BufferLayout *a, const BufferLayout *b)
 {
-    if (a->bytes == 0 || b->bytes == 0)
-        return false;
-    return a->address <= b->address ? b->address - a->address < (uint64_t)a->bytes
-                                    : a->address - b->address < (uint64_t)b->bytes;
+    bool is_same = a->rank == b->rank && a->element_bytes == b->element_bytes;
+    for (int axis = 0; is_same && axis < a->rank; axis++)
+        is_same = a->shape[axis] == b->shape[axis] && (a->shape[axis] == 1 || a->strides[axis] == b->strides[axis]);
+    return is_same;
+}
+
+static bool may_equal(const PlanParam *output, int input)
+{
+    EACH (allowed, output->may_equal)
+        if (*allowed == input)
+            return true;
+    return false;
 }
 
 static void check_overlap(Ctx *cx, const Binding *binding, int written)
@@ -398,9 +429,12 @@ static void check_overlap(Ctx *cx, const Binding *binding, int written)
         BufferLayout a = {0}, b = {0};
         find_layout(cx, binding, written, &a);
         find_layout(cx, binding, other, &b);
+        bool is_allowed = may_equal(&params[written], other);
+        if (is_allowed && args[written].address == args[other].address && is_same_layout(&a, &b))
+            continue;
         if (may_share_bytes(args[written].address, &a, args[other].address, &b))
-            fail(cx, params[written].loc, "%s is written, so it must not overlap %s", params[written].name,
-                 params[other].name);
+            fail(cx, params[written].loc, "%s is written, so it must not overlap %s%s", params[written].name,
+                 params[other].name, is_allowed ? ", unless it is exactly the same tensor" : "");
     }
 }
 
@@ -411,6 +445,18 @@ static void check_limits(Ctx *cx, const Binding *binding)
         if (value < integer_min(limit->type) || value > integer_max(limit->type))
             fail(cx, NO_LOC, "%s is %" PRId64 ", which overflows %s: declare the sizes as T.int64()",
                  formula_text(cx, binding->plan, limit->value), value, scalar_name(limit->type.scalar));
+    }
+}
+
+static void give_machine_symbols(Binding *binding)
+{
+    const Plan *plan = binding->plan;
+    for (int i = 0; i < plan->symbols.count; i++) {
+        const PlanSymbol *symbol = &plan->symbols.at[i];
+        if (symbol->kind == SYMBOL_PROCESSORS)
+            binding->symbols[i] = plan->target->hardware.processors;
+        else if (symbol->kind == SYMBOL_MISALIGNMENT && !binding->args[symbol->param].is_copied)
+            binding->symbols[i] = (int64_t)(binding->args[symbol->param].address % VECTOR_BYTES);
     }
 }
 
@@ -429,6 +475,7 @@ void bind_call(Ctx *cx, Binding *binding)
     for (int i = 0; i < plan->params.count; i++)
         if (plan->params.at[i].is_written)
             check_overlap(cx, binding, i);
+    give_machine_symbols(binding);
 }
 
 void bind_sizes(Ctx *cx, Binding *binding)
@@ -437,4 +484,8 @@ void bind_sizes(Ctx *cx, Binding *binding)
     take_strides(cx, binding, STRIDES_EXPLICIT);
     make_open_strides_compact(cx, binding);
     check_tensors(cx, binding);
+    for (int i = 0; i < binding->plan->params.count; i++)
+        if (is_misaligned(&binding->plan->params.at[i], &binding->args[i]))
+            check_memory(cx, binding, i);
+    give_machine_symbols(binding);
 }

@@ -18,7 +18,9 @@ typedef struct {
         int64_t integer; /* also the bits of GIVEN_UNSIGNED */
         double real;
     };
-    int64_t bytes; /* what a buffer spans; bind_call sets it */
+    /* bind_call sets these. */
+    int64_t bytes;  /* what a buffer spans */
+    bool is_copied; /* it is less aligned than the kernels need */
 } Argument;
 
 /* Meant for the stack, and not to be copied: a call of ordinary size takes all of its memory from `scratch`. */
@@ -26,7 +28,9 @@ typedef struct {
     const Plan *plan;
     Argument *args; /* one for each parameter */
     int64_t *symbols;
-    const char **sources; /* for each symbol, what gave its value; NULL while it has none */
+    const char **sources;    /* for each symbol, what gave its value; NULL while it has none */
+    DeviceAddress workspace; /* the caller's, or 0 */
+    uint64_t workspace_bytes;
     bool is_complete;
     size_t scratch_used;
     uint64_t scratch[1024];

@@ -1,5 +1,13 @@
 #include "runtime/bind_overlap.h"
 
+bool spans_intersect(const Argument *a, const Argument *b)
+{
+    if (a->bytes == 0 || b->bytes == 0)
+        return false;
+    return a->address <= b->address ? b->address - a->address < (uint64_t)a->bytes
+                                    : a->address - b->address < (uint64_t)b->bytes;
+}
+
 bool may_repeat_elements(const BufferLayout *layout)
 {
     for (int axis = 0; axis < layout->rank; axis++) {

@@ -10,16 +10,34 @@ typedef struct DeviceModule DeviceModule;
 /* For the simulator this is a host pointer. */
 typedef uint64_t DeviceAddress;
 
+/* The arguments of cuTensorMapEncodeTiled, innermost axis first. The simulator takes it in place of a CUtensorMap. */
+typedef struct {
+    DeviceAddress address;
+    uint64_t extents[MAX_TENSOR_RANK];
+    uint64_t pitches[MAX_TENSOR_RANK - 1]; /* in bytes, of all axes but the first */
+    uint32_t box[MAX_TENSOR_RANK];
+    uint32_t rank, element_bytes, swizzle_bytes;
+} TensorMap;
+
+enum { ENCODED_MAP_BYTES = 128, ENCODED_MAP_ALIGNMENT = 64 };
+
+static inline void *address_pointer(DeviceAddress address)
+{
+    return (
+        void *)(uintptr_t)address; // NOLINT(performance-no-int-to-ptr): DLPack and the drivers hold some as pointers
+}
+
 typedef struct {
     int kernel; /* its index in the plan */
     uint32_t grid[3], block[3];
     uint32_t shared_bytes;
     /* For each of the kernel's arguments: a pointer or a scalar in the low bytes, and the bytes that the pointer spans.
-     */
+     * For a tensor map it is the host's address of a TensorMap. */
     const uint64_t *args;
     const int64_t *arg_extents;
     const int64_t *symbols; /* the values of the plan's symbols */
     void *stream;
+    const void *run; /* the same for the launches of one run of the plan */
 } Launch;
 
 typedef struct {
@@ -34,10 +52,17 @@ typedef struct {
     void (*upload)(Ctx *cx, Device *device, DeviceAddress to, const void *from, size_t bytes);
     void (*download)(Ctx *cx, Device *device, void *to, DeviceAddress from, size_t bytes);
 
+    /* These three take effect in stream order, never wait, and can be captured in a graph. `bytes` is not 0. */
+    DeviceAddress (*borrow)(Ctx *cx, Device *device, size_t bytes, void *stream);
+    void (*give_back)(Device *device, DeviceAddress address, void *stream);
+    void (*copy)(Ctx *cx, Device *device, DeviceAddress to, DeviceAddress from, size_t bytes, void *stream);
+
     /* `code` is PTX, a code object or LLVM bitcode. The plan outlives the module; the code need not. */
     DeviceModule *(*load)(Ctx *cx, Device *device, const Plan *plan, Bytes code);
     void (*unload)(Device *device, DeviceModule *module);
     void (*launch)(Ctx *cx, Device *device, DeviceModule *module, const Launch *launch);
+    /* May be NULL. It follows the last launch of a run that has workspace. */
+    void (*end_run)(Device *device, const void *run);
     void (*synchronize)(Ctx *cx, Device *device, void *stream);
 
     /* The seconds that the device spends on what `enqueue` puts on the stream. NULL for the simulator. */
@@ -51,6 +76,7 @@ struct Device {
     const DeviceOps *ops;
     DeviceKind kind;
     const Target *target;  /* the best one for this chip; NULL for the simulator, which runs them all */
+    int processors;        /* 0 for as many as the plan's target has */
     char description[160]; /* the chip and its driver, for people */
 };
 

@@ -3,8 +3,7 @@
 #include "base/integer.h"
 
 #include <inttypes.h>
-
-enum { WORKSPACE_ALIGNMENT = 256 };
+#include <string.h>
 
 typedef struct {
     Binding *binding;
@@ -64,7 +63,7 @@ static void walk_steps(Ctx *cx, const Walk *walk, PlanSteps steps)
             continue;
         }
         Launch launch = {.kernel = step->kernel, .symbols = binding->symbols};
-        if (size_launch(cx, binding, step, &launch) && walk->visit)
+        if (size_launch(cx, binding, step, &launch))
             walk->visit(cx, &launch, walk->data);
     }
 }
@@ -74,98 +73,165 @@ void visit_launches(Ctx *cx, Binding *binding, void (*visit)(Ctx *cx, Launch *la
     walk_steps(cx, &(Walk){binding, visit, data}, binding->plan->steps);
 }
 
-int64_t workspace_bytes(Ctx *cx, const Binding *binding, int workspace)
+/* Preparing -------------------------------------------------------------------------------------------------------- */
+
+static void remember_launch(Ctx *cx, Launch *launch, void *data)
 {
-    return max_i64(formula_in_call(cx, binding, binding->plan->workspaces.at[workspace].bytes), 0);
+    (void)cx;
+    PlanRun *run = data;
+    if (run->launch_count < REMEMBERED_LAUNCHES)
+        run->launches[run->launch_count] = *launch;
+    run->launch_count += run->launch_count <= REMEMBERED_LAUNCHES;
 }
 
-int64_t total_workspace_bytes(Ctx *cx, const Binding *binding)
+static void make_room_for_arguments(Ctx *cx, PlanRun *run)
 {
-    int64_t total = 0;
-    for (int i = 0; i < binding->plan->workspaces.count; i++) {
-        int64_t bytes = workspace_bytes(cx, binding, i);
-        if (bytes > INT64_MAX - WORKSPACE_ALIGNMENT - total)
-            fail(cx, NO_LOC, "the workspace %s is too large", binding->plan->workspaces.at[i].name);
-        total += round_up(bytes, WORKSPACE_ALIGNMENT);
+    Binding *binding = run->binding;
+    int most_args = 0;
+    EACH (kernel, binding->plan->kernels)
+        most_args = (int)max_i64(most_args, kernel->args.count);
+    run->args = binding_alloc(cx, binding, most_args, sizeof(uint64_t));
+    run->arg_extents = binding_alloc(cx, binding, most_args, sizeof(int64_t));
+    run->maps = binding_alloc(cx, binding, binding->plan->tensor_maps.count ? most_args : 0, sizeof(TensorMap));
+}
+
+void prepare_run(Ctx *cx, PlanRun *run, Binding *binding, Device *device)
+{
+    run->binding = binding;
+    run->device = device;
+    bool has_counters = false;
+    for (int i = 0; i < binding->plan->symbols.count; i++) {
+        SymbolKind kind = binding->plan->symbols.at[i].kind;
+        has_counters |= kind == SYMBOL_COUNTER;
+        if (kind == SYMBOL_PROCESSORS && device->processors)
+            binding->symbols[i] = device->processors;
     }
-    return total;
+    run->layout = lay_out_workspace(cx, binding);
+    check_given_workspace(cx, binding, run->layout.bytes);
+    make_room_for_arguments(cx, run);
+    /* A remembered launch would not see the counters that it had. */
+    run->launch_count = has_counters ? REMEMBERED_LAUNCHES + 1 : 0;
+    visit_launches(cx, binding, remember_launch, run);
 }
 
-void check_launches(Ctx *cx, Binding *binding)
-{
-    total_workspace_bytes(cx, binding);
-    visit_launches(cx, binding, NULL, NULL);
-}
+/* Launching -------------------------------------------------------------------------------------------------------- */
 
 typedef struct {
-    const Binding *binding;
-    Device *device;
-    DeviceModule *module;
-    void *stream;
-    Argument *workspaces;
-    uint64_t *args; /* this and the next have room for any of the kernels */
-    int64_t *arg_extents;
-} Run;
+    DeviceAddress address;
+    int64_t bytes;
+} Span;
+
+static Span param_span(const PlanRun *run, const Argument *arg)
+{
+    if (!arg->is_copied)
+        return (Span){arg->address, arg->bytes};
+    return (Span){run->workspace + (uint64_t)run->layout.copy_offsets[arg - run->binding->args], arg->bytes};
+}
+
+static Span buffer_span(const PlanRun *run, PlanArg arg)
+{
+    if (arg.kind == ARG_PARAM)
+        return param_span(run, &run->binding->args[arg.index]);
+    const WorkspacePlace *place = &run->layout.places[arg.index];
+    if (place->stand_in)
+        return param_span(run, place->stand_in);
+    return (Span){run->workspace + (uint64_t)place->offset, place->bytes};
+}
+
+static void describe_map(Ctx *cx, const PlanRun *run, const PlanTensorMap *planned, TensorMap *map)
+{
+    const Binding *binding = run->binding;
+    memset(map, 0, sizeof *map); /* maps are compared as bytes */
+    map->address = buffer_span(run, planned->tensor).address + (uint64_t)formula_in_call(cx, binding, planned->offset);
+    map->rank = (uint32_t)planned->rank;
+    map->element_bytes = (uint32_t)planned->element_bytes;
+    map->swizzle_bytes = (uint32_t)planned->swizzle_bytes;
+    for (int axis = 0; axis < planned->rank; axis++) {
+        map->box[axis] = (uint32_t)planned->box[axis];
+        map->extents[axis] = (uint64_t)formula_in_call(cx, binding, planned->extents[axis]);
+        if (axis > 0)
+            map->pitches[axis - 1] = (uint64_t)formula_in_call(cx, binding, planned->pitches[axis - 1]);
+    }
+}
 
 static void launch_kernel(Ctx *cx, Launch *launch, void *data)
 {
-    const Run *run = data;
-    const PlanKernel *kernel = &run->binding->plan->kernels.at[launch->kernel];
+    const PlanRun *run = data;
+    const Plan *plan = run->binding->plan;
+    const PlanKernel *kernel = &plan->kernels.at[launch->kernel];
+    TensorMap *next_map = run->maps;
     for (int i = 0; i < kernel->args.count; i++) {
         PlanArg arg = kernel->args.at[i];
-        const Argument *memory = arg.kind == ARG_PARAM       ? &run->binding->args[arg.index]
-                                 : arg.kind == ARG_WORKSPACE ? &run->workspaces[arg.index]
-                                                             : NULL;
-        run->args[i] = memory ? memory->address : (uint64_t)launch->symbols[arg.index];
-        run->arg_extents[i] = memory ? memory->bytes : 0;
+        Span span = {0};
+        if (arg.kind == ARG_SYMBOL) {
+            span.address = (uint64_t)launch->symbols[arg.index];
+        } else if (arg.kind == ARG_TENSOR_MAP) {
+            describe_map(cx, run, &plan->tensor_maps.at[arg.index], next_map);
+            span.address = (uintptr_t)next_map++;
+        } else {
+            span = buffer_span(run, arg);
+        }
+        run->args[i] = span.address;
+        run->arg_extents[i] = span.bytes;
     }
     launch->args = run->args;
     launch->arg_extents = run->arg_extents;
     launch->stream = run->stream;
+    launch->run = run;
     run->device->ops->launch(cx, run->device, run->module, launch);
 }
 
-typedef struct {
-    Device *device;
-    DeviceAddress address;
-} Allocation;
-
-static void release_allocation(void *resource)
+/* A buffer that is only written is copied in too, since the kernels may leave parts of it alone. */
+static void copy_buffers(Ctx *cx, const PlanRun *run, bool is_back)
 {
-    const Allocation *allocation = resource;
-    if (allocation->address)
-        allocation->device->ops->release(allocation->device, allocation->address);
+    const Plan *plan = run->binding->plan;
+    for (int i = 0; run->layout.copy_offsets && i < plan->params.count; i++) {
+        const Argument *arg = &run->binding->args[i];
+        if (!arg->is_copied || (is_back && !plan->params.at[i].is_written))
+            continue;
+        DeviceAddress copy = param_span(run, arg).address;
+        run->device->ops->copy(cx, run->device, is_back ? arg->address : copy, is_back ? copy : arg->address,
+                               (size_t)arg->bytes, run->stream);
+    }
 }
 
-static Cleanup *allocate_workspaces(Ctx *cx, const Run *run)
+static void enqueue_run(Ctx *cx, void *data)
 {
-    Allocation *allocation = NEW(cx, Allocation);
-    allocation->device = run->device;
-    Cleanup *cleanup = defer(cx, release_allocation, allocation);
-    allocation->address = run->device->ops->allocate(cx, run->device, (size_t)total_workspace_bytes(cx, run->binding));
-    DeviceAddress next = allocation->address;
-    for (int i = 0; i < run->binding->plan->workspaces.count; i++) {
-        run->workspaces[i] = (Argument){.address = next, .bytes = workspace_bytes(cx, run->binding, i)};
-        next += (uint64_t)round_up(run->workspaces[i].bytes, WORKSPACE_ALIGNMENT);
+    PlanRun *run = data;
+    copy_buffers(cx, run, false);
+    if (run->launch_count > REMEMBERED_LAUNCHES)
+        visit_launches(cx, run->binding, launch_kernel, run);
+    else
+        for (int i = 0; i < run->launch_count; i++)
+            launch_kernel(cx, &run->launches[i], run);
+    copy_buffers(cx, run, true);
+}
+
+void start_run(Ctx *cx, PlanRun *run, DeviceModule *module, void *stream)
+{
+    Device *device = run->device;
+    run->module = module;
+    run->stream = stream;
+    run->workspace = run->binding->workspace;
+    if (run->layout.bytes == 0) {
+        enqueue_run(cx, run);
+        return;
     }
-    return cleanup;
+    bool borrows = !run->workspace;
+    if (borrows)
+        run->workspace = device->ops->borrow(cx, device, (size_t)run->layout.bytes, stream);
+    bool is_enqueued = protect(cx, enqueue_run, run); /* a cleanup would take memory from the heap */
+    if (device->ops->end_run)
+        device->ops->end_run(device, run);
+    if (borrows)
+        device->ops->give_back(device, run->workspace, stream);
+    if (!is_enqueued)
+        fail_again(cx);
 }
 
 void run_plan(Ctx *cx, Binding *binding, Device *device, DeviceModule *module, void *stream)
 {
-    const Plan *plan = binding->plan;
-    int most_args = 0;
-    EACH (kernel, plan->kernels)
-        most_args = (int)max_i64(most_args, kernel->args.count);
-    Run run = {.binding = binding, .device = device, .module = module, .stream = stream};
-    run.args = binding_alloc(cx, binding, most_args, sizeof(uint64_t));
-    run.arg_extents = binding_alloc(cx, binding, most_args, sizeof(int64_t));
-    run.workspaces = binding_alloc(cx, binding, plan->workspaces.count, sizeof(Argument));
-
-    Cleanup *workspaces = plan->workspaces.count ? allocate_workspaces(cx, &run) : NULL;
-    visit_launches(cx, binding, launch_kernel, &run);
-    if (workspaces) {
-        device->ops->synchronize(cx, device, stream);
-        cleanup_now(workspaces);
-    }
+    PlanRun run;
+    prepare_run(cx, &run, binding, device);
+    start_run(cx, &run, module, stream);
 }

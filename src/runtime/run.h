@@ -1,18 +1,32 @@
 /* Running a plan whose arguments are bound. */
 #pragma once
 
-#include "runtime/bind.h"
+#include "runtime/workspace.h"
 
-/* Calls `visit`, which may be NULL, for each launch that is not skipped, in order. The launch has its kernel, sizes and
- * symbols, and no arguments. Fails at one that exceeds the target's limits. */
+/* Calls `visit` for each launch that is not skipped, in order. The launch has its kernel, sizes and symbols, and no
+ * arguments. Fails at one that exceeds the target's limits. */
 void visit_launches(Ctx *cx, Binding *binding, void (*visit)(Ctx *cx, Launch *launch, void *data), void *data);
 
-int64_t workspace_bytes(Ctx *cx, const Binding *binding, int workspace);
-/* All workspaces together, each rounded up to its alignment. */
-int64_t total_workspace_bytes(Ctx *cx, const Binding *binding);
+enum { REMEMBERED_LAUNCHES = 16 };
 
-/* Fails where run_plan would fail through no fault of the device, without launching anything. */
-void check_launches(Ctx *cx, Binding *binding);
+/* One run of a plan, for the stack. Its members are the runtime's own. */
+typedef struct {
+    Binding *binding;
+    Device *device;
+    DeviceModule *module;
+    void *stream;
+    WorkspaceLayout layout;
+    DeviceAddress workspace;
+    uint64_t *args; /* this and the next two have room for any of the kernels */
+    int64_t *arg_extents;
+    TensorMap *maps;
+    int launch_count; /* beyond REMEMBERED_LAUNCHES if they must be worked out again */
+    Launch launches[REMEMBERED_LAUNCHES];
+} PlanRun;
 
-/* A plan without workspaces neither allocates nor waits. One with them returns when its kernels are done. */
+/* Fails where the run would fail through no fault of the device, and launches nothing. */
+void prepare_run(Ctx *cx, PlanRun *run, Binding *binding, Device *device);
+/* Puts everything on the stream, and never waits. Workspace that the binding lacks is allocated in stream order. */
+void start_run(Ctx *cx, PlanRun *run, DeviceModule *module, void *stream);
+/* Both of the above. */
 void run_plan(Ctx *cx, Binding *binding, Device *device, DeviceModule *module, void *stream);

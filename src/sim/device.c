@@ -1,16 +1,15 @@
 /* The simulator behind the device interface. Every operation is complete when it returns. */
 #include "sim/machine.h"
 
-#include <malloc.h>
 #include <stdlib.h>
 
-enum { ALLOCATION_ALIGNMENT = 256 };
+enum { ALLOCATION_ALIGNMENT = 256, FEW_PROCESSORS = 4 };
 
-/* Which bytes of a workspace are written, from its first launch until its memory is released. */
+/* Which bytes of a workspace are written, from its first launch until its run ends. */
 typedef struct Workspace {
     struct Workspace *next;
-    DeviceAddress start;
-    int64_t bytes;
+    const void *run;
+    int index;
     uint8_t states[];
 } Workspace;
 
@@ -27,11 +26,6 @@ void work_within(Ctx *outer, Ctx *inner, void (*work)(Ctx *inner, void *data), v
         fail(outer, inner->error_loc, "%s", inner->error);
 }
 
-static void *host_pointer(DeviceAddress address)
-{
-    return (void *)address; // NOLINT(performance-no-int-to-ptr)
-}
-
 static void *allocate_zeroed(Ctx *cx, size_t bytes)
 {
     void *memory = calloc(1, bytes);
@@ -40,12 +34,13 @@ static void *allocate_zeroed(Ctx *cx, size_t bytes)
     return memory;
 }
 
-static void forget_workspaces(Simulator *simulator, DeviceAddress start, uint64_t bytes)
+static void end_run(Device *device, const void *run)
 {
+    Simulator *simulator = (Simulator *)device;
     pthread_mutex_lock(&simulator->lock);
     for (Workspace **link = &simulator->workspaces; *link;) {
         Workspace *workspace = *link;
-        if (workspace->start - start < bytes) {
+        if (workspace->run == run) {
             *link = workspace->next;
             free(workspace);
         } else {
@@ -55,15 +50,15 @@ static void forget_workspaces(Simulator *simulator, DeviceAddress start, uint64_
     pthread_mutex_unlock(&simulator->lock);
 }
 
-static uint8_t *workspace_states(Ctx *cx, Simulator *simulator, DeviceAddress start, int64_t bytes)
+static uint8_t *workspace_states(Ctx *cx, Simulator *simulator, const void *run, int index, int64_t bytes)
 {
     Cleanup *lock = hold_lock(cx, &simulator->lock);
     Workspace *workspace = simulator->workspaces;
-    while (workspace && (workspace->start != start || workspace->bytes != bytes))
+    while (workspace && (workspace->run != run || workspace->index != index))
         workspace = workspace->next;
     if (!workspace) {
         workspace = allocate_zeroed(cx, sizeof *workspace + (size_t)bytes);
-        *workspace = (Workspace){simulator->workspaces, start, bytes};
+        *workspace = (Workspace){simulator->workspaces, run, index};
         simulator->workspaces = workspace;
     }
     cleanup_now(lock);
@@ -72,7 +67,7 @@ static uint8_t *workspace_states(Ctx *cx, Simulator *simulator, DeviceAddress st
 
 static void close_simulator(Device *device)
 {
-    forget_workspaces((Simulator *)device, 0, UINT64_MAX);
+    end_run(device, NULL);
     free(device);
 }
 
@@ -94,20 +89,38 @@ static DeviceAddress allocate(Ctx *cx, Device *device, size_t bytes)
 
 static void release(Device *device, DeviceAddress address)
 {
-    forget_workspaces((Simulator *)device, address, malloc_usable_size(host_pointer(address)));
-    free(host_pointer(address));
+    (void)device;
+    free(address_pointer(address));
 }
 
 static void download(Ctx *cx, Device *device, void *to, DeviceAddress from, size_t bytes)
 {
     (void)cx, (void)device;
     if (bytes)
-        memcpy(to, host_pointer(from), bytes);
+        memcpy(to, address_pointer(from), bytes);
 }
 
 static void upload(Ctx *cx, Device *device, DeviceAddress to, const void *from, size_t bytes)
 {
-    download(cx, device, host_pointer(to), (DeviceAddress)from, bytes);
+    download(cx, device, address_pointer(to), (DeviceAddress)from, bytes);
+}
+
+static DeviceAddress borrow(Ctx *cx, Device *device, size_t bytes, void *stream)
+{
+    (void)stream;
+    return allocate(cx, device, bytes);
+}
+
+static void give_back(Device *device, DeviceAddress address, void *stream)
+{
+    (void)stream;
+    release(device, address);
+}
+
+static void copy(Ctx *cx, Device *device, DeviceAddress to, DeviceAddress from, size_t bytes, void *stream)
+{
+    (void)stream;
+    download(cx, device, address_pointer(to), from, bytes);
 }
 
 static void free_program(void *program)
@@ -153,17 +166,39 @@ typedef struct {
     const Launch *launch;
 } LaunchJob;
 
+/* A kernel sees each map in as many bytes, and as aligned, as on a chip. */
+static const Launch *place_tensor_maps(Ctx *cx, const PlanKernel *kernel, const Launch *launch)
+{
+    size_t count = (size_t)kernel->args.count;
+    uint64_t *args = ctx_copy(cx, launch->args, count, sizeof *args);
+    int64_t *extents = ctx_copy(cx, launch->arg_extents, count, sizeof *extents);
+    for (size_t i = 0; i < count; i++) {
+        if (kernel->args.at[i].kind != ARG_TENSOR_MAP)
+            continue;
+        char *room = ctx_alloc(cx, ENCODED_MAP_BYTES + ENCODED_MAP_ALIGNMENT, 1);
+        room += -(uintptr_t)room % ENCODED_MAP_ALIGNMENT;
+        args[i] = (uintptr_t)memcpy(room, address_pointer(args[i]), sizeof(TensorMap));
+        extents[i] = ENCODED_MAP_BYTES;
+    }
+    Launch *placed = ctx_copy(cx, launch, 1, sizeof *launch);
+    placed->args = args;
+    placed->arg_extents = extents;
+    return placed;
+}
+
 static void launch_within(Ctx *cx, void *data)
 {
     const LaunchJob *job = data;
     const Launch *launch = job->launch;
-    const PlanKernel *kernel = &job->program->plan->kernels.at[launch->kernel];
+    const Plan *plan = job->program->plan;
+    const PlanKernel *kernel = &plan->kernels.at[launch->kernel];
     uint8_t **states = NEW_ARRAY(cx, uint8_t *, kernel->args.count);
     bool skips_blocks = job->simulator->options.max_blocks; /* which leaves holes that are nobody's fault */
     for (int i = 0; i < kernel->args.count && !skips_blocks; i++)
-        if (kernel->args.at[i].kind == ARG_WORKSPACE && launch->arg_extents[i] > 0)
-            states[i] = workspace_states(cx, job->simulator, launch->args[i], launch->arg_extents[i]);
-    run_launch(cx, job->program, launch, states);
+        if (argument_in_launch(cx, plan, launch, i).kind == ARG_WORKSPACE && launch->arg_extents[i] > 0)
+            states[i] =
+                workspace_states(cx, job->simulator, launch->run, kernel->args.at[i].index, launch->arg_extents[i]);
+    run_launch(cx, job->program, place_tensor_maps(cx, kernel, launch), states);
 }
 
 static void launch(Ctx *cx, Device *device, DeviceModule *module, const Launch *request)
@@ -207,13 +242,19 @@ Device *open_simulator_with(Ctx *cx, SimOptions options)
                                   .release = release,
                                   .upload = upload,
                                   .download = download,
+                                  .borrow = borrow,
+                                  .give_back = give_back,
+                                  .copy = copy,
                                   .load = load,
                                   .unload = unload,
                                   .launch = launch,
+                                  .end_run = end_run,
                                   .synchronize = synchronize};
     Simulator *simulator = allocate_zeroed(cx, sizeof *simulator);
     *simulator = (Simulator){
         {.ops = &ops, .kind = DEVICE_SIM, .description = "the simulator"}, options, PTHREAD_MUTEX_INITIALIZER, NULL};
+    bool is_like_the_chip = options.counts || options.max_blocks;
+    simulator->device.processors = options.processors || is_like_the_chip ? options.processors : FEW_PROCESSORS;
     return &simulator->device;
 }
 

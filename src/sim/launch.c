@@ -11,10 +11,21 @@
 static const double OPTIMIZING_SECONDS_PER_INSTRUCTION = 400e-6;
 static const double SECONDS_WORTH_A_WORKER = 5e-3;
 
+PlanArg argument_in_launch(Ctx *cx, const Plan *plan, const Launch *launch, int position)
+{
+    PlanArg arg = plan->kernels.at[launch->kernel].args.at[position];
+    const PlanWorkspace *workspace = arg.kind == ARG_WORKSPACE ? &plan->workspaces.at[arg.index] : NULL;
+    if (workspace && workspace->is_param && formula_value(cx, workspace->is_param, launch->symbols))
+        return (PlanArg){ARG_PARAM, workspace->param};
+    return arg;
+}
+
 static const char *argument_name(Ctx *cx, const Plan *plan, PlanArg arg)
 {
     if (arg.kind == ARG_SYMBOL)
         return NULL;
+    if (arg.kind == ARG_TENSOR_MAP)
+        return "a tensor map";
     return format_text(cx, "buffer %s",
                        arg.kind == ARG_PARAM ? plan->params.at[arg.index].name : plan->workspaces.at[arg.index].name);
 }
@@ -24,12 +35,14 @@ static void add_regions(Ctx *cx, const Plan *plan, Run *run, uint8_t *const *sta
     const Launch *launch = run->launch;
     const PlanKernel *kernel = run->kernel->plan;
     for (int i = 0; i < kernel->args.count; i++) {
-        PlanArg arg = kernel->args.at[i];
+        PlanArg arg = argument_in_launch(cx, plan, launch, i);
         Region region = {.space = SPACE_GLOBAL, .name = argument_name(cx, plan, arg)};
         if (arg.kind != ARG_SYMBOL) {
             region.start = launch->args[i];
             region.bytes = max_i64(launch->arg_extents[i], 0);
-            region.is_writable = arg.kind == ARG_WORKSPACE || plan->params.at[arg.index].is_written;
+            region.is_writable =
+                arg.kind == ARG_WORKSPACE || (arg.kind == ARG_PARAM && plan->params.at[arg.index].is_written);
+            region.is_workspace = arg.kind == ARG_WORKSPACE;
             region.states = states[i];
             region.has_unwritten = states[i] && memchr(states[i], 0, region.bytes);
         }

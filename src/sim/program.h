@@ -33,6 +33,7 @@ typedef struct {
     bool has_unwritten;
     uint16_t writer; /* the number of a shared buffer, from 1 */
     uint64_t rivals; /* the other shared buffers in the same bytes, as buffer_bits */
+    bool is_workspace;
 } Region;
 
 enum { ANY_REGION = -1 };
@@ -140,3 +141,5 @@ Cleanup *hold_lock(Ctx *cx, pthread_mutex_t *mutex);
 
 /* `cx` is scratch memory. `states` has Region's field of that name for each argument. */
 void run_launch(Ctx *cx, Program *program, const Launch *launch, uint8_t *const *states);
+/* The kernel's argument, or the parameter that stands in for it. */
+PlanArg argument_in_launch(Ctx *cx, const Plan *plan, const Launch *launch, int position);

@@ -9,6 +9,9 @@ typedef struct {
     int64_t max_trips; /* loop iterations of a block's threads together, before it counts as hung; by default 2^32 */
     bool is_host_baseline; /* generate code for the oldest x86-64, whatever this host has */
     bool always_optimizes; /* even for launches that are too short to repay it */
+    /* What a plan is told. By default 4, so that persistent blocks get several tiles; with either of the next two, as
+     * many as the target has. */
+    int processors;
     bool counts;
     uint64_t max_blocks; /* of a launch, spread over its grid; the others are skipped */
     /* Called between blocks, on the thread that launches. */
@@ -48,14 +51,3 @@ typedef struct {
 
 /* `kernel` is an index in the plan. The lines are in order. Fails unless the options asked for counts. */
 KernelCounts simulated_counts(Ctx *cx, DeviceModule *module, int kernel);
-
-/* What the simulator takes for a CUtensorMap: the arguments of cuTensorMapEncodeTiled, innermost axis first. A kernel's
- * argument is the address of one, and the buffer that it describes is among the plan's arguments, after the kernel's
- * own if need be. */
-typedef struct {
-    DeviceAddress address;
-    uint64_t extents[MAX_TENSOR_RANK];
-    uint64_t pitches[MAX_TENSOR_RANK - 1]; /* in bytes, of all axes but the first */
-    uint32_t box[MAX_TENSOR_RANK];
-    uint32_t rank, element_bytes, swizzle_bytes;
-} TensorMap;

@@ -42,7 +42,6 @@ void note_written_workspaces(const Run *run)
 /* A region as the first run left it. */
 typedef struct {
     const Region *region;
-    bool is_workspace;
     const char *memory;
     Shadow shadow;
 } Outcome;
@@ -56,8 +55,7 @@ static Outcomes keep_outcomes(Ctx *cx, const Run *run)
         const Region *region = &run->regions.at[i];
         if (!region->shadow)
             continue;
-        Outcome outcome = {region, run->kernel->plan->args.at[i].kind == ARG_WORKSPACE,
-                           ctx_copy(cx, global_memory(region->start), region->bytes, 1), *region->shadow};
+        Outcome outcome = {region, ctx_copy(cx, global_memory(region->start), region->bytes, 1), *region->shadow};
         outcome.shadow.owners =
             ctx_copy(cx, (void *)region->shadow->owners, granule_count(region->shadow), sizeof(uint32_t));
         PUSH(cx, &outcomes, outcome);
@@ -129,7 +127,7 @@ static void compare(Ctx *cx, Crew *crew, Guess *guess, const Outcome *outcome)
         if (!differs(outcome, at))
             continue;
         uint64_t writer = writer_at(region->shadow, region->start + at);
-        if (!outcome->is_workspace)
+        if (!region->is_workspace)
             blame_a_read(cx, crew, guess,
                          (Symptom){writer == UINT64_MAX ? writer_at(&outcome->shadow, region->start + at) : writer,
                                    outcome, at});

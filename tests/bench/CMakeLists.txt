@@ -6,7 +6,7 @@ if(PTXAS)
   target_compile_definitions(test_bench PRIVATE PTXAS="${PTXAS}")
 endif()
 if(EXISTS ${CUDA_HEADERS}/cublasLt.h)
-  target_sources(test_bench PRIVATE headers/cublas.c headers/tensor_map.c)
+  target_sources(test_bench PRIVATE headers/cublas.c)
   target_include_directories(test_bench PRIVATE ${PROJECT_SOURCE_DIR}/bench
                              $<TARGET_PROPERTY:probe_support,INTERFACE_INCLUDE_DIRECTORIES>)
   target_include_directories(test_bench SYSTEM PRIVATE ${CUDA_HEADERS})

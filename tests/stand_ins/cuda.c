@@ -46,6 +46,14 @@ FORWARD(cuMemAlloc_v2, (void **address, size_t size), allocate, address, size)
 FORWARD(cuMemFree_v2, (void *address), release, address)
 FORWARD(cuMemcpyHtoD_v2, (void *to, const void *from, size_t size), upload, to, from, size)
 FORWARD(cuMemcpyDtoH_v2, (void *to, const void *from, size_t size), download, to, from, size)
+FORWARD(cuMemPoolCreate, (void **pool, const int *properties), create_pool, pool, properties)
+FORWARD(cuMemPoolSetAttribute, (void *pool, int attribute, uint64_t *value), set_pool_attribute, pool, attribute, value)
+FORWARD(cuMemPoolDestroy, (void *pool), destroy_pool, pool)
+FORWARD(cuMemAllocFromPoolAsync, (void **address, size_t size, void *pool, void *stream), allocate_on_stream, address,
+        size, pool, stream)
+FORWARD(cuMemFreeAsync, (void *address, void *stream), release_on_stream, address, stream)
+FORWARD(cuMemcpyDtoDAsync_v2, (void *to, void *from, size_t size, __attribute__((unused)) void *stream), copy_on_stream,
+        to, from, size)
 FORWARD(cuModuleGetFunction, (void **out, void *module, const char *name), get_function, out, module, name,
         find_ptx_kernel)
 FORWARD(cuModuleUnload, (void *module), unload, module)
@@ -82,6 +90,7 @@ int cuDeviceGetAttribute(int *value, int attribute, int device)
 {
     ordinal_of(device);
     switch (attribute) {
+    case 16: *value = PROCESSORS; break;
     case 75: *value = machine.capability / 10; break;
     case 76: *value = machine.capability % 10; break;
     case 97: *value = machine.max_shared_bytes; break;
@@ -90,17 +99,27 @@ int cuDeviceGetAttribute(int *value, int attribute, int device)
     return next_status(__func__);
 }
 
-/* The map stays empty, since no kernel runs. */
+/* No kernel runs, so the map holds only the address of the tensor's last byte, for tests. */
 int cuTensorMapEncodeTiled(void *map, int type, uint32_t rank, void *tensor, const uint64_t *extents,
                            const uint64_t *pitches, const uint32_t *box, const uint32_t *steps, int interleave,
                            int swizzle, int promotion, int fill)
 {
     require((uintptr_t)map % 64 == 0, "a misaligned tensor map");
-    require(rank == 2 && steps[0] == 1 && steps[1] == 1 && !type && !interleave && !promotion && !fill,
-            "a tensor that is not a plain matrix of bytes");
-    require(swizzle >= 0 && swizzle <= 3 && box[0] % 16 == 0 && (!swizzle || box[0] <= 16U << swizzle),
-            "rows of %u bytes with the swizzle %d", box[0], swizzle);
-    device_bytes(tensor, (extents[1] - 1) * pitches[0] + extents[0]);
+    static const unsigned type_bytes[] = {1, 2, 4, 4, 8};
+    require(rank >= 1 && rank <= 5 && type >= 0 && type <= 4 && !interleave && promotion <= 3 && !fill,
+            "a tensor that is not plain");
+    require((uintptr_t)tensor % 16 == 0, "a misaligned tensor");
+    unsigned row_bytes = box[0] * type_bytes[type];
+    require(swizzle >= 0 && swizzle <= 3 && row_bytes % 16 == 0 && (!swizzle || row_bytes <= 16U << swizzle),
+            "rows of %u bytes with the swizzle %d", row_bytes, swizzle);
+    uint64_t bytes = extents[0] * type_bytes[type];
+    for (uint32_t axis = 0; axis < rank; axis++) {
+        require(extents[axis] > 0 && box[axis] > 0 && box[axis] <= 256 && steps[axis] == 1, "axis %u of a map", axis);
+        require(!axis || pitches[axis - 1] % 16 == 0, "a pitch that is no multiple of 16");
+        bytes += axis ? (extents[axis] - 1) * pitches[axis - 1] : 0;
+    }
+    *(char **)map = (char *)device_bytes(tensor, bytes) + bytes - 1;
+    machine.encoded_maps++;
     return next_status(__func__);
 }
 

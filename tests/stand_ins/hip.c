@@ -16,6 +16,15 @@ FORWARD(hipMalloc, (void **address, size_t size), allocate, address, size)
 FORWARD(hipFree, (void *address), release, address)
 FORWARD(hipMemcpyHtoD, (void *to, void *from, size_t size), upload, to, from, size)
 FORWARD(hipMemcpyDtoH, (void *to, void *from, size_t size), download, to, from, size)
+FORWARD(hipMemPoolCreate, (void **pool, const int *properties), create_pool, pool, properties)
+FORWARD(hipMemPoolSetAttribute, (void *pool, int attribute, uint64_t *value), set_pool_attribute, pool, attribute,
+        value)
+FORWARD(hipMemPoolDestroy, (void *pool), destroy_pool, pool)
+FORWARD(hipMallocFromPoolAsync, (void **address, size_t size, void *pool, void *stream), allocate_on_stream, address,
+        size, pool, stream)
+FORWARD(hipFreeAsync, (void *address, void *stream), release_on_stream, address, stream)
+FORWARD(hipMemcpyDtoDAsync, (void *to, void *from, size_t size, __attribute__((unused)) void *stream), copy_on_stream,
+        to, from, size)
 FORWARD(hipModuleGetFunction, (void **out, void *module, const char *name), get_function, out, module, name,
         find_amd_kernel)
 FORWARD(hipModuleUnload, (void *module), unload, module)
@@ -50,6 +59,13 @@ FORWARD(hipGetDevicePropertiesR0600, (char *out, __attribute__((unused)) int dev
 int hipRuntimeGetVersion(int *version)
 {
     *version = VERSION;
+    return next_status(__func__);
+}
+
+int hipDeviceGetAttribute(int *value, int attribute, int device)
+{
+    require(attribute == 63 && device >= 0 && device < DEVICE_COUNT, "attribute %d of device %d", attribute, device);
+    *value = PROCESSORS;
     return next_status(__func__);
 }
 

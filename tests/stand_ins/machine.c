@@ -117,25 +117,85 @@ int get_name(const char *call, char *name, int size, int device)
     return next_status(call);
 }
 
-int allocate(const char *call, void **address, size_t size)
+static void refuse_while_capturing(const char *call)
+{
+    require(!machine.is_capturing, "%s while a graph is captured", call);
+}
+
+static int allocate_for(const char *call, void **address, size_t size, void *stream)
 {
     require(size > 0, "%s of 0 bytes", call);
     if (next_status(call))
         return INJECTED_STATUS;
     Object *memory = create_object(MEMORY);
     memory->size = size;
+    memory->stream = stream;
     *address = memory->bytes = allocate_host(size);
     return 0;
 }
 
+int allocate(const char *call, void **address, size_t size)
+{
+    refuse_while_capturing(call);
+    return allocate_for(call, address, size, NULL);
+}
+
+int create_pool(const char *call, void **pool, const int *properties)
+{
+    enum { PINNED = 1, ON_DEVICE = 1, PROPERTY_WORDS = 22 };
+    int expected[PROPERTY_WORDS] = {PINNED, 0, ON_DEVICE, machine.current_device};
+    require(memcmp(properties, expected, sizeof expected) == 0, "%s for another kind of memory", call);
+    if (next_status(call))
+        return INJECTED_STATUS;
+    if (machine.lacks_pools)
+        return STATUS_NOT_SUPPORTED;
+    *pool = create_object(POOL);
+    return 0;
+}
+
+int set_pool_attribute(const char *call, void *pool, int attribute, const uint64_t *value)
+{
+    live_object(pool, POOL);
+    require(attribute == 4 && *value > 0, "pool attribute %d", attribute);
+    return next_status(call);
+}
+
+int destroy_pool(const char *call, void *pool)
+{
+    destroy_object(pool, POOL);
+    return next_status(call);
+}
+
+int allocate_on_stream(const char *call, void **address, size_t size, void *pool, void *stream)
+{
+    live_object(pool, POOL);
+    return allocate_for(call, address, size, stream);
+}
+
+int release_on_stream(const char *call, void *address, void *stream)
+{
+    require(live_object(address, MEMORY)->stream == stream, "%s on another stream", call);
+    destroy_object(address, MEMORY);
+    return next_status(call);
+}
+
+int copy_on_stream(const char *call, void *to, const void *from, size_t size)
+{
+    memcpy(device_bytes(to, size), device_bytes(from, size), size);
+    machine.copies++;
+    return next_status(call);
+}
+
 int release(const char *call, void *address)
 {
+    refuse_while_capturing(call);
     destroy_object(address, MEMORY);
     return next_status(call);
 }
 
 int upload(const char *call, void *to, const void *from, size_t size)
 {
+    refuse_while_capturing(call);
     memcpy(device_bytes(to, size), from, size);
     machine.upload_in_flight = true;
     return next_status(call);
@@ -143,6 +203,7 @@ int upload(const char *call, void *to, const void *from, size_t size)
 
 int download(const char *call, void *to, const void *from, size_t size)
 {
+    refuse_while_capturing(call);
     memcpy(to, device_bytes(from, size), size);
     return next_status(call);
 }
@@ -156,6 +217,7 @@ int unload(const char *call, void *module)
 int synchronize(const char *call, void *stream)
 {
     require(machine.current_device != NO_DEVICE, "%s without a context", call);
+    refuse_while_capturing(call);
     if (!stream)
         machine.upload_in_flight = false;
     return next_status(call);
@@ -233,7 +295,8 @@ void run_kernel(const Object *function, RecordedLaunch launch, void *const *valu
     require(function->module->bytes[0] != 0, "the module's image is gone");
     launch.device = machine.current_device;
     for (int i = 0; i < function->signature.count; i++)
-        memcpy(&launch.args[i], values[i], (size_t)function->signature.sizes[i]);
+        memcpy(&launch.args[i], values[i],
+               (size_t)(function->signature.sizes[i] < 8 ? function->signature.sizes[i] : 8));
     machine.last_launch = launch;
     machine.launches++;
     machine.milliseconds += KERNEL_MILLISECONDS;

@@ -6,10 +6,16 @@
 #include <stddef.h>
 #include <stdint.h>
 
-enum { DEVICE_COUNT = 2, MAX_PARAMS = 64, NO_DEVICE = -1 };
-enum { INJECTED_STATUS = 999, STATUS_NOT_FOUND = 500, STATUS_INVALID_IMAGE = 200, STATUS_INVALID_PTX = 218 };
+enum { DEVICE_COUNT = 2, MAX_PARAMS = 64, NO_DEVICE = -1, PROCESSORS = 114, TENSOR_MAP_BYTES = 128 };
+enum {
+    INJECTED_STATUS = 999,
+    STATUS_NOT_SUPPORTED = 801,
+    STATUS_NOT_FOUND = 500,
+    STATUS_INVALID_IMAGE = 200,
+    STATUS_INVALID_PTX = 218
+};
 
-typedef enum { MEMORY, MODULE, FUNCTION, EVENT, BLAS_OBJECT } ObjectKind;
+typedef enum { MEMORY, MODULE, FUNCTION, EVENT, POOL, BLAS_OBJECT } ObjectKind;
 
 typedef struct {
     int count;
@@ -22,6 +28,7 @@ typedef struct Object {
     int device;
     char *bytes; /* of memory; for a module, the caller's image */
     size_t size;
+    void *stream;          /* in whose order memory was allocated */
     struct Object *module; /* of a function */
     Signature signature;
     int max_dynamic_shared;
@@ -34,7 +41,7 @@ typedef struct {
     int device;
     unsigned grid[3], block[3], shared_bytes;
     void *stream;
-    uint64_t args[MAX_PARAMS];
+    uint64_t args[MAX_PARAMS]; /* their first 8 bytes */
 } RecordedLaunch;
 
 typedef struct {
@@ -42,10 +49,11 @@ typedef struct {
     int capability, max_shared_bytes, static_shared_bytes;
     const char *arch;
     int failing_call; /* counted from 1; 0 for none */
-    bool may_leak;
+    bool may_leak, lacks_pools;
+    bool is_capturing; /* a graph, which forbids the calls that wait or that allocate outside the stream */
 
     /* Read by tests. */
-    int calls, launches;
+    int calls, launches, encoded_maps, copies;
     const char *failed_call;
     RecordedLaunch last_launch;
     int current_device; /* of CUDA's current context, or HIP's current device */
@@ -89,6 +97,12 @@ int allocate(const char *call, void **address, size_t size);
 int release(const char *call, void *address);
 int upload(const char *call, void *to, const void *from, size_t size);
 int download(const char *call, void *to, const void *from, size_t size);
+int create_pool(const char *call, void **pool, const int *properties);
+int set_pool_attribute(const char *call, void *pool, int attribute, const uint64_t *value);
+int destroy_pool(const char *call, void *pool);
+int allocate_on_stream(const char *call, void **address, size_t size, void *pool, void *stream);
+int release_on_stream(const char *call, void *address, void *stream);
+int copy_on_stream(const char *call, void *to, const void *from, size_t size);
 int unload(const char *call, void *module);
 int synchronize(const char *call, void *stream);
 int create_event(const char *call, void **event, unsigned flags);

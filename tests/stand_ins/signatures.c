@@ -8,7 +8,8 @@
 
 static void add_param(Signature *signature, int offset, int size)
 {
-    require(signature->count < MAX_PARAMS && size > 0 && size <= 8, "a parameter that the stand-in cannot take");
+    require(signature->count < MAX_PARAMS && size > 0 && (size <= 8 || size == TENSOR_MAP_BYTES),
+            "a parameter that the stand-in cannot take");
     signature->offsets[signature->count] = offset;
     signature->sizes[signature->count++] = size;
 }

@@ -1,5 +1,6 @@
 #include "runtime/gpu/gpu.h"
 
+#include <dlfcn.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -11,6 +12,7 @@ typedef struct {
     CudaContext context;
     bool retains_primary;
     CUDA_CALLS(DECLARE_CALL)
+    TENSOR_MAP_CALL(DECLARE_CALL)
 } Cuda;
 
 static void cuda_bind(Ctx *cx, Gpu *gpu)
@@ -18,6 +20,9 @@ static void cuda_bind(Ctx *cx, Gpu *gpu)
     Cuda *cuda = (Cuda *)gpu;
 #define X(field, symbol, parameters) BIND_CALL(cx, gpu, cuda->field, #symbol)
     CUDA_CALLS(X)
+    if (dlsym(gpu->library, "cuTensorMapEncodeTiled")) {
+        TENSOR_MAP_CALL(X)
+    }
 #undef X
 }
 
@@ -70,6 +75,7 @@ static void cuda_attach(Ctx *cx, Gpu *gpu, int ordinal)
     CALL(&visit, gpu->get_version, &version);
     CALL(&visit, cuda->get_device, &cuda->device, ordinal);
     CALL(&visit, gpu->get_name, name, sizeof(name) - 1, cuda->device);
+    CALL(&visit, cuda->get_attribute, &gpu->device.processors, CUDA_PROCESSORS, cuda->device);
     CALL(&visit, cuda->get_attribute, &major, CUDA_CAPABILITY_MAJOR, cuda->device);
     CALL(&visit, cuda->get_attribute, &minor, CUDA_CAPABILITY_MINOR, cuda->device);
     CALL(&visit, cuda->get_attribute, &gpu->max_shared_bytes, CUDA_MAX_SHARED_OPT_IN, cuda->device);
@@ -130,13 +136,29 @@ static void cuda_prepare(Visit *visit, DriverFunction function)
          cuda->gpu.max_shared_bytes - static_bytes);
 }
 
-static void cuda_launch(Visit *visit, DriverFunction function, const Plan *plan, const Launch *launch)
+static void cuda_encode_map(Visit *visit, const TensorMap *map, EncodedMap *encoded)
+{
+    static const uint32_t steps[MAX_TENSOR_RANK] = {1, 1, 1, 1, 1};
+    static const MapType types[] = {
+        [1] = MAP_OF_1_BYTE, [2] = MAP_OF_2_BYTES, [4] = MAP_OF_4_BYTES, [8] = MAP_OF_8_BYTES};
+    static const MapSwizzle swizzles[] = {
+        [0] = MAP_NO_SWIZZLE, [32] = MAP_SWIZZLE_32, [64] = MAP_SWIZZLE_64, [128] = MAP_SWIZZLE_128};
+    const Cuda *cuda = (const Cuda *)visit->gpu;
+    if (cuda->encode_map.call)
+        CALL(visit, cuda->encode_map, encoded, types[map->element_bytes], map->rank, address_pointer(map->address),
+             map->extents, map->pitches, map->box, steps, MAP_NOT_INTERLEAVED, swizzles[map->swizzle_bytes],
+             MAP_PROMOTION_128, MAP_FILLS_ZEROS);
+    else
+        note_status(visit, "cuTensorMapEncodeTiled, which needs CUDA 12,", DRIVER_NOT_SUPPORTED);
+}
+
+static void cuda_launch(Visit *visit, DriverFunction function, const Plan *plan, const Launch *launch, EncodedMap *maps)
 {
     void *parameters[MAX_KERNEL_ARGS];
-    int count = plan->kernels.at[launch->kernel].args.count;
-    for (int i = 0; i < count; i++)
-        parameters[i] = (void *)&launch->args[i];
-    launch_function(visit, function, launch, count ? parameters : NULL, NULL);
+    const PlanKernel *kernel = &plan->kernels.at[launch->kernel];
+    for (int i = 0; i < kernel->args.count; i++)
+        parameters[i] = kernel->args.at[i].kind == ARG_TENSOR_MAP ? (void *)maps++ : (void *)&launch->args[i];
+    launch_function(visit, function, launch, kernel->args.count ? parameters : NULL, NULL);
 }
 
 static const GpuVendor cuda_vendor = {
@@ -153,6 +175,7 @@ static const GpuVendor cuda_vendor = {
     .leave = cuda_leave,
     .load = cuda_load,
     .prepare = cuda_prepare,
+    .encode_map = cuda_encode_map,
     .launch = cuda_launch,
 };
 

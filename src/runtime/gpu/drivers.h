@@ -12,6 +12,17 @@ typedef void *DriverModule;
 typedef void *DriverFunction;
 typedef void *DriverStream;
 typedef void *DriverEvent;
+typedef void *DriverPool;
+
+enum { DRIVER_NOT_SUPPORTED = 801 };
+
+enum { POOL_PINNED = 1, POOL_ON_DEVICE = 1 };
+typedef struct {
+    _Alignas(8) int allocation_type;
+    int handle_types, location_type, ordinal;
+    char zeros[72];
+} PoolProperties;
+typedef enum { POOL_RELEASE_THRESHOLD = 4 } PoolAttribute;
 
 /* The calls that are alike in both: our name, CUDA's, HIP's, the parameters. cuEventElapsedTime has a _v2 only from
  * CUDA 12.8, and every driver keeps the first version. */
@@ -24,6 +35,12 @@ typedef void *DriverEvent;
     X(release, cuMemFree_v2, hipFree, (DriverAddress))                                                              \
     X(upload, cuMemcpyHtoD_v2, hipMemcpyHtoD, (DriverAddress, DriverSource, size_t))                                \
     X(download, cuMemcpyDtoH_v2, hipMemcpyDtoH, (void *, DriverAddress, size_t))                                    \
+    X(create_pool, cuMemPoolCreate, hipMemPoolCreate, (DriverPool *, const PoolProperties *))                       \
+    X(set_pool_attribute, cuMemPoolSetAttribute, hipMemPoolSetAttribute, (DriverPool, PoolAttribute, void *))       \
+    X(destroy_pool, cuMemPoolDestroy, hipMemPoolDestroy, (DriverPool))                                              \
+    X(borrow, cuMemAllocFromPoolAsync, hipMallocFromPoolAsync, (DriverAddress *, size_t, DriverPool, DriverStream)) \
+    X(give_back, cuMemFreeAsync, hipFreeAsync, (DriverAddress, DriverStream))                                       \
+    X(copy, cuMemcpyDtoDAsync_v2, hipMemcpyDtoDAsync, (DriverAddress, DriverAddress, size_t, DriverStream))         \
     X(get_function, cuModuleGetFunction, hipModuleGetFunction, (DriverFunction *, DriverModule, const char *))      \
     X(unload, cuModuleUnload, hipModuleUnload, (DriverModule))                                                      \
     X(launch, cuLaunchKernel, hipModuleLaunchKernel,                                                                \
@@ -39,6 +56,7 @@ typedef void *DriverEvent;
 typedef void *CudaContext;
 
 typedef enum {
+    CUDA_PROCESSORS = 16,
     CUDA_CAPABILITY_MAJOR = 75,
     CUDA_CAPABILITY_MINOR = 76,
     CUDA_MAX_SHARED_OPT_IN = 97
@@ -60,6 +78,21 @@ typedef enum { CUDA_JIT_ERROR_LOG = 5, CUDA_JIT_ERROR_LOG_BYTES = 6 } CudaJitOpt
     X(get_function_attribute, cuFuncGetAttribute, (int *, CudaFunctionAttribute, DriverFunction))   \
     X(set_function_attribute, cuFuncSetAttribute, (DriverFunction, CudaFunctionAttribute, int))
 
+typedef struct {
+    _Alignas(128) char bytes[128];
+} EncodedMap;
+typedef enum { MAP_OF_1_BYTE, MAP_OF_2_BYTES, MAP_OF_4_BYTES, MAP_OF_8_BYTES = 4 } MapType;
+typedef enum { MAP_NOT_INTERLEAVED } MapInterleave;
+typedef enum { MAP_NO_SWIZZLE, MAP_SWIZZLE_32, MAP_SWIZZLE_64, MAP_SWIZZLE_128 } MapSwizzle;
+typedef enum { MAP_PROMOTION_128 = 2 } MapPromotion;
+typedef enum { MAP_FILLS_ZEROS } MapFill;
+
+/* Drivers have it from CUDA 12. */
+#define TENSOR_MAP_CALL(X)                                                                            \
+    X(encode_map, cuTensorMapEncodeTiled,                                                             \
+      (EncodedMap *, MapType, uint32_t, void *, const uint64_t *, const uint64_t *, const uint32_t *, \
+       const uint32_t *, MapInterleave, MapSwizzle, MapPromotion, MapFill))
+
 /* hipDeviceProp_t, of which only gcnArchName is read. ROCm 6 moved that, and gave the function a new name. */
 typedef struct {
     _Alignas(8) char bytes[4096];
@@ -73,8 +106,11 @@ enum { HIP_ARCH_OFFSET = 396, HIP_ARCH_OFFSET_R0600 = 1160, HIP_ARCH_BYTES = 256
 
 typedef const char *HipGetErrorName(DriverStatus);
 
-#define HIP_CALLS(X)                                                  \
-    X(get_device, hipGetDevice, (int *))                              \
-    X(set_device, hipSetDevice, (int))                                \
-    X(get_properties, hipGetDeviceProperties, (HipProperties *, int)) \
+typedef enum { HIP_PROCESSORS = 63 } HipDeviceAttribute;
+
+#define HIP_CALLS(X)                                                          \
+    X(get_device, hipGetDevice, (int *))                                      \
+    X(get_attribute, hipDeviceGetAttribute, (int *, HipDeviceAttribute, int)) \
+    X(set_device, hipSetDevice, (int))                                        \
+    X(get_properties, hipGetDeviceProperties, (HipProperties *, int))         \
     X(load, hipModuleLoadData, (DriverModule *, const void *))

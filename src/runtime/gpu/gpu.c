@@ -1,15 +1,24 @@
 #include "runtime/gpu/gpu.h"
 
 #include <dlfcn.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum { LOAD_LOG_BYTES = 768 };
+enum { LOAD_LOG_BYTES = 768, KEPT_MAP_BITS = 4 };
+
+/* A thread that finds it busy encodes a map of its own, so that no launch waits. */
+typedef struct {
+    atomic_bool is_busy;
+    TensorMap map; /* of rank 0 while it is empty */
+    char encoded[sizeof(EncodedMap)];
+} KeptMap;
 
 struct DeviceModule {
     const Plan *plan;
     DriverModule handle;
-    char *code; /* HIP may read it for as long as the module is loaded */
+    char *code;    /* HIP may read it for as long as the module is loaded */
+    KeptMap *maps; /* several for each of the plan's, since one kernel serves many layers' weights */
     DriverFunction functions[];
 };
 
@@ -36,6 +45,13 @@ static void leave(Visit *visit)
     visit->switched = false;
 }
 
+static bool fails_in_leaving(Visit *visit)
+{
+    bool has_succeeded = visit->status == 0;
+    leave(visit);
+    return has_succeeded && visit->status != 0;
+}
+
 void end_visit(Ctx *cx, Visit *visit)
 {
     leave(visit);
@@ -58,6 +74,11 @@ static void *allocate_zeroed(Ctx *cx, size_t bytes)
 static void gpu_close(Device *device)
 {
     Gpu *gpu = (Gpu *)device;
+    if (gpu->pool) {
+        Visit visit = begin_visit(device);
+        CALL(&visit, gpu->destroy_pool, gpu->pool);
+        leave(&visit);
+    }
     if (gpu->vendor->detach)
         gpu->vendor->detach(gpu);
     if (gpu->library)
@@ -83,9 +104,7 @@ static DeviceAddress gpu_allocate(Ctx *cx, Device *device, size_t bytes)
     DriverAddress address = 0;
     Visit visit = begin_visit(device);
     CALL(&visit, visit.gpu->allocate, &address, bytes ? bytes : 1); /* CUDA refuses 0 */
-    bool allocated = visit.status == 0;
-    leave(&visit);
-    if (allocated && visit.status != 0)
+    if (fails_in_leaving(&visit))
         gpu_release(device, address);
     end_visit(cx, &visit);
     return address;
@@ -111,6 +130,35 @@ static void gpu_download(Ctx *cx, Device *device, void *to, DeviceAddress from, 
     end_visit(cx, &visit);
 }
 
+static void gpu_give_back(Device *device, DeviceAddress address, void *stream)
+{
+    Visit visit = begin_visit(device);
+    CALL(&visit, visit.gpu->give_back, address, stream);
+    leave(&visit);
+}
+
+static DeviceAddress gpu_borrow(Ctx *cx, Device *device, size_t bytes, void *stream)
+{
+    const Gpu *gpu = (const Gpu *)device;
+    if (!gpu->pool)
+        fail(cx, NO_LOC, "%s cannot allocate in stream order, so the call must bring %zu bytes of workspace",
+             device->description, bytes);
+    DriverAddress address = 0;
+    Visit visit = begin_visit(device);
+    CALL(&visit, gpu->borrow, &address, bytes, gpu->pool, stream);
+    if (fails_in_leaving(&visit))
+        gpu_give_back(device, address, stream);
+    end_visit(cx, &visit);
+    return address;
+}
+
+static void gpu_copy(Ctx *cx, Device *device, DeviceAddress to, DeviceAddress from, size_t bytes, void *stream)
+{
+    Visit visit = begin_visit(device);
+    CALL(&visit, visit.gpu->copy, to, from, bytes, stream);
+    end_visit(cx, &visit);
+}
+
 static void gpu_unload(Device *device, DeviceModule *module)
 {
     if (module->handle) {
@@ -118,21 +166,35 @@ static void gpu_unload(Device *device, DeviceModule *module)
         CALL(&visit, visit.gpu->unload, module->handle);
         leave(&visit);
     }
+    free(module->maps);
     free(module->code);
     free(module);
 }
 
-static DeviceModule *new_module(Ctx *cx, const Plan *plan, Bytes code)
+static void check_arguments(Ctx *cx, const Gpu *gpu, const PlanKernel *kernel)
+{
+    if (kernel->args.count > MAX_KERNEL_ARGS)
+        fail(cx, kernel->loc, "kernel %s takes %d arguments, and at most %d can be passed", kernel->name,
+             kernel->args.count, MAX_KERNEL_ARGS);
+    int maps = 0, most_maps = gpu->vendor->encode_map ? MAX_KERNEL_MAPS : 0;
+    EACH (arg, kernel->args)
+        maps += arg->kind == ARG_TENSOR_MAP;
+    if (maps > most_maps)
+        fail(cx, kernel->loc, "kernel %s takes %d tensor maps, and at most %d can be passed", kernel->name, maps,
+             most_maps);
+}
+
+static DeviceModule *new_module(Ctx *cx, Gpu *gpu, const Plan *plan, Bytes code)
 {
     EACH (kernel, plan->kernels)
-        if (kernel->args.count > MAX_KERNEL_ARGS)
-            fail(cx, kernel->loc, "kernel %s takes %d arguments, and at most %d can be passed", kernel->name,
-                 kernel->args.count, MAX_KERNEL_ARGS);
+        check_arguments(cx, gpu, kernel);
     DeviceModule *module = allocate_zeroed(cx, sizeof(*module) + (size_t)plan->kernels.count * sizeof(DriverFunction));
+    size_t map_count = (size_t)plan->tensor_maps.count << KEPT_MAP_BITS;
     module->plan = plan;
     module->code = calloc(1, code.size + 1);
-    if (!module->code) {
-        free(module);
+    module->maps = map_count ? calloc(map_count, sizeof(KeptMap)) : NULL;
+    if (!module->code || (map_count && !module->maps)) {
+        gpu_unload(&gpu->device, module);
         fail(cx, NO_LOC, "out of memory");
     }
     memcpy(module->code, code.at, code.size);
@@ -141,7 +203,7 @@ static DeviceModule *new_module(Ctx *cx, const Plan *plan, Bytes code)
 
 static DeviceModule *gpu_load(Ctx *cx, Device *device, const Plan *plan, Bytes code)
 {
-    DeviceModule *module = new_module(cx, plan, code);
+    DeviceModule *module = new_module(cx, (Gpu *)device, plan, code);
     char log[LOAD_LOG_BYTES] = "";
     DriverModule handle = NULL;
     Visit visit = begin_visit(device);
@@ -172,6 +234,25 @@ void launch_function(Visit *visit, DriverFunction function, const Launch *launch
          launch->shared_bytes, launch->stream, parameters, extra);
 }
 
+static void find_encoding(Visit *visit, DeviceModule *module, int index, const TensorMap *map, EncodedMap *encoded)
+{
+    const uint64_t golden_ratio = 0x9e3779b97f4a7c15;
+    KeptMap *kept =
+        &module->maps[((size_t)index << KEPT_MAP_BITS) + (map->address * golden_ratio >> (64 - KEPT_MAP_BITS))];
+    bool is_ours = !atomic_exchange_explicit(&kept->is_busy, true, memory_order_acquire);
+    if (is_ours && memcmp(&kept->map, map, sizeof *map) == 0) {
+        memcpy(encoded, kept->encoded, sizeof *encoded);
+    } else {
+        visit->gpu->vendor->encode_map(visit, map, encoded);
+        if (is_ours && visit->status == 0) {
+            kept->map = *map;
+            memcpy(kept->encoded, encoded, sizeof *encoded);
+        }
+    }
+    if (is_ours)
+        atomic_store_explicit(&kept->is_busy, false, memory_order_release);
+}
+
 static void gpu_launch(Ctx *cx, Device *device, DeviceModule *module, const Launch *launch)
 {
     const Gpu *gpu = (const Gpu *)device;
@@ -182,7 +263,11 @@ static void gpu_launch(Ctx *cx, Device *device, DeviceModule *module, const Laun
              launch->shared_bytes, device->description, gpu->max_shared_bytes);
     Visit visit = begin_visit(device);
     visit.detail = kernel->name;
-    gpu->vendor->launch(&visit, module->functions[launch->kernel], module->plan, launch);
+    EncodedMap maps[MAX_KERNEL_MAPS], *next_map = maps;
+    for (int i = 0; module->maps && i < kernel->args.count; i++)
+        if (kernel->args.at[i].kind == ARG_TENSOR_MAP)
+            find_encoding(&visit, module, kernel->args.at[i].index, address_pointer(launch->args[i]), next_map++);
+    gpu->vendor->launch(&visit, module->functions[launch->kernel], module->plan, launch, maps);
     end_visit(cx, &visit);
 }
 
@@ -227,6 +312,9 @@ static const DeviceOps gpu_ops = {
     .release = gpu_release,
     .upload = gpu_upload,
     .download = gpu_download,
+    .borrow = gpu_borrow,
+    .give_back = gpu_give_back,
+    .copy = gpu_copy,
     .load = gpu_load,
     .unload = gpu_unload,
     .launch = gpu_launch,
@@ -266,6 +354,23 @@ static void close_half_open(void *device)
     gpu_close(device);
 }
 
+/* The default pool returns its memory to the system at each synchronization, and is not ours to configure. */
+static void create_pool(Ctx *cx, Gpu *gpu, int ordinal)
+{
+    PoolProperties properties = {.allocation_type = POOL_PINNED, .location_type = POOL_ON_DEVICE, .ordinal = ordinal};
+    uint64_t kept_bytes = UINT64_MAX;
+    DriverPool pool = NULL;
+    Visit visit = begin_visit(&gpu->device);
+    CALL(&visit, gpu->create_pool, &pool, &properties);
+    if (visit.status == DRIVER_NOT_SUPPORTED) {
+        visit.status = 0;
+    } else if (visit.status == 0) {
+        gpu->pool = pool;
+        CALL(&visit, gpu->set_pool_attribute, pool, POOL_RELEASE_THRESHOLD, &kept_bytes);
+    }
+    end_visit(cx, &visit);
+}
+
 Device *open_gpu(Ctx *cx, const GpuVendor *vendor, int ordinal)
 {
     Gpu *gpu = allocate_zeroed(cx, vendor->state_bytes);
@@ -285,6 +390,7 @@ Device *open_gpu(Ctx *cx, const GpuVendor *vendor, int ordinal)
     if (ordinal < 0 || ordinal >= count)
         fail(cx, NO_LOC, "there is no %s device %d: the driver has %d", vendor->name, ordinal, count);
     vendor->attach(cx, gpu, ordinal);
+    create_pool(cx, gpu, ordinal);
     cleanup_cancel(cleanup);
     return &gpu->device;
 }

@@ -5,7 +5,7 @@
 #include "runtime/gpu/drivers.h"
 
 /* With 8 bytes each, these fill the 4 KiB that both vendors allow. */
-enum { MAX_KERNEL_ARGS = 512 };
+enum { MAX_KERNEL_ARGS = 512, MAX_KERNEL_MAPS = 16 };
 
 // NOLINTBEGIN(bugprone-macro-parentheses): these are declarators
 #define DECLARE_CALL(field, symbol, parameters) \
@@ -24,6 +24,7 @@ typedef struct {
     const GpuVendor *vendor;
     void *library;
     int max_shared_bytes;
+    DriverPool pool; /* NULL if the device has no stream-ordered allocation */
     COMMON_CALLS(DECLARE_COMMON_CALL)
 } Gpu;
 
@@ -54,7 +55,7 @@ struct GpuVendor {
     const char *libraries[5]; /* in order of preference, up to a NULL */
     size_t state_bytes;
     void (*bind)(Ctx *cx, Gpu *gpu);
-    /* Sets the device's target, description and limit. */
+    /* Sets the device's target, description, processors and limit. */
     void (*attach)(Ctx *cx, Gpu *gpu, int ordinal);
     /* May be NULL. It is also called if attach failed or never ran. */
     void (*detach)(Gpu *gpu);
@@ -68,8 +69,10 @@ struct GpuVendor {
     void (*load)(Visit *visit, DriverModule *module, const char *code, char *log, size_t log_bytes);
     /* May be NULL. */
     void (*prepare)(Visit *visit, DriverFunction function);
-    /* Passes the arguments, in the vendor's way, to launch_function. */
-    void (*launch)(Visit *visit, DriverFunction function, const Plan *plan, const Launch *launch);
+    /* NULL if the vendor has no tensor maps. */
+    void (*encode_map)(Visit *visit, const TensorMap *map, EncodedMap *encoded);
+    /* Passes the arguments, in the vendor's way, to launch_function. `maps` are the kernel's, in order. */
+    void (*launch)(Visit *visit, DriverFunction function, const Plan *plan, const Launch *launch, EncodedMap *maps);
 };
 
 Device *open_gpu(Ctx *cx, const GpuVendor *vendor, int ordinal);

@@ -38,6 +38,7 @@ static void hip_attach(Ctx *cx, Gpu *gpu, int ordinal)
     Visit visit = {.gpu = gpu};
     CALL(&visit, gpu->get_version, &version);
     CALL(&visit, gpu->get_name, name, sizeof(name) - 1, ordinal);
+    CALL(&visit, hip->get_attribute, &gpu->device.processors, HIP_PROCESSORS, ordinal);
     CALL(&visit, hip->get_properties, properties, ordinal);
     end_visit(cx, &visit);
 
@@ -86,8 +87,9 @@ static void hip_load(Visit *visit, DriverModule *module, const char *code, char 
 }
 
 /* HIP 5.2 takes the arguments only as one buffer, in which each is aligned to its size. */
-static void hip_launch(Visit *visit, DriverFunction function, const Plan *plan, const Launch *launch)
+static void hip_launch(Visit *visit, DriverFunction function, const Plan *plan, const Launch *launch, EncodedMap *maps)
 {
+    (void)maps;
     _Alignas(16) char buffer[MAX_KERNEL_ARGS * sizeof(uint64_t)];
     size_t used = 0;
     const PlanKernel *kernel = &plan->kernels.at[launch->kernel];

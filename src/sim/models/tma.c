@@ -5,9 +5,9 @@
 #include "sim/memory.h"
 #include "sim/models/barriers.h"
 
-enum { CHUNK_BYTES = 16, TILE_ALIGNMENT = 128, MAX_BOX = 256, MAP_BYTES = 128 };
+enum { CHUNK_BYTES = 16, TILE_ALIGNMENT = 128, MAX_BOX = 256 };
 
-_Static_assert(sizeof(TensorMap) <= MAP_BYTES, "it stands in for a CUtensorMap");
+_Static_assert(sizeof(TensorMap) <= ENCODED_MAP_BYTES, "it stands in for a CUtensorMap");
 
 /* The rules of cuTensorMapEncodeTiled in cuda.h. */
 static const char *map_refusal(const TensorMap *map)
@@ -48,7 +48,8 @@ static TileCopy describe_copy(Thread *thread, const Site *site, const Access *ma
 {
     TileCopy copy = {.thread = thread, .shared = site->pointers, .global = map_access + 1, .rows = 1};
     const TensorMap *map = &copy.map;
-    memcpy(&copy.map, checked_memory(thread, thread->index, map_access, operand_pointer(thread, word), MAP_BYTES, NULL),
+    memcpy(&copy.map,
+           checked_memory(thread, thread->index, map_access, operand_pointer(thread, word), ENCODED_MAP_BYTES, NULL),
            sizeof copy.map);
     Block *block = thread->block;
     const char *refusal = map_refusal(map);
@@ -210,7 +211,7 @@ static void wait_for_stores(Thread *thread, const Site *site)
 
 #define ASYNC(what) .proxy = PROXY_ASYNC, .title = (what)
 #define TILE .bytes = CHUNK_BYTES, .alignment = CHUNK_BYTES
-#define MAP .bytes = MAP_BYTES, .alignment = 64
+#define MAP .bytes = ENCODED_MAP_BYTES, .alignment = ENCODED_MAP_ALIGNMENT
 #define TENSOR .space = SPACE_GLOBAL, .alignment = CHUNK_BYTES
 
 static const Access of_load[] = {{TILE, ASYNC("a TMA load"), .writes = true},

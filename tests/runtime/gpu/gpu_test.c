@@ -37,7 +37,7 @@ typedef struct {
     Launch launch;
     Device *device;
     DeviceModule *module;
-    DeviceAddress memory;
+    DeviceAddress memory, borrowed;
     double seconds;
 } Use;
 
@@ -77,6 +77,8 @@ static void finish(Use *use)
 {
     if (use->module)
         use->device->ops->unload(use->device, use->module);
+    if (use->borrowed)
+        use->device->ops->give_back(use->device, use->borrowed, use);
     if (use->memory)
         use->device->ops->release(use->device, use->memory);
     if (use->device)
@@ -113,10 +115,12 @@ static void do_everything(Ctx *cx, void *data)
     use->memory = ops->allocate(cx, use->device, sizeof(text));
     ops->upload(cx, use->device, use->memory, text, sizeof(text));
     ck_assert(!machine.upload_in_flight);
+    use->borrowed = ops->borrow(cx, use->device, sizeof(text), use);
+    ops->copy(cx, use->device, use->borrowed, use->memory, sizeof(text), use);
     launch(cx, use);
     use->seconds = ops->time(cx, use->device, use, launch, use);
     ops->synchronize(cx, use->device, use);
-    ops->download(cx, use->device, copy, use->memory, sizeof(copy));
+    ops->download(cx, use->device, copy, use->borrowed, sizeof(copy));
     ck_assert_str_eq(copy, text);
 }
 
@@ -153,6 +157,7 @@ TEST_EACH(a_launch_arrives_as_it_was_made, DRIVER_COUNT *DEVICE_COUNT)
     const RecordedLaunch *seen = &machine.last_launch;
     ck_assert_int_eq(machine.launches, 2);
     ck_assert_int_eq(seen->device, use.ordinal);
+    ck_assert_int_eq(use.device->processors, PROCESSORS);
     ck_assert_mem_eq(seen->grid, use.launch.grid, sizeof(seen->grid));
     ck_assert_mem_eq(seen->block, use.launch.block, sizeof(seen->block));
     ck_assert_uint_eq(seen->shared_bytes, use.launch.shared_bytes);
@@ -359,5 +364,42 @@ TEST(shared_memory_is_limited_by_the_chip_at_hand)
     use.launch.shared_bytes = 160 * 1024;
     fails_with(&use, launch, "kernel mixed needs 163840 bytes of shared memory, and Stand-in GPU 0 (sm_86");
     ck_assert_int_eq(use.cx.error_loc.line, 7);
+    finish(&use);
+}
+
+TEST_EACH(a_device_without_pools_opens_and_asks_for_workspace, DRIVER_COUNT)
+{
+    Use use;
+    start(&use, _i, 0);
+    machine.lacks_pools = true;
+    fails_with(&use, do_everything, "cannot allocate in stream order, so the call must bring 15 bytes of workspace");
+    finish(&use);
+}
+
+TEST(a_tensor_map_is_encoded_again_only_when_it_changes)
+{
+    static const char ptx[] = ".target sm_90a\n.entry k(.param .u64 a, .param .align 64 .b8 map[128])";
+    Use use;
+    start(&use, CUDA, 0);
+    use.code = (Bytes){ctx_copy(&use.cx, ptx, sizeof ptx, 1), sizeof ptx};
+    use.plan.kernels.count = 1;
+    use.plan.kernels.at[0].name = "k";
+    PUSH(&use.cx, &use.plan.kernels.at[0].args, (PlanArg){ARG_PARAM, 0});
+    PUSH(&use.cx, &use.plan.kernels.at[0].args, (PlanArg){ARG_TENSOR_MAP, 0});
+    PUSH(&use.cx, &use.plan.tensor_maps, (PlanTensorMap){.rank = 2});
+    succeeds(&use, load);
+    use.memory = use.device->ops->allocate(&use.cx, use.device, 4096);
+    TensorMap map = {use.memory, {64, 0}, {256}, {64, 8}, .rank = 2, .element_bytes = 2, .swizzle_bytes = 128};
+    use.launch.kernel = 0;
+    use.launch.args = (uint64_t[]){use.memory, (uintptr_t)&map};
+    static const struct {
+        int rows, encoded_so_far;
+    } calls[] = {{3, 1}, {3, 1}, {5, 2}, {5, 2}};
+    for (int i = 0; i < COUNT_OF(calls); i++) {
+        map.extents[1] = (uint64_t)calls[i].rows;
+        succeeds(&use, launch);
+        ck_assert_int_eq(machine.encoded_maps, calls[i].encoded_so_far);
+        ck_assert_uint_eq(machine.last_launch.args[1], use.memory + (map.extents[1] - 1) * 256 + 127);
+    }
     finish(&use);
 }

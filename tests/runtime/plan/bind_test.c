@@ -49,7 +49,7 @@ static const struct {
     {{GOOD_A, GOOD_B, MATRIX(C, 3, 4, INTS(-4, 1))}, "C has the negative stride -4 on axis 0"},
     {{GOOD_A, GOOD_B, MATRIX(C, 3, 4, INTS(3, 1))},
      "C is written, but its strides make its elements overlap one another"},
-    {{GOOD_A, MATRIX(B + 4, 4, 6, NULL), GOOD_C}, "B must be aligned to 16 bytes, but is at 0x20004"},
+    {{GOOD_A, MATRIX(B + 2, 4, 6, NULL), GOOD_C}, "B must be aligned to 4 bytes, but is at 0x20002"},
     {{GOOD_A, POINTER(0), GOOD_C}, "B is not empty, but its data is NULL"},
     {{GOOD_A, GOOD_B, GOOD_A}, "C is written, so it must not overlap A"},
     {{GOOD_A, GOOD_B, MATRIX(B - 32, 3, 4, NULL)}, "C is written, so it must not overlap B"},
@@ -242,4 +242,24 @@ TEST(column_slices_of_one_matrix_do_not_overlap)
     ck_assert_str_eq(attempt(&call), "");
     args[1].address += 16;
     ck_assert_str_eq(attempt(&call), "K is written, so it must not overlap Q");
+}
+
+TEST(an_output_may_be_exactly_an_input_that_the_plan_names)
+{
+    Plan *plan = new_plan("sm_80");
+    const Formula *const *shape = LIST(number(4), number(4));
+    add_buffer(plan, "X", shape, LIST(new_symbol(plan, "row", TYPE(I64)), new_symbol(plan, "column", TYPE(I64))));
+    PlanParam *output = add_buffer(plan, "Y", shape, NULL);
+    output->is_written = true;
+    Argument args[] = {MATRIX(A, 4, 4, NULL), MATRIX(A, 4, 4, NULL)};
+    Attempt call = {plan, args, .then = bind_call};
+    ck_assert_str_eq(attempt(&call), "Y is written, so it must not overlap X");
+    PUSH(plan_memory(), &output->may_equal, 0);
+    ck_assert_str_eq(attempt(&call), "");
+    const Argument others[] = {MATRIX(A + 16, 4, 4, NULL), MATRIX(A, 4, 4, INTS(1, 4))};
+    for (int i = 0; i < COUNT_OF(others); i++) {
+        args[0] = others[i];
+        ck_assert_str_eq(attempt(&call),
+                         "Y is written, so it must not overlap X, unless it is exactly the same tensor");
+    }
 }

@@ -7,6 +7,13 @@
 
 SAME_VALUE(0, hipSuccess);
 SAME_VALUE(0, hipEventDefault);
+SAME_VALUE(DRIVER_NOT_SUPPORTED, hipErrorNotSupported);
+SAME_VALUE(POOL_PINNED, hipMemAllocationTypePinned);
+SAME_VALUE(POOL_ON_DEVICE, hipMemLocationTypeDevice);
+SAME_VALUE(POOL_RELEASE_THRESHOLD, hipMemPoolAttrReleaseThreshold);
+SAME_VALUE(offsetof(PoolProperties, location_type), offsetof(hipMemPoolProps, location.type));
+SAME_VALUE(offsetof(PoolProperties, ordinal), offsetof(hipMemPoolProps, location.id));
+SAME_VALUE(HIP_PROCESSORS, hipDeviceAttributeMultiprocessorCount);
 SAME_VALUE(HIP_ARCH_BYTES, sizeof(((hipDeviceProp_t *)NULL)->gcnArchName));
 SAME_VALUE(HIP_VERSION / 10000000, HIP_VERSION_MAJOR);
 SAME_VALUE(HIP_VERSION / 100000 % 100, HIP_VERSION_MINOR);
@@ -27,6 +34,14 @@ SAME_SIZE(DriverModule, hipModule_t);
 SAME_SIZE(DriverFunction, hipFunction_t);
 SAME_SIZE(DriverStream, hipStream_t);
 SAME_SIZE(DriverEvent, hipEvent_t);
+SAME_SIZE(DriverPool, hipMemPool_t);
+SAME_SIZE(PoolProperties, hipMemPoolProps);
+SAME_SIZE(PoolAttribute, hipMemPoolAttr);
+SAME_SIZE(HipDeviceAttribute, hipDeviceAttribute_t);
+#define DriverPool hipMemPool_t
+#define PoolProperties hipMemPoolProps
+#define PoolAttribute hipMemPoolAttr
+#define HipDeviceAttribute hipDeviceAttribute_t
 #define DriverAddress hipDeviceptr_t
 #define DriverModule hipModule_t
 #define DriverFunction hipFunction_t

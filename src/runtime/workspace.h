@@ -1,0 +1,25 @@
+/* A run's one block of device memory: the plan's workspaces, then the copies of buffers that are not aligned. */
+#pragma once
+
+#include "runtime/bind.h"
+
+enum { WORKSPACE_ALIGNMENT = 256 };
+
+typedef struct {
+    int64_t offset, bytes;
+    const Argument *stand_in; /* the parameter that takes its place, if any */
+} WorkspacePlace;
+
+typedef struct {
+    int64_t bytes;
+    WorkspacePlace *places; /* for each workspace */
+    int64_t *copy_offsets;  /* for each parameter that is copied; NULL if none is */
+} WorkspaceLayout;
+
+WorkspaceLayout lay_out_workspace(Ctx *cx, Binding *binding);
+int64_t total_workspace_bytes(Ctx *cx, Binding *binding);
+/* 0 while a parameter stands in for it. */
+int64_t workspace_bytes(Ctx *cx, const Binding *binding, int workspace);
+
+/* Fails unless the binding's own workspace, if it has one, can serve. */
+void check_given_workspace(Ctx *cx, const Binding *binding, int64_t needed);
