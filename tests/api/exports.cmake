@@ -1,8 +1,9 @@
-# The library exports the functions that the header declares, and nothing else.
+# The library exports the functions that the headers declare, and nothing else.
 execute_process(COMMAND ${NM} --dynamic --defined-only --format=just-symbols ${LIBRARY} OUTPUT_VARIABLE exported
                 COMMAND_ERROR_IS_FATAL ANY)
 string(REGEX MATCHALL "[^\n]+" exported "${exported}")
-file(READ ${HEADER} header)
+file(GLOB headers ${HEADERS})
+execute_process(COMMAND ${CMAKE_COMMAND} -E cat ${headers} OUTPUT_VARIABLE header)
 string(REGEX MATCHALL "\nTIRC_API [^(]+" declared "${header}")
 list(TRANSFORM declared REPLACE ".*[ *]" "")
 list(SORT exported)

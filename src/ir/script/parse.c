@@ -51,6 +51,14 @@ static Item declare_buffer(Elaborator *el, const Line *line, Param *param)
     return item;
 }
 
+Expr scalar_parameter(Elaborator *el, const char *name, DType type)
+{
+    if (type.lanes != 1 || type_kind(type) == KIND_NONE)
+        fail(el->cx, el->cx->here, "the parameter '%s' must be a buffer or a scalar, not %s", name,
+             type_name(type).text);
+    return is_float(type) ? new_data_var(el->cx, name, type) : new_var(el->cx, name, type);
+}
+
 static Item declare_scalar_or_handle(Elaborator *el, const Line *line, Param *param)
 {
     const char *name = line->targets.at[0]->text;
@@ -58,9 +66,7 @@ static Item declare_scalar_or_handle(Elaborator *el, const Line *line, Param *pa
     DType type = annotation.kind == ITEM_NEW_SYMBOL ? annotation.type : as_type(el, annotation);
     if (type.scalar == SCALAR_POINTER)
         return (Item){ITEM_HANDLE, .param = param};
-    if (type.lanes != 1 || type.scalar == SCALAR_VOID)
-        fail(el->cx, line->loc, "the parameter '%s' must be a buffer or a scalar, not %s", name, type_name(type).text);
-    param->var = is_float(type) ? new_data_var(el->cx, name, type) : new_var(el->cx, name, type);
+    param->var = scalar_parameter(el, name, type);
     return expr_item(param->var);
 }
 

@@ -28,6 +28,14 @@ const Operator *operator_of(Op op)
     return NULL;
 }
 
+const Operator *operator_spelled(const char *text, size_t length)
+{
+    for (const Operator *infix = operators; infix < operators + COUNT_OF(operators); infix++)
+        if (infix->text[0] == text[0] && strlen(infix->text) == length && memcmp(infix->text, text, length) == 0)
+            return infix;
+    return NULL;
+}
+
 typedef struct {
     Ctx *cx;
     NameTable *names;
@@ -259,11 +267,7 @@ static const Operator *find_operator(const Parser *p, int spare)
     size_t length = (size_t)(token.length - spare);
     if (token.kind != TOKEN_SYMBOL && token.kind != TOKEN_NAME)
         return NULL;
-    for (const Operator *infix = operators; infix < operators + COUNT_OF(operators); infix++)
-        if (infix->text[0] == token.text[0] && strlen(infix->text) == length &&
-            memcmp(infix->text, token.text, length) == 0)
-            return infix;
-    return NULL;
+    return operator_spelled(token.text, length);
 }
 
 static Node *parse_operators(Parser *p, Precedence weakest)

@@ -33,6 +33,8 @@ typedef struct {
 
 /* NULL if the operation has no infix spelling. */
 const Operator *operator_of(Op op);
+/* NULL if no operator is spelled so. */
+const Operator *operator_spelled(const char *text, size_t length);
 
 typedef enum {
     NODE_NAME,
