@@ -32,7 +32,7 @@ static void make_signature(Ctx *cx, void *data)
     tirc_module *module = data;
     Func hollow = *module->func;
     hollow.body = nothing(cx);
-    Plan *plan = ctx_copy(cx, lower(cx, &hollow, module->target).plan, 1, sizeof(Plan));
+    Plan *plan = ctx_copy(cx, lower(cx, &hollow, module->target, NULL).plan, 1, sizeof(Plan));
     for (int i = 0; i < plan->params.count; i++) {
         PlanParam *param = &plan->params.at[i];
         param->is_read = module->info.params[i]->is_read;
@@ -52,7 +52,7 @@ const Plan *module_signature(Ctx *cx, tirc_module *module)
 static void make_lowered(Ctx *cx, void *data)
 {
     tirc_module *module = data;
-    module->lowered = lower(cx, module->func, module->target);
+    module->lowered = lower(cx, module->func, module->target, NULL);
 }
 
 static void check_schedule(Ctx *cx, void *trace)

@@ -50,6 +50,14 @@ bool any_uses(Exprs list, Expr var)
     return false;
 }
 
+Exprs simplify_all(Ctx *cx, Analyzer *an, Exprs list)
+{
+    Exprs result = {0};
+    EACH (e, list)
+        PUSH(cx, &result, simplify(an, *e));
+    return result;
+}
+
 bool is_block_axis(Axis axis)
 {
     return axis <= AXIS_BLOCK_Z;
@@ -140,6 +148,14 @@ Buffer replicated_buffer(Ctx *cx, Buffer buffer, int64_t copies)
     return new_buffer(cx, node);
 }
 
+Buffer expanded_buffer(Ctx *cx, Buffer buffer, Expr copies)
+{
+    struct BufferNode node = *buffer;
+    node.shape = prepended(cx, copies, buffer->shape);
+    node.scope = SCOPE_GLOBAL;
+    return new_buffer(cx, node);
+}
+
 typedef struct {
     Buffer from, to;
     Expr index;
@@ -182,6 +198,31 @@ Stmt allocate_all(Ctx *cx, Buffers buffers, Stmt body)
     for (int i = buffers.count - 1; i >= 0; i--)
         body = allocate(cx, buffers.at[i], body);
     return body;
+}
+
+Buffers buffers_of(Ctx *cx, Stmt s)
+{
+    Footprint used = footprint(cx, s);
+    EACH (buffer, used.read)
+        add_buffer(cx, &used.written, *buffer);
+    return used.written;
+}
+
+Stmt named_block(Ctx *cx, const char *name, Attrs attrs, Stmt body)
+{
+    struct StmtNode node = {.kind = STMT_BLOCK, .attrs = attrs, .body = body};
+    node.block.name = name;
+    node.block.predicate = boolean(cx, true);
+    return make_stmt(cx, node);
+}
+
+Buffers allocated_in(Ctx *cx, Stmt s)
+{
+    Stmts allocations = find_stmts(cx, s, STMT_ALLOC);
+    Buffers buffers = {0};
+    EACH (allocation, allocations)
+        add_buffer(cx, &buffers, (*allocation)->alloc);
+    return buffers;
 }
 
 typedef struct {

@@ -85,6 +85,7 @@ Stmt rewrite_with(Kernel *k, Stmt body, Stmt (*hook)(Rewriter *rw, Stmt s));
 /* Whether it is arithmetic on the function's sizes and constants alone. */
 bool is_size(const Kernel *k, Expr e);
 bool any_uses(Exprs list, Expr var);
+Exprs simplify_all(Ctx *cx, Analyzer *an, Exprs list);
 bool is_block_axis(Axis axis);
 bool is_thread_axis(Axis axis);
 
@@ -106,6 +107,8 @@ Expr new_index(Ctx *cx, const char *name);
 Buffer scratch_buffer(Ctx *cx, const char *name, DType type, Scope scope, Exprs shape);
 /* `copies` of the buffer along a new first dimension, each as aligned as the first. */
 Buffer replicated_buffer(Ctx *cx, Buffer buffer, int64_t copies);
+/* The same in global memory, for a count that is arithmetic on sizes. */
+Buffer expanded_buffer(Ctx *cx, Buffer buffer, Expr copies);
 /* Points the accesses of `from` at copy `index` of `to`. */
 Stmt select_copy(Ctx *cx, Stmt s, Buffer from, Buffer to, Expr index);
 /* The elements from its first to its last. */
@@ -114,6 +117,11 @@ Expr buffer_span(Ctx *cx, Buffer buffer);
 Stmt assign_element(Ctx *cx, Expr element, Expr value);
 Stmt assign_elements(Ctx *cx, Exprs elements, Exprs values);
 Stmt allocate_all(Ctx *cx, Buffers buffers, Stmt body);
+/* Those that it reads or writes. */
+Buffers buffers_of(Ctx *cx, Stmt s);
+/* A block without iterators. */
+Stmt named_block(Ctx *cx, const char *name, Attrs attrs, Stmt body);
+Buffers allocated_in(Ctx *cx, Stmt s);
 /* `buffers` maps old ones to new ones of the same rank and type. */
 Stmt replace_buffers(Ctx *cx, Stmt s, const Map *buffers);
 Buffer flat_buffer(Kernel *k, Buffer buffer);

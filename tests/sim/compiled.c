@@ -38,7 +38,7 @@ typedef struct {
 static void compile(Ctx *cx, Subject *subject, const char *chip)
 {
     const Target *target = find_target(chip);
-    Lowered lowered = lower(cx, parse_script(cx, (Bytes){source, strlen(source)}, NULL), target);
+    Lowered lowered = lower(cx, parse_script(cx, (Bytes){source, strlen(source)}, NULL), target, NULL);
     subject->plan = lowered.plan;
     subject->module = emit_code(cx, generate_module(cx, lowered.kernels, target), CODE_LLVM_TEXT).at;
     for (int i = 0; i < STEPS * THREADS; i++)

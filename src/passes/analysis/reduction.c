@@ -237,18 +237,36 @@ static bool match_members(Ctx *cx, Reduction *reduction, Exprs targets, Exprs va
     return true;
 }
 
+static Update run_tracer(Ctx *cx, Tracer *tracer, Stmt body)
+{
+    *tracer = (Tracer){{cx, trace_stmt, traced, NULL}, .condition = boolean(cx, true)};
+    rewrite_stmt(&tracer->rw, body);
+    Exprs values = exprs_from(cx, tracer->targets.at, tracer->targets.count);
+    EACH (value, values)
+        *value = map_get(&tracer->known, *value);
+    return (Update){tracer->targets, values, peel_conditions(cx, tracer->targets, values)};
+}
+
+Update trace_update(Ctx *cx, Stmt body)
+{
+    Tracer tracer;
+    return run_tracer(cx, &tracer, body);
+}
+
+bool match_reduction(Ctx *cx, Update update, Reduction *reduction)
+{
+    *reduction = (Reduction){.condition = update.condition, .chooser = -1};
+    return match_members(cx, reduction, update.targets, update.values);
+}
+
 Reduction recognize_reduction(Ctx *cx, Stmt body)
 {
-    Tracer tracer = {{cx, trace_stmt, traced, NULL}, .condition = boolean(cx, true)};
-    rewrite_stmt(&tracer.rw, body);
-    Exprs values = exprs_from(cx, tracer.targets.at, tracer.targets.count);
-    EACH (value, values)
-        *value = map_get(&tracer.known, *value);
-    Reduction reduction = {.condition = peel_conditions(cx, tracer.targets, values), .chooser = -1};
-    bool matches = match_members(cx, &reduction, tracer.targets, values);
+    Tracer tracer;
+    Reduction reduction;
+    bool matches = match_reduction(cx, run_tracer(cx, &tracer, body), &reduction);
     if (tracer.has_loops) {
         /* The body will run as it is, on a partial result. */
-        matches = matches && values.count == 1 && reduction.identities.count == 1 &&
+        matches = matches && tracer.targets.count == 1 && reduction.identities.count == 1 &&
                   find_stmts(cx, body, STMT_STORE).count == 1 &&
                   same_type(reduction.identities.at[0]->type, reduction.targets.at[0]->type);
         EACH (test, tracer.tests)

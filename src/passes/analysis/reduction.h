@@ -12,5 +12,15 @@ typedef struct {
     int chooser;      /* as for with_positions; -1 if the order of ties does not matter */
 } Reduction;
 
+/* What a statement without loops leaves in the elements that it stores, over their old values. It takes elements whose
+ * indices are spelt differently to differ. */
+typedef struct {
+    Exprs targets, values;
+    Expr condition; /* none changes unless it holds; it does not depend on them */
+} Update;
+
+Update trace_update(Ctx *cx, Stmt body);
+/* Whether the update is associative and commutative. */
+bool match_reduction(Ctx *cx, Update update, Reduction *reduction);
 /* Fails at cx->here if the body is not an associative and commutative update. */
 Reduction recognize_reduction(Ctx *cx, Stmt body);

@@ -23,14 +23,6 @@ static Buffer move_to(Splitter *self, Buffer buffer, Scope scope)
     return moved;
 }
 
-static Buffers buffers_of(Ctx *cx, Stmt s)
-{
-    Footprint used = footprint(cx, s);
-    EACH (buffer, used.read)
-        add_buffer(cx, &used.written, *buffer);
-    return used.written;
-}
-
 typedef struct {
     Rewriter rw;
     Splitter *splitter;

@@ -2,6 +2,7 @@
 
 #include "ir/verify.h"
 #include "passes/lower/passes.h"
+#include "passes/plan/planner.h"
 #include "passes/tile/tile.h"
 
 static Stmt simplify_body(Kernel *k, Stmt body)
@@ -180,7 +181,27 @@ static Stmt lower_host(Rewriter *rw, Stmt s)
     return s;
 }
 
-Lowered lower(Ctx *cx, const Func *func, const Target *target)
+static Stmt lower_scheduled(Kernel *host, const Func *func, Stmt body)
+{
+    body = split_kernels(host, body);
+    Lowerer self = {
+        {{host->cx, .stmt = lower_host}, host}, func, .launches = find_stmts(host->cx, body, STMT_KERNEL).count};
+    return rewrite_stmt(&self.base.rw, body);
+}
+
+static bool implies_threads(Stmt s)
+{
+    return s->kind == STMT_TILE || s->kind == STMT_REDUCE || s->kind == STMT_BARRIER ||
+           (s->kind == STMT_FOR && s->loop.kind == LOOP_RING) ||
+           (s->kind == STMT_ALLOC && is_fragment_scope(s->alloc->scope));
+}
+
+static bool needs_planning(Ctx *cx, const Func *func)
+{
+    return !is_scheduled(cx, func) && !is_nothing(func->body) && !find_stmt(cx, func->body, implies_threads);
+}
+
+Lowered lower(Ctx *cx, const Func *func, const Target *target, const Preferences *preferences)
 {
     Kernel host = {cx, target, new_analyzer(cx, func), .alignments = NEW(cx, Map), .flat_buffers = NEW(cx, Map)};
     host.host_symbols = NEW(cx, HostSymbols);
@@ -197,12 +218,13 @@ Lowered lower(Ctx *cx, const Func *func, const Target *target)
             PUSH(cx, &host.params, result->params.at[i].buffer);
     }
 
-    Stmt body = split_kernels(&host, normalize(&host, func->body));
-    Lowerer self = {{{cx, .stmt = lower_host}, &host}, func, .launches = find_stmts(cx, body, STMT_KERNEL).count};
-    result->body = rewrite_stmt(&self.base.rw, body);
+    Stmt body = normalize(&host, func->body);
+    Planner planner = {cx, target, func, &host, .preferences = preferences ? preferences : NEW(cx, Preferences)};
+    result->body = needs_planning(cx, func) ? plan_function(&planner, body) : lower_scheduled(&host, func, body);
     result->symbols.capacity = 0;
     EACH (symbol, *host.host_symbols)
         PUSH(cx, &result->symbols, symbol->var);
     verify(cx, result, FORM_THREAD);
-    return (Lowered){result, find_stmts(cx, result->body, STMT_KERNEL), build_plan(&host, func, result)};
+    return (Lowered){result, find_stmts(cx, result->body, STMT_KERNEL), build_plan(&host, func, result),
+                     planner.decisions};
 }

@@ -3,13 +3,16 @@
 
 #include "base/plan.h"
 #include "ir/stmt.h"
+#include "passes/plan/choice.h"
 
 typedef struct {
     const Func *func; /* in thread form */
     Stmts kernels;    /* its STMT_KERNELs, in the order of the plan's */
     /* Its parameters are the function's, in order. Its first symbols are the function's symbols, in order. */
     const Plan *plan;
+    Decisions decisions; /* the planner's */
 } Lowered;
 
-/* `func` has been verified in block form. Fails on what cannot be compiled correctly for the target. */
-Lowered lower(Ctx *cx, const Func *func, const Target *target);
+/* `func` has been verified in block form. Fails on what cannot be compiled correctly for the target.
+ * `preferences` may be NULL. */
+Lowered lower(Ctx *cx, const Func *func, const Target *target, const Preferences *preferences);

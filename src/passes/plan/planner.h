@@ -20,6 +20,9 @@ typedef struct {
     VEC(const char *) kernel_names;
 } Planner;
 
+/* The host's statements for the function's normalized body. */
+Stmt plan_function(Planner *p, Stmt body);
+
 /* A family gives the host's statements for the group: finished KERNELs, IFs on sizes, and the ALLOCs of its own flat
  * workspaces. It may add later stages to the group, as can_join allows. If it does not apply it gives NULL, after
  * `decline` if a user might have expected it to. Its kernels together must serve every call. */

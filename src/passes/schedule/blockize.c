@@ -76,7 +76,7 @@ static void check_init_can_lead(Schedule *sch, Place block, Place loop)
     Exprs spatial = iter_bindings(cx, block->stmt->block.iters, ITER_SPATIAL);
     Places loops = loops_between(cx, loop->outer, instances.place);
     EACH (inner, loops)
-        if (reduces_along(&instances, *inner) && list_uses_var(spatial, (*inner)->stmt->loop.var))
+        if (reduces_along(&instances, *inner) && any_uses(spatial, (*inner)->stmt->loop.var))
             refuse(sch, "the loop '%s' picks both the element and the term", (*inner)->stmt->loop.var->name);
     focus_on(sch, instances.place);
     Space space = loop_space(sch, loops, instances.guards);

@@ -120,7 +120,7 @@ bool adds_terms_once(Schedule *sch, const Touch *instances, bool may_start_over)
             PUSH(cx, &spatial, instances->indices.at[i]);
     Places loops = loops_between(cx, NULL, instances->place), inner = {0};
     EACH (loop, loops) {
-        if (reduces_along(instances, *loop) && list_uses_var(spatial, (*loop)->stmt->loop.var))
+        if (reduces_along(instances, *loop) && any_uses(spatial, (*loop)->stmt->loop.var))
             return false;
         if (!may_start_over || inner.count || reduces_along(instances, *loop))
             PUSH(cx, &inner, *loop);

@@ -111,7 +111,7 @@ bool only_accumulates(const Dependence *dependence)
         if (!is_by(touch, write->traits.block) && !(touch->is_write && touch->is_init))
             return false;
     EACH (loop, dependence->carriers)
-        if (!reduces_along(write, *loop) || list_uses_var(write->indices, (*loop)->stmt->loop.var))
+        if (!reduces_along(write, *loop) || any_uses(write->indices, (*loop)->stmt->loop.var))
             return false;
     return true;
 }
@@ -124,9 +124,9 @@ void refuse_dependence(Schedule *sch, const Dependence *dependence)
     const char *name = loop->stmt->loop.var->name, *buffer = write->buffer->name;
     if (reduces_along(write, loop) && write->traits.role != ROLE_OPAQUE)
         refuse(sch, "the loop '%s' carries the reduction of %s into '%s'%s", name, toucher_name(cx, write), buffer,
-               !write->traits.commutes ? ", whose result depends on the order of its terms"
-               : list_uses_var(write->indices, loop->stmt->loop.var) ? ", and also picks the element"
-                                                                     : "");
+               !write->traits.commutes                          ? ", whose result depends on the order of its terms"
+               : any_uses(write->indices, loop->stmt->loop.var) ? ", and also picks the element"
+                                                                : "");
     const Touch *other = write;
     EACH (touch, dependence->touches)
         if (!touch->is_write)

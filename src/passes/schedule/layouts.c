@@ -33,7 +33,7 @@ static Space map_domain(Schedule *sch, IndexMap map, Exprs extents, const char *
         refuse(sch, "the index map takes %d indices, but there are %d %s", map.params.count, extents.count, what);
     if (map.results.count > MAX_RANK)
         refuse(sch, "the index map may give at most %d indices", MAX_RANK);
-    Space space = {sch, map.params, .guards = {0}};
+    Space space = {sch->cx, sch->an, map.params, .guards = {0}};
     focus_on(sch, NULL);
     for (int i = 0; i < extents.count; i++) {
         Expr param = map.params.at[i];
@@ -115,7 +115,7 @@ void sch_transform_block_layout(Schedule *sch, Block block, IndexMap map)
 
     Map inverse = invert_indices(&space, map.results, iter_vars(cx, iters));
     focus_on_iters(sch, iters);
-    Exprs values = simplify_all(sch, substitute_all(cx, map.params, &inverse));
+    Exprs values = simplify_all(sch->cx, sch->an, substitute_all(cx, map.params, &inverse));
     Map renamed = pair_up(cx, old.vars, values);
     node.body = substitute_stmt(cx, s->body, &renamed);
     node.block.init = substitute_stmt(cx, s->block.init, &renamed);

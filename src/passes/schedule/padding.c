@@ -132,7 +132,7 @@ static void require_in_targets(Schedule *sch, Stmt block, Expr var)
 {
     Stmts stores = find_stmts(sch->cx, block->body, STMT_STORE);
     EACH (s, stores)
-        if (!list_uses_var((*s)->store.indices, var))
+        if (!any_uses((*s)->store.indices, var))
             refuse(sch, "the iterator '%s' cannot be padded: it is not an index of '%s'", var->name,
                    (*s)->store.buffer->name);
 }

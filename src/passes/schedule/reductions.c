@@ -4,7 +4,7 @@
 
 static bool binds_any(Ctx *cx, Stmt block, IterKind kind, Expr var)
 {
-    return list_uses_var(iter_bindings(cx, block->block.iters, kind), var);
+    return any_uses(iter_bindings(cx, block->block.iters, kind), var);
 }
 
 /* The write of a block that has an init, or of the update inside such a block. */

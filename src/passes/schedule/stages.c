@@ -207,7 +207,7 @@ Block sch_reindex(Schedule *sch, Block block, Buffer buffer, bool is_write)
     for (int i = 0; i < element->count; i++)
         PUSH(cx, &indices, element->args[i]->op == OP_VAR ? element->args[i] : simplify(sch->an, element->args[i]));
     EACH (iter, s->block.iters) {
-        if (list_uses_var(indices, iter->var)) {
+        if (any_uses(indices, iter->var)) {
             PUSH(cx, &used, iter->var);
             PUSH(cx, &shape, iter->domain.extent);
         }

@@ -151,7 +151,7 @@ void sch_tensorize(Schedule *sch, Block block, const char *intrinsic)
     Match match = start_match(sch, s, intrinsic);
     focus_on(sch, place);
     assume_inside(sch->an, s);
-    match.space.sch = sch;
+    match.space = (Space){sch->cx, sch->an, .vars = {0}};
     Stmt body = tile_store(&match, s->body);
     Nest nest = {.target = load(cx, body->store.buffer, body->store.indices), .value = body->store.value};
     bool is_product = match.intrinsic.kind == INTRINSIC_PRODUCT;

@@ -138,7 +138,7 @@ static Stmt kernel_around(Place place)
 static bool is_replicated(const Binding *binding)
 {
     Expr var = binding->loop->stmt->loop.var;
-    return !list_uses_var(binding->write->indices, var) && !list_uses_var(binding->write->guards, var) &&
+    return !any_uses(binding->write->indices, var) && !any_uses(binding->write->guards, var) &&
            !reduces_along(binding->write, binding->loop);
 }
 

@@ -177,7 +177,7 @@ bool shares_a_loop(const Touch *a, const Touch *b)
 
 bool reduces_along(const Touch *touch, Place loop)
 {
-    return !equals_int(loop->extent, 1) && list_uses_var(touch->reduced, loop->stmt->loop.var);
+    return !equals_int(loop->extent, 1) && any_uses(touch->reduced, loop->stmt->loop.var);
 }
 
 /* Coverage */
@@ -199,16 +199,15 @@ static Place unfinished_loop(Schedule *sch, const Touch *write, Place level)
 /* The guard as a condition on the element, or NULL. */
 static Expr guard_on_element(const Space *space, const Touch *write, Exprs element, Expr guard)
 {
-    Schedule *sch = space->sch;
-    Ctx *cx = sch->cx;
+    Ctx *cx = space->cx;
     if (guard->is_data)
         return NULL;
     /* An element is written if the first of the instances that share it runs. */
     Expr first = guard;
     EACH (var, space->vars)
-        if (!list_uses_var(write->indices, *var))
+        if (!any_uses(write->indices, *var))
             first = replace_var(cx, first, *var, constant(cx, (*var)->type, 0));
-    if (prove(sch->an, first))
+    if (prove(space->an, first))
         return boolean(cx, true);
     Expr condition = first;
     for (int i = 0; i < element.count; i++)

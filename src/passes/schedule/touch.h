@@ -1,7 +1,7 @@
 /* The accesses of a schedule, in terms of its loop variables, and what one of them sees of another. */
 #pragma once
 
-#include "passes/schedule/space.h"
+#include "passes/schedule/tree.h"
 
 typedef struct {
     Buffer buffer;

@@ -318,27 +318,11 @@ Map pair_up(Ctx *cx, Exprs vars, Exprs values)
     return pairs;
 }
 
-Exprs simplify_all(Schedule *sch, Exprs list)
-{
-    Exprs result = {0};
-    EACH (e, list)
-        PUSH(sch->cx, &result, simplify(sch->an, *e));
-    return result;
-}
-
 Expr with_zeros(Ctx *cx, Expr e, Exprs vars)
 {
     EACH (var, vars)
         e = replace_var(cx, e, *var, constant(cx, (*var)->type, 0));
     return e;
-}
-
-bool list_uses_var(Exprs list, Expr var)
-{
-    EACH (e, list)
-        if (uses_var(*e, var))
-            return true;
-    return false;
 }
 
 Exprs clauses_of(Ctx *cx, Expr condition)
@@ -436,4 +420,20 @@ static void redirect_element(Ctx *cx, Element *element, void *data)
 Stmt redirected(Schedule *sch, Stmt s, Buffer from, Buffer to, const IndexMap *map)
 {
     return redirect_accesses(sch->cx, s, redirect_element, &(Redirect){from, to, map});
+}
+
+Space loop_space(Schedule *sch, Places loops, Exprs guards)
+{
+    Space space = {sch->cx, sch->an, loop_vars(sch->cx, loops), .guards = guards};
+    EACH (loop, loops)
+        PUSH(sch->cx, &space.extents, (*loop)->extent);
+    return space;
+}
+
+Space iter_space(Schedule *sch, BlockIters iters)
+{
+    Space space = {sch->cx, sch->an, iter_vars(sch->cx, iters), .guards = {0}};
+    EACH (iter, iters)
+        PUSH(sch->cx, &space.extents, iter->domain.extent);
+    return space;
 }

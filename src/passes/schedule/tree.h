@@ -1,6 +1,7 @@
 /* Finding and replacing the loops and blocks of a schedule. */
 #pragma once
 
+#include "passes/analysis/space.h"
 #include "passes/schedule/schedule.h"
 
 #define refuse(sch, ...) fail((sch)->cx, NO_LOC, __VA_ARGS__)
@@ -92,9 +93,7 @@ Exprs iter_vars(Ctx *cx, BlockIters iters);
 Exprs iter_bindings(Ctx *cx, BlockIters iters, IterKind kind);
 /* Maps each variable to its value, converted to its type. */
 Map pair_up(Ctx *cx, Exprs vars, Exprs values);
-Exprs simplify_all(Schedule *sch, Exprs list);
 Expr with_zeros(Ctx *cx, Expr e, Exprs vars);
-bool list_uses_var(Exprs list, Expr var);
 Exprs clauses_of(Ctx *cx, Expr condition);
 /* Adds the clause unless it is known to hold. */
 Expr require_clause(Schedule *sch, Expr condition, Expr clause);
@@ -111,3 +110,6 @@ Stmt redirected(Schedule *sch, Stmt s, Buffer from, Buffer to, const IndexMap *m
 Exprs apply_index_map(Ctx *cx, IndexMap map, Exprs indices);
 /* The init of the reduction at `place`, as a block in copies of those loops inside `outer` that pick its element. */
 Stmt init_nest(Schedule *sch, Place place, Place outer);
+
+Space loop_space(Schedule *sch, Places loops, Exprs guards);
+Space iter_space(Schedule *sch, BlockIters iters);

@@ -29,7 +29,9 @@ typedef struct {
     Expr condition;
     int chooser; /* as for with_positions; -1 if the order of ties does not matter */
 
-    Stmt source; /* of an opaque stage: normalized block form */
+    /* Of an opaque stage: serial loops, in blocks that only give names. It allocates the buffers that are its own. */
+    Stmt source;
+    const char *obstacle; /* why it is neither a map nor a reduction */
 } Stage;
 typedef VEC(const Stage *) Stages;
 
@@ -45,6 +47,11 @@ Graph read_graph(Kernel *k, Stmt body);
  * whether to store it. */
 void fuse_graph(Kernel *k, Graph *graph);
 
+/* What one point of a map or a reduction does, and the whole of any stage, as serial code. */
+Stmt point_code(Ctx *cx, const Stage *stage);
+Stmt stage_code(Ctx *cx, const Stage *stage);
+
+bool has_stage(Stages list, const Stage *stage);
 Footprint stage_footprint(Ctx *cx, const Stage *stage);
 /* Whether the stage may run right after the group, ahead of all earlier stages that are not in it. */
 bool can_join(Ctx *cx, const Graph *graph, Stages group, const Stage *stage);

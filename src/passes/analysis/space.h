@@ -2,17 +2,15 @@
  * These read expressions as splits and fusions wrote them, so a guard `x < n` limits `x` wherever it stands whole. */
 #pragma once
 
-#include "passes/schedule/tree.h"
+#include "passes/kernel.h"
 
 /* Each variable counts from 0. The analyzer knows that, and the ranges of the variables that stay put. */
 typedef struct {
-    Schedule *sch;
+    Ctx *cx;
+    Analyzer *an;
     Exprs vars, extents;
     Exprs guards;
 } Space;
-
-Space loop_space(Schedule *sch, Places loops, Exprs guards);
-Space iter_space(Schedule *sch, BlockIters iters);
 
 /* base + the sum of scale * atom, where only the atoms vary. */
 typedef struct {

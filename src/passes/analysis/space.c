@@ -1,20 +1,4 @@
-#include "passes/schedule/space.h"
-
-Space loop_space(Schedule *sch, Places loops, Exprs guards)
-{
-    Space space = {sch, loop_vars(sch->cx, loops), .guards = guards};
-    EACH (loop, loops)
-        PUSH(sch->cx, &space.extents, (*loop)->extent);
-    return space;
-}
-
-Space iter_space(Schedule *sch, BlockIters iters)
-{
-    Space space = {sch, iter_vars(sch->cx, iters), .guards = {0}};
-    EACH (iter, iters)
-        PUSH(sch->cx, &space.extents, iter->domain.extent);
-    return space;
-}
+#include "passes/analysis/space.h"
 
 static bool varies(const Space *space, Expr e)
 {
@@ -23,22 +7,22 @@ static bool varies(const Space *space, Expr e)
 
 static Expr simple(const Space *space, Expr e)
 {
-    return simplify(space->sch->an, e);
+    return simplify(space->an, e);
 }
 
 static bool holds(const Space *space, Expr condition)
 {
-    return prove(space->sch->an, condition);
+    return prove(space->an, condition);
 }
 
 static bool are_equal(const Space *space, Expr a, Expr b)
 {
-    return a == b || prove_equal(space->sch->an, a, b);
+    return a == b || prove_equal(space->an, a, b);
 }
 
 static bool divides(const Space *space, Expr divisor, Expr e)
 {
-    return equals_int(simple(space, floormod(space->sch->cx, e, divisor)), 0);
+    return equals_int(simple(space, floormod(space->cx, e, divisor)), 0);
 }
 
 /* Linear forms */
@@ -69,7 +53,7 @@ static void gather_operands(const Space *space, Expr e, Expr scale, Linear *form
 
 static void gather(const Space *space, Expr e, Expr scale, Linear *form)
 {
-    Ctx *cx = space->sch->cx;
+    Ctx *cx = space->cx;
     if (!varies(space, e)) {
         form->base = add(cx, form->base, mul(cx, e, scale));
         return;
@@ -89,7 +73,7 @@ static void gather(const Space *space, Expr e, Expr scale, Linear *form)
 
 static void gather_operands(const Space *space, Expr e, Expr scale, Linear *form)
 {
-    Ctx *cx = space->sch->cx;
+    Ctx *cx = space->cx;
     if (e->op == OP_MUL) {
         int factor = varies(space, e->args[0]) ? 1 : 0;
         gather(space, e->args[1 - factor], mul(cx, e->args[factor], scale), form);
@@ -102,7 +86,7 @@ static void gather_operands(const Space *space, Expr e, Expr scale, Linear *form
 
 Linear linear_form(const Space *space, Expr e)
 {
-    Ctx *cx = space->sch->cx;
+    Ctx *cx = space->cx;
     Linear form = {.base = constant(cx, e->type, 0)};
     (is_linear(space, e) ? gather_operands : gather)(space, e, constant(cx, e->type, 1), &form);
     return form;
@@ -126,7 +110,7 @@ typedef struct {
 
 static Numeral numeral_of(const Space *space, Linear form)
 {
-    Ctx *cx = space->sch->cx;
+    Ctx *cx = space->cx;
     Numeral numeral = {.base = form.base};
     EACH (part, form.parts) {
         Range range = range_of(space, part->atom);
@@ -144,7 +128,7 @@ static Numeral numeral_of(const Space *space, Linear form)
 /* How far the columns can move the sum, leaving one out. */
 static Expr swing_of(const Space *space, const Numeral *numeral, const Column *left_out)
 {
-    Ctx *cx = space->sch->cx;
+    Ctx *cx = space->cx;
     Expr swing = constant(cx, numeral->base->type, 0);
     EACH (column, numeral->columns)
         if (column != left_out)
@@ -154,8 +138,8 @@ static Expr swing_of(const Space *space, const Numeral *numeral, const Column *l
 
 static Range constant_range(const Space *space, Expr e)
 {
-    Ctx *cx = space->sch->cx;
-    Interval range = is_index_type(e->type) ? bounds(space->sch->an, e) : (Interval){INT64_MIN, INT64_MAX};
+    Ctx *cx = space->cx;
+    Interval range = is_index_type(e->type) ? bounds(space->an, e) : (Interval){INT64_MIN, INT64_MAX};
     int64_t limit = integer_max(e->type) / 2;
     if (range.low <= -limit || range.high >= limit)
         return (Range){0};
@@ -165,12 +149,12 @@ static Range constant_range(const Space *space, Expr e)
 static bool is_digit_op(const Space *space, Expr e)
 {
     return (e->op == OP_FLOORDIV || e->op == OP_FLOORMOD) && !varies(space, e->args[1]) &&
-           holds(space, less_equal(space->sch->cx, 0, e->args[1]));
+           holds(space, less_equal(space->cx, 0, e->args[1]));
 }
 
 static Range digit_range(const Space *space, Expr e)
 {
-    Ctx *cx = space->sch->cx;
+    Ctx *cx = space->cx;
     Expr divisor = e->args[1];
     Range whole = range_of(space, e->args[0]), all = {constant(cx, e->type, 0), divisor};
     if (!whole.min)
@@ -187,7 +171,7 @@ static Range digit_range(const Space *space, Expr e)
 
 static Range unguarded_range(const Space *space, Expr e)
 {
-    Ctx *cx = space->sch->cx;
+    Ctx *cx = space->cx;
     if (!varies(space, e))
         return (Range){e, constant(cx, e->type, 1)};
     int position = find_expr(space->vars, e);
@@ -207,7 +191,7 @@ static Expr cutting_guard(const Space *space, Expr e, Range range)
 {
     Expr guard = guard_on(space, e);
     bool cuts = guard && range.min && equals_int(range.min, 0) &&
-                holds(space, less_equal(space->sch->cx, guard->args[1], range.extent));
+                holds(space, less_equal(space->cx, guard->args[1], range.extent));
     return cuts ? guard : NULL;
 }
 
@@ -225,7 +209,7 @@ Range index_hull(const Space *space, Expr e)
     Range range = range_of(space, e);
     if (!range.min || !equals_int(range.extent, 1)) {
         Range other = range_of(space, simple(space, e));
-        if (!range.min || (other.min && holds(space, less(space->sch->cx, other.extent, range.extent))))
+        if (!range.min || (other.min && holds(space, less(space->cx, other.extent, range.extent))))
             range = other;
     }
     return range.min ? (Range){simple(space, range.min), simple(space, range.extent)} : range;
@@ -241,7 +225,7 @@ typedef VEC(Digit) Digits;
 
 static Digit digit_of(const Space *space, Expr e)
 {
-    Ctx *cx = space->sch->cx;
+    Ctx *cx = space->cx;
     Expr one = constant(cx, e->type, 1);
     if (!is_digit_op(space, e))
         return (Digit){e, one, NULL};
@@ -269,7 +253,7 @@ static bool fills_range(Filler *self, Expr e);
 static bool sum_fills_range(Filler *self, Expr e)
 {
     const Space *space = self->space;
-    Ctx *cx = space->sch->cx;
+    Ctx *cx = space->cx;
     Numeral numeral = numeral_of(space, linear_form(space, e));
     if (!numeral.base)
         return false;
@@ -306,7 +290,7 @@ static bool digit_fills_range(Filler *self, Expr e)
     Range whole = digit.whole == e ? unguarded_range(space, e) : range_of(space, digit.whole);
     if (!whole.min)
         return false;
-    bool stays_below = digit.high && holds(space, less_equal(space->sch->cx, whole.extent, digit.high));
+    bool stays_below = digit.high && holds(space, less_equal(space->cx, whole.extent, digit.high));
     Expr unit = digit.high ? digit.high : digit.low;
     if (!divides(space, unit, whole.min) || !divides(space, stays_below ? digit.low : unit, whole.extent))
         return false;
@@ -315,7 +299,7 @@ static bool digit_fills_range(Filler *self, Expr e)
         return false;
     if (is_new && !is_var && !fills_range(self, digit.whole))
         return false;
-    PUSH(space->sch->cx, &self->taken, digit);
+    PUSH(space->cx, &self->taken, digit);
     return true;
 }
 
@@ -327,7 +311,7 @@ static bool fills_range(Filler *self, Expr e)
     Range range = unguarded_range(space, e);
     Expr guard = cutting_guard(space, e, range);
     if (guard)
-        PUSH(space->sch->cx, &self->used_guards, guard);
+        PUSH(space->cx, &self->used_guards, guard);
     if (range.min && equals_int(range.extent, 1))
         return true;
     return is_linear(space, e) ? sum_fills_range(self, e) : digit_fills_range(self, e);
@@ -344,14 +328,14 @@ static bool fills_as_written(const Space *space, Exprs indices, Range *box, Expr
     }
     EACH (guard, space->guards)
         if (find_expr(self.used_guards, *guard) < 0)
-            PUSH(space->sch->cx, unused, *guard);
+            PUSH(space->cx, unused, *guard);
     return true;
 }
 
 bool fills_box(const Space *space, Exprs indices, Range *box, Exprs *unused)
 {
     return fills_as_written(space, indices, box, unused) ||
-           fills_as_written(space, simplify_all(space->sch, indices), box, unused);
+           fills_as_written(space, simplify_all(space->cx, space->an, indices), box, unused);
 }
 
 /* Inverses */
@@ -369,7 +353,7 @@ static void learn(Decoder *self, Expr e, Expr value);
 static void learn_sum(Decoder *self, Expr e, Expr value)
 {
     const Space *space = self->space;
-    Ctx *cx = space->sch->cx;
+    Ctx *cx = space->cx;
     Linear form = linear_form(space, e), unknown = {.base = form.base};
     EACH (part, form.parts) {
         Expr known = map_get(&self->known, part->atom);
@@ -401,7 +385,7 @@ static void learn_sum(Decoder *self, Expr e, Expr value)
 static void learn_digit(Decoder *self, Digit digit, Expr value)
 {
     const Space *space = self->space;
-    Ctx *cx = space->sch->cx;
+    Ctx *cx = space->cx;
     PUSH(cx, &self->digits, digit);
     PUSH(cx, &self->digit_values, value);
     Expr reached = constant(cx, digit.whole->type, 1), sum = constant(cx, digit.whole->type, 0);
@@ -436,7 +420,7 @@ static void learn(Decoder *self, Expr e, Expr value)
     }
     if (map_get(&self->known, e))
         return;
-    map_put(space->sch->cx, &self->known, e, cast(space->sch->cx, e->type, value));
+    map_put(space->cx, &self->known, e, cast(space->cx, e->type, value));
     Digit digit = digit_of(space, e);
     if (digit.whole != e && !(digit.high && are_equal(space, digit.low, digit.high)))
         learn_digit(self, digit, value);
@@ -452,14 +436,14 @@ Expr first_unknown(const Map *inverse, Exprs wanted)
 
 Map invert_indices(const Space *space, Exprs indices, Exprs values)
 {
-    Ctx *cx = space->sch->cx;
+    Ctx *cx = space->cx;
     Decoder self = {.space = space};
     Exprs used = {0};
     for (int i = 0; i < space->vars.count; i++) {
         Expr var = space->vars.at[i];
         if (equals_int(space->extents.at[i], 1))
             map_put(cx, &self.known, var, constant(cx, var->type, 0));
-        else if (list_uses_var(indices, var))
+        else if (any_uses(indices, var))
             PUSH(cx, &used, var);
     }
     EACH (guard, space->guards) {
@@ -488,6 +472,6 @@ Exprs index_stand_ins(Ctx *cx, Exprs indices)
 
 Expr first_undetermined(const Space *space, Exprs indices, Exprs wanted)
 {
-    Map inverse = invert_indices(space, indices, index_stand_ins(space->sch->cx, indices));
+    Map inverse = invert_indices(space, indices, index_stand_ins(space->cx, indices));
     return first_unknown(&inverse, wanted);
 }

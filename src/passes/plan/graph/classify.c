@@ -1,0 +1,262 @@
+/* Proves from its accesses that a nest is a map or a reduction. A failure here says why it is opaque. */
+#include "passes/plan/graph/dependence.h"
+#include "passes/plan/graph/reading.h"
+#include "passes/plan/graph/stage.h"
+
+enum { MAX_READ_SIZE = 1 << 14 };
+
+typedef struct {
+    Kernel *kernel;
+    Stmt nest;
+    Stage stage;
+    Iters iters;
+    Update update;
+} Classifier;
+
+static bool is_loop(Stmt s)
+{
+    return s->kind == STMT_FOR;
+}
+
+static bool is_irregular(Stmt s)
+{
+    return s->kind == STMT_WHILE || s->kind == STMT_ALLOC;
+}
+
+/* Takes out the loops, and leaves what one iteration does. */
+static Stmt without_loops(Classifier *self, Stmt s, Buffers written)
+{
+    Ctx *cx = self->kernel->cx;
+    if (!find_stmt(cx, s, is_loop))
+        return s;
+    if (s->kind == STMT_SEQ || (s->kind == STMT_IF && s->branch.otherwise))
+        fail(cx, NO_LOC, "its statements depend on one another across iterations");
+    if (s->kind == STMT_FOR) {
+        if (!is_size(self->kernel, s->loop.extent))
+            fail(cx, NO_LOC, "the extent of the loop over '%s' is not known before the launch", s->loop.var->name);
+        PUSH(cx, &self->iters, (Iter){s->loop.var, s->loop.extent});
+        return without_loops(self, s->body, written);
+    }
+    if (s->kind != STMT_BLOCK && expr_reads_any(s->kind == STMT_IF ? s->branch.condition : s->let.value, written))
+        fail(cx, NO_LOC, "a loop in it changes a value that was read before the loop");
+    return with_body(cx, s, without_loops(self, s->body, written));
+}
+
+static void require_plain(Ctx *cx, Expr e, Exprs targets)
+{
+    if (e->size > MAX_READ_SIZE)
+        fail(cx, NO_LOC, "its expressions are too large");
+    EACH (target, targets)
+        if (reads_beside(e, *target))
+            fail(cx, NO_LOC, "it reads other elements of '%s' than the one that it writes", (*target)->buffer->name);
+}
+
+static void require_own_elements(Ctx *cx, Update update, Buffers written)
+{
+    if (update.targets.count != written.count)
+        fail(cx, NO_LOC, "one iteration writes several elements of a buffer");
+    require_plain(cx, update.condition, update.targets);
+    for (int i = 0; i < update.targets.count; i++) {
+        Expr target = update.targets.at[i];
+        require_plain(cx, update.values.at[i], update.targets);
+        for (int d = 0; d < target->count; d++)
+            if (expr_reads_any(target->args[d], written))
+                fail(cx, NO_LOC, "it writes what an index of '%s' is read from", target->buffer->name);
+    }
+}
+
+static bool note_vector(Expr e, void *data)
+{
+    *(bool *)data |= e->type.lanes > 1;
+    return true;
+}
+
+/* Spatial iterators are in the order of the first target's dimensions. */
+static void sort_iters(Classifier *self)
+{
+    Ctx *cx = self->kernel->cx;
+    Exprs targets = self->update.targets;
+    Expr first = targets.at[0];
+    for (int d = 0; d <= first->count; d++) {
+        Exprs later = {(Expr *)first->args + d, first->count - d, 0};
+        EACH (iter, self->iters)
+            if (any_uses(targets, iter->var) && !any_uses(later, iter->var) &&
+                (d == 0 || uses_var(first->args[d - 1], iter->var)))
+                PUSH(cx, &self->stage.spatial, *iter);
+    }
+    EACH (iter, self->iters)
+        if (!any_uses(targets, iter->var))
+            PUSH(cx, &self->stage.reduced, *iter);
+}
+
+/* The clauses that are the same for all of a point's terms. */
+static Expr point_condition(Classifier *self)
+{
+    Ctx *cx = self->kernel->cx;
+    Exprs clauses = {0}, reduced = vars_of(cx, self->stage.reduced);
+    flatten_chain(cx, OP_AND, self->update.condition, &clauses);
+    Expr condition = boolean(cx, true);
+    EACH (clause, clauses)
+        if (!(*clause)->is_data && !uses_any_var(*clause, reduced))
+            condition = both(cx, condition, *clause);
+    return condition;
+}
+
+static void require_separate_points(Classifier *self, Expr condition)
+{
+    Kernel *k = self->kernel;
+    Ctx *cx = k->cx;
+    EACH (target, self->update.targets) {
+        Stmt mark = assign_element(cx, *target, constant(cx, (*target)->type, 0));
+        Nest nest = examine_nest(k, in_loops(cx, self->stage.spatial, guarded(cx, condition, mark)));
+        EACH (iter, self->stage.spatial)
+            if (!is_partitioned(&nest, (*target)->buffer, iter->var))
+                fail(cx, NO_LOC, "several iterations of '%s' may write one element of '%s'", iter->var->name,
+                     (*target)->buffer->name);
+    }
+}
+
+/* A store of the old value is no store. */
+static Output guarded_output(Ctx *cx, Expr target, Expr value, Expr guard)
+{
+    while (value->op == OP_SELECT && (value->args[1] == target || value->args[2] == target)) {
+        bool is_taken = value->args[2] == target;
+        guard = both(cx, guard, is_taken ? value->args[0] : unary(cx, OP_NOT, value->args[0]));
+        value = value->args[is_taken ? 1 : 2];
+    }
+    return (Output){target, value, guard};
+}
+
+static void finish_map(Classifier *self)
+{
+    Ctx *cx = self->kernel->cx;
+    Update update = self->update;
+    Expr guard = boolean(cx, true);
+    EACH (iter, self->stage.reduced) {
+        if (any_uses(update.values, iter->var) || uses_var(update.condition, iter->var))
+            fail(cx, NO_LOC, "the iterations of '%s' overwrite one another", iter->var->name);
+        guard = both(cx, guard, less(cx, 0, iter->extent));
+    }
+    self->stage.kind = STAGE_MAP;
+    self->stage.reduced = (Iters){0};
+    for (int i = 0; i < update.targets.count; i++)
+        PUSH(cx, &self->stage.outputs,
+             guarded_output(cx, update.targets.at[i], update.values.at[i], both(cx, guard, update.condition)));
+}
+
+/* x - y as x + y * -1, which is the same number. */
+static Expr as_sum_of_terms(Ctx *cx, Expr value, Buffer target)
+{
+    if ((value->op != OP_SUB && value->op != OP_ADD) || !expr_reads(value->args[0], target))
+        return value;
+    Expr term = value->args[1];
+    return add(cx, as_sum_of_terms(cx, value->args[0], target),
+               value->op == OP_ADD ? term : mul(cx, term, constant(cx, term->type, -1)));
+}
+
+static void widen_narrow_sums(Ctx *cx, Reduction *reduction)
+{
+    Reducer *reducer = &reduction->reducer;
+    for (int i = 0; i < reducer->results.count; i++) {
+        Expr result = reducer->results.at[i];
+        if (!is_float(result->type) || element_bytes(result->type) >= 4 ||
+            result != add(cx, reducer->left.at[i], reducer->right.at[i]) || !reduction->identities.count)
+            continue;
+        reducer->left.at[i] = new_data_var(cx, "x", TYPE(F32));
+        reducer->right.at[i] = new_data_var(cx, "y", TYPE(F32));
+        reducer->results.at[i] = add(cx, reducer->left.at[i], reducer->right.at[i]);
+        reduction->inputs.at[i] = cast(cx, TYPE(F32), reduction->inputs.at[i]);
+        reduction->identities.at[i] = identity_of(cx, OP_ADD, TYPE(F32));
+    }
+}
+
+/* A point without terms writes back what it found, so its targets must exist. */
+static Expr reduction_guard(Classifier *self)
+{
+    Ctx *cx = self->kernel->cx;
+    Expr guard = point_condition(self);
+    if (guard == self->update.condition)
+        return guard;
+    EACH (target, self->update.targets)
+        guard = both(cx, guard, is_in_bounds(cx, *target));
+    return guard;
+}
+
+static void finish_reduction(Classifier *self)
+{
+    Ctx *cx = self->kernel->cx;
+    Update update = self->update;
+    Stage *stage = &self->stage;
+    for (int i = 0; i < update.values.count; i++)
+        update.values.at[i] = as_sum_of_terms(cx, update.values.at[i], update.targets.at[i]->buffer);
+    Reduction reduction;
+    if (!match_reduction(cx, update, &reduction))
+        fail(cx, NO_LOC, "its update of '%s' is not associative and commutative", update.targets.at[0]->buffer->name);
+    widen_narrow_sums(cx, &reduction);
+    stage->kind = STAGE_REDUCTION;
+    stage->reducer = reduction.reducer;
+    stage->terms = reduction.inputs;
+    stage->identities = reduction.identities;
+    stage->condition = reduction.condition;
+    stage->chooser = reduction.chooser;
+    Expr guard = reduction_guard(self);
+    for (int i = 0; i < reduction.targets.count; i++) {
+        Expr target = reduction.targets.at[i];
+        DType type = reduction.reducer.left.at[i]->type;
+        PUSH(cx, &stage->results, new_data_var(cx, target->buffer->name, type));
+        PUSH(cx, &stage->inits, if_then_else(cx, guard, cast(cx, type, target), constant(cx, type, 0)));
+        PUSH(cx, &stage->outputs, (Output){target, cast(cx, target->type, LAST(stage->results)), guard});
+    }
+}
+
+static void classify(Ctx *cx, void *data)
+{
+    Classifier *self = data;
+    bool has_vectors = false;
+    visit_exprs(cx, self->nest, note_vector, &has_vectors);
+    if (has_vectors)
+        fail(cx, NO_LOC, "it spells out vectors");
+    Stmt irregular = find_stmt(cx, self->nest, is_irregular);
+    if (irregular)
+        fail(cx, NO_LOC, irregular->kind == STMT_WHILE ? "it has a while loop" : "it works in a buffer of its own");
+    Buffers written = footprint(cx, self->nest).written;
+    self->update = trace_update(cx, without_loops(self, self->nest, written));
+    require_own_elements(cx, self->update, written);
+    tidy_iters(self->kernel, &self->iters, &self->update);
+    sort_iters(self);
+    require_separate_points(self, point_condition(self));
+    bool accumulates = false;
+    EACH (value, self->update.values)
+        accumulates |= expr_reads_any(*value, written);
+    (accumulates && self->stage.reduced.count ? finish_reduction : finish_map)(self);
+    self->stage = *simplified_stage(self->kernel, &self->stage);
+}
+
+static bool is_store(Stmt s)
+{
+    return s->kind == STMT_STORE;
+}
+
+const Stage *read_stage(Kernel *k, Stmt nest)
+{
+    Ctx *cx = k->cx;
+    Stmt first = find_stmt(cx, nest, is_store);
+    if (!first)
+        return NULL;
+    Stmts blocks = find_stmts(cx, nest, STMT_BLOCK);
+    const Stage opaque = {STAGE_OPAQUE, blocks.count ? LAST(blocks)->block.name : first->store.buffer->name,
+                          blocks.count ? LAST(blocks)->loc : first->loc, .chooser = -1};
+    Classifier self = {k, nest, .stage = opaque};
+    int mark = facts_mark(k->an);
+    cx->here = opaque.loc;
+    if (!protect(cx, classify, &self)) {
+        forget_since(k->an, mark);
+        self.stage = opaque;
+        self.stage.source = nest;
+        self.stage.obstacle = format_text(cx, "%s", cx->error);
+    }
+    bool is_idle = self.stage.kind != STAGE_OPAQUE && self.stage.outputs.count == 0;
+    EACH (iter, self.iters)
+        is_idle |= equals_int(iter->extent, 0);
+    return is_idle ? NULL : ctx_copy(cx, &self.stage, 1, sizeof self.stage);
+}

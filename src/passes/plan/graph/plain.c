@@ -1,0 +1,103 @@
+#include "passes/analysis/space.h"
+#include "passes/plan/graph/reading.h"
+
+enum { MAX_INLINED_BINDING = 256 };
+
+typedef struct {
+    KernelRewriter base;
+    Space loops; /* those around here whose extents are sizes */
+    Map moved;   /* buffer -> the same in global memory */
+} Plainer;
+
+Expr at_least_zero(Kernel *k, Expr count)
+{
+    return prove(k->an, less_equal(k->cx, 0, count)) ? count : simplify(k->an, maximum(k->cx, count, 0));
+}
+
+/* Arithmetic on sizes that the extent never exceeds, or else the extent itself. */
+static Expr longest_run(Plainer *self, Expr extent)
+{
+    Kernel *k = self->base.kernel;
+    Ctx *cx = k->cx;
+    if (is_size(k, extent) || extent->is_data)
+        return extent;
+    if (extent->op == OP_MIN || extent->op == OP_MAX) {
+        Expr a = longest_run(self, extent->args[0]), b = longest_run(self, extent->args[1]);
+        if (is_size(k, a) && is_size(k, b))
+            return extent->op == OP_MIN && (is_int(a) || is_int(b)) && !(is_int(a) && is_int(b))
+                       ? (is_int(a) ? a : b)
+                       : binary(cx, extent->op, a, b);
+    }
+    Range hull = index_hull(&self->loops, extent);
+    Expr longest = hull.min ? simplify(k->an, sub(cx, add(cx, hull.min, hull.extent), 1)) : extent;
+    return is_size(k, longest) ? longest : extent;
+}
+
+/* The analyzer learns nothing on the way, so extents hold anywhere. */
+static Stmt plain_loop(Plainer *self, Stmt s)
+{
+    Kernel *k = self->base.kernel;
+    Ctx *cx = k->cx;
+    Expr var = s->loop.var, extent = longest_run(self, s->loop.extent);
+    if (equals_int(s->loop.extent, 1))
+        return rewrite_stmt(&self->base.rw, replace_var_stmt(cx, s->body, var, index_constant(cx, 0)));
+    bool is_boxed = is_size(k, extent);
+    if (is_boxed) {
+        PUSH(cx, &self->loops.vars, var);
+        PUSH(cx, &self->loops.extents, extent);
+    }
+    Stmt body = rewrite_stmt(&self->base.rw, s->body);
+    self->loops.vars.count -= is_boxed;
+    self->loops.extents.count -= is_boxed;
+    if (extent != s->loop.extent)
+        body = guarded(cx, less(cx, var, s->loop.extent), body);
+    return for_loop(cx, LOOP_SERIAL, var, is_boxed ? at_least_zero(k, extent) : extent, body);
+}
+
+static Stmt plain_block(Rewriter *rw, Stmt s)
+{
+    Ctx *cx = rw->cx;
+    Expr is_first = boolean(cx, true);
+    EACH (iter, s->block.iters)
+        if (iter->kind == ITER_REDUCE)
+            is_first = both(cx, is_first, equal(cx, iter->binding, iter->domain.min));
+    Stmt body = SEQ(cx, s->block.init ? guarded(cx, is_first, s->block.init) : NULL, s->body);
+    return guarded(cx, s->block.predicate, named_block(cx, s->block.name, (Attrs){0}, rewrite_stmt(rw, body)));
+}
+
+static Stmt plain_binding(Rewriter *rw, Stmt s)
+{
+    Ctx *cx = rw->cx;
+    Expr value = s->let.value;
+    if (value->size > MAX_INLINED_BINDING || expr_reads_any(value, footprint(cx, s->body).written))
+        return rewrite_children(rw, s);
+    return rewrite_stmt(rw, replace_var_stmt(cx, s->body, s->let.var, value));
+}
+
+static Stmt plain_stmt(Rewriter *rw, Stmt s)
+{
+    Plainer *self = (Plainer *)rw;
+    Ctx *cx = rw->cx;
+    switch (s->kind) {
+    case STMT_FOR: return plain_loop(self, s);
+    case STMT_BLOCK: return plain_block(rw, s);
+    case STMT_LET: return plain_binding(rw, s);
+    case STMT_ALLOC: {
+        struct BufferNode node = *s->alloc;
+        node.scope = SCOPE_GLOBAL;
+        node.shape = exprs_from(cx, node.shape.at, node.shape.count);
+        EACH (extent, node.shape)
+            *extent = at_least_zero(self->base.kernel, *extent);
+        map_put(cx, &self->moved, s->alloc, new_buffer(cx, node));
+        return allocate(cx, s->alloc, rewrite_stmt(rw, s->body));
+    }
+    default: return rewrite_children(rw, s);
+    }
+}
+
+Stmt to_plain_loops(Kernel *k, Stmt body)
+{
+    Plainer self = {{{k->cx, .stmt = plain_stmt}, k}, .loops = {k->cx, k->an, .vars = {0}}};
+    body = rewrite_stmt(&self.base.rw, body);
+    return replace_buffers(k->cx, body, &self.moved);
+}

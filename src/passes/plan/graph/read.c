@@ -1,0 +1,54 @@
+#include "passes/plan/graph/reading.h"
+#include "passes/plan/graph/stage.h"
+
+static Stages read_nests(Kernel *k, Stmts nests)
+{
+    Stages stages = {0};
+    EACH (nest, nests) {
+        const Stage *stage = read_stage(k, *nest);
+        if (stage)
+            PUSH(k->cx, &stages, stage);
+    }
+    return stages;
+}
+
+static bool opaque_stage_uses(Ctx *cx, Stages stages, Buffers buffers)
+{
+    EACH (stage, stages) {
+        Buffers used = (*stage)->kind == STAGE_OPAQUE ? buffers_of(cx, (*stage)->source) : (Buffers){0};
+        EACH (buffer, used)
+            if (has_buffer(buffers, *buffer))
+                return true;
+    }
+    return false;
+}
+
+static void read_statement(Kernel *k, Stmt s, Graph *graph)
+{
+    Ctx *cx = k->cx;
+    for (; s->kind == STMT_ALLOC; s = s->body)
+        add_buffer(cx, &graph->scratch, s->alloc);
+    if (s->kind == STMT_SEQ) {
+        EACH (child, s->seq)
+            read_statement(k, *child, graph);
+        return;
+    }
+    Buffers shared = {0};
+    Stages stages = read_nests(k, distribute_loops(k, s, &shared));
+    /* Temporaries grow with the loops that they leave, which pays only if fusion can do away with them. */
+    if (s->kind == STMT_FOR && opaque_stage_uses(cx, stages, shared)) {
+        stages = read_nests(k, children_of(cx, s));
+        shared.count = 0;
+    }
+    EACH (stage, stages)
+        PUSH(cx, &graph->stages, *stage);
+    EACH (buffer, shared)
+        PUSH(cx, &graph->scratch, *buffer);
+}
+
+Graph read_graph(Kernel *k, Stmt body)
+{
+    Graph graph = {0};
+    read_statement(k, sink_allocations(k, to_plain_loops(k, body)), &graph);
+    return graph;
+}

@@ -1,0 +1,20 @@
+/* The steps of read_graph, in order. */
+#pragma once
+
+#include "passes/analysis/reduction.h"
+#include "passes/plan/graph/graph.h"
+
+/* Makes loops serial and, where it can, as long in every run; inits and predicates into IFs; and buffers global. What
+ * is left of a block is its name. Bindings are replaced by their values where nothing can change these. */
+Stmt to_plain_loops(Kernel *k, Stmt body);
+/* Moves each allocation into the loops whose iterations pass no values through it. */
+Stmt sink_allocations(Kernel *k, Stmt body);
+/* The smallest nests that do the same in turn. Buffers that several of them use are appended to `shared`. */
+Stmts distribute_loops(Kernel *k, Stmt s, Buffers *shared);
+/* NULL if the nest does nothing. */
+const Stage *read_stage(Kernel *k, Stmt nest);
+/* Undoes splits and fusions, and removes the iterators that the condition allows one value. */
+void tidy_iters(Kernel *k, Iters *iters, Update *update);
+
+/* That many, or 0 if it is negative. */
+Expr at_least_zero(Kernel *k, Expr count);

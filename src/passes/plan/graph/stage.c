@@ -1,0 +1,205 @@
+#include "passes/plan/graph/stage.h"
+
+#include "passes/analysis/reducer.h"
+
+Exprs stage_reads(Ctx *cx, const Stage *stage)
+{
+    Exprs exprs = {0};
+    EACH (output, stage->outputs) {
+        PUSH(cx, &exprs, output->guard);
+        PUSH(cx, &exprs, output->value);
+        for (int d = 0; d < output->target->count; d++)
+            PUSH(cx, &exprs, output->target->args[d]);
+    }
+    for (int i = 0; i < stage->terms.count; i++) {
+        PUSH(cx, &exprs, stage->inits.at[i]);
+        PUSH(cx, &exprs, stage->terms.at[i]);
+    }
+    if (stage->condition)
+        PUSH(cx, &exprs, stage->condition);
+    return exprs;
+}
+
+Stage *simplified_stage(Kernel *k, const Stage *stage)
+{
+    Ctx *cx = k->cx;
+    Stage *result = ctx_copy(cx, stage, 1, sizeof *stage);
+    int mark = facts_mark(k->an);
+    assume_iters(cx, k->an, stage->spatial);
+    result->outputs = (Outputs){0};
+    EACH (output, stage->outputs) {
+        Output plain = {simplify(k->an, output->target), simplify(k->an, output->value),
+                        simplify(k->an, output->guard)};
+        if (!equals_int(plain.guard, 0) && plain.value != plain.target)
+            PUSH(cx, &result->outputs, plain);
+    }
+    result->inits = simplify_all(cx, k->an, stage->inits);
+    assume_iters(cx, k->an, stage->reduced);
+    result->terms = simplify_all(cx, k->an, stage->terms);
+    result->condition = stage->condition ? simplify(k->an, stage->condition) : NULL;
+    forget_since(k->an, mark);
+    return result;
+}
+
+bool reads_beside(Expr e, Expr target)
+{
+    if (!e->reads_memory || e == target)
+        return false;
+    for (int i = 0; i < e->count; i++)
+        if (reads_beside(e->args[i], target))
+            return true;
+    return e->op == OP_LOAD && e->buffer == target->buffer;
+}
+
+Expr is_in_bounds(Ctx *cx, Expr element)
+{
+    Expr all = boolean(cx, true);
+    for (int d = 0; d < element->count; d++) {
+        Expr index = element->args[d];
+        all = both(cx, all, both(cx, less_equal(cx, 0, index), less(cx, index, element->buffer->shape.at[d])));
+    }
+    return all;
+}
+
+/* As code ---------------------------------------------------------------------------------------------------------- */
+
+Stmt in_loops(Ctx *cx, Iters iters, Stmt body)
+{
+    for (int i = iters.count - 1; i >= 0; i--)
+        body = for_loop(cx, LOOP_SERIAL, iters.at[i].var, iters.at[i].extent, body);
+    return body;
+}
+
+/* An output is computed before those ahead of it are stored, if they would change it. */
+static Stmt output_code(Ctx *cx, Outputs outputs)
+{
+    Stmts bindings = {0}, stores = {0};
+    Buffers written = {0};
+    EACH (output, outputs) {
+        Expr guard = output->guard, value = output->value;
+        if (expr_reads_any(value, written)) {
+            value = new_data_var(cx, "value", value->type);
+            PUSH(cx, &bindings,
+                 let(cx, value, if_then_else(cx, guard, output->value, constant(cx, value->type, 0)), nothing(cx)));
+        }
+        if (expr_reads_any(guard, written)) {
+            guard = new_data_var(cx, "is_stored", guard->type);
+            PUSH(cx, &bindings, let(cx, guard, output->guard, nothing(cx)));
+        }
+        PUSH(cx, &stores, guarded(cx, guard, assign_element(cx, output->target, value)));
+        PUSH(cx, &written, output->target->buffer);
+    }
+    Stmt code = seq(cx, stores);
+    EACH (binding, bindings)
+        code = with_body(cx, *binding, code);
+    return code;
+}
+
+Stmt point_code(Ctx *cx, const Stage *stage)
+{
+    cx->here = stage->loc;
+    if (stage->kind == STAGE_MAP)
+        return output_code(cx, stage->outputs);
+    Buffers buffers = {0};
+    Exprs totals = {0};
+    Map results = {0};
+    EACH (result, stage->results) {
+        const char *name = format_text(cx, "%s_total", (*result)->name);
+        PUSH(cx, &buffers, scratch_buffer(cx, name, (*result)->type, SCOPE_LOCAL, (Exprs){0}));
+        PUSH(cx, &totals, load(cx, LAST(buffers), (Exprs){0}));
+        map_put(cx, &results, *result, LAST(totals));
+    }
+    Stmt step = guarded(cx, stage->condition, store_combined(cx, &stage->reducer, totals, totals, stage->terms));
+    Stmt finish = substitute_stmt(cx, output_code(cx, stage->outputs), &results);
+    return allocate_all(cx, buffers,
+                        SEQ(cx, assign_elements(cx, totals, stage->inits), in_loops(cx, stage->reduced, step), finish));
+}
+
+Stmt stage_code(Ctx *cx, const Stage *stage)
+{
+    return stage->kind == STAGE_OPAQUE ? stage->source : in_loops(cx, stage->spatial, point_code(cx, stage));
+}
+
+/* Order ------------------------------------------------------------------------------------------------------------ */
+
+static void add_buffers_read(Ctx *cx, Expr e, Buffers *read)
+{
+    if (e->op == OP_LOAD)
+        add_buffer(cx, read, e->buffer);
+    for (int i = 0; i < e->count && e->reads_memory; i++)
+        add_buffers_read(cx, e->args[i], read);
+}
+
+static Buffers without_buffers(Ctx *cx, Buffers list, Buffers left_out)
+{
+    Buffers rest = {0};
+    EACH (buffer, list)
+        if (!has_buffer(left_out, *buffer))
+            PUSH(cx, &rest, *buffer);
+    return rest;
+}
+
+Footprint stage_footprint(Ctx *cx, const Stage *stage)
+{
+    if (stage->kind == STAGE_OPAQUE) {
+        Footprint used = footprint(cx, stage->source);
+        Buffers own = allocated_in(cx, stage->source);
+        return (Footprint){without_buffers(cx, used.read, own), without_buffers(cx, used.written, own)};
+    }
+    Footprint used = {0};
+    Exprs read = stage_reads(cx, stage);
+    EACH (e, read)
+        add_buffers_read(cx, *e, &used.read);
+    EACH (output, stage->outputs)
+        PUSH(cx, &used.written, output->target->buffer);
+    return used;
+}
+
+bool footprints_clash(Footprint a, Footprint b)
+{
+    EACH (buffer, a.written)
+        if (has_buffer(b.read, *buffer) || has_buffer(b.written, *buffer))
+            return true;
+    EACH (buffer, b.written)
+        if (has_buffer(a.read, *buffer))
+            return true;
+    return false;
+}
+
+bool has_stage(Stages list, const Stage *stage)
+{
+    EACH (item, list)
+        if (*item == stage)
+            return true;
+    return false;
+}
+
+bool can_join(Ctx *cx, const Graph *graph, Stages group, const Stage *stage)
+{
+    Footprint own = stage_footprint(cx, stage);
+    EACH (earlier, graph->stages) {
+        if (*earlier == stage)
+            return true;
+        if (!has_stage(group, *earlier) && footprints_clash(own, stage_footprint(cx, *earlier)))
+            return false;
+    }
+    return false;
+}
+
+bool is_needed_beyond(Ctx *cx, const Graph *graph, Stages group, Buffer buffer)
+{
+    if (!has_buffer(graph->scratch, buffer))
+        return true;
+    EACH (stage, graph->stages)
+        if (!has_stage(group, *stage) && has_buffer(stage_footprint(cx, *stage).read, buffer))
+            return true;
+    return false;
+}
+
+Op reducer_op(const Stage *stage)
+{
+    const Reducer *reducer = &stage->reducer;
+    if (stage->kind != STAGE_REDUCTION || reducer->results.count != 1 || stage->identities.count != 1)
+        return OP_COUNT;
+    return reducer->results.at[0]->op;
+}

@@ -1,0 +1,16 @@
+/* What reading and fusing both do with stages. */
+#pragma once
+
+#include "passes/plan/graph/graph.h"
+
+/* All that a map or a reduction evaluates. */
+Exprs stage_reads(Ctx *cx, const Stage *stage);
+/* Also without the outputs that are never made. */
+Stage *simplified_stage(Kernel *k, const Stage *stage);
+/* Whether the order of two stages with these footprints matters. */
+bool footprints_clash(Footprint a, Footprint b);
+
+/* Whether `e` loads another element of the target's buffer. */
+bool reads_beside(Expr e, Expr target);
+Expr is_in_bounds(Ctx *cx, Expr element);
+Stmt in_loops(Ctx *cx, Iters iters, Stmt body);
