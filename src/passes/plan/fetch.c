@@ -95,6 +95,20 @@ static void find_loads(Fetcher *self, Expr e, Expr condition)
     }
 }
 
+Exprs load_conditions(Builder *b, Exprs scalars, Exprs loads)
+{
+    Ctx *cx = b->k.cx;
+    Fetcher self = {{.cx = cx}, .builder = b};
+    EACH (scalar, scalars)
+        find_loads(&self, *scalar, boolean(cx, true));
+    Exprs conditions = {0};
+    EACH (one, loads) {
+        const Wanted *wanted = map_get(&self.wanted_of, *one);
+        PUSH(cx, &conditions, wanted ? wanted->condition : NULL);
+    }
+    return conditions;
+}
+
 static int compare_wanted(const void *first, const void *second)
 {
     const Wanted *a = *(Wanted *const *)first, *b = *(Wanted *const *)second;
@@ -204,17 +218,22 @@ static Stmt store_output(Builder *b, const Output *first, int every, int lanes)
     return if_else(cx, all_of(&b->k, guards), store_lanes(b, targets, values), seq(cx, one_by_one));
 }
 
-FetchedOutputs fetch_outputs(Builder *b, int output_count, Exprs lanes, int slots)
+Exprs guarded_values(Ctx *cx, Outputs outputs)
 {
-    Ctx *cx = b->k.cx;
-    Outputs outputs = outputs_from(cx, lanes);
-    /* The selects only tell the fetch when its loads may be made. */
     Exprs scalars = {0};
     EACH (output, outputs) {
         Expr index = output->target->args[0];
         PUSH(cx, &scalars, if_then_else(cx, output->guard, output->value, constant(cx, output->value->type, 0)));
         PUSH(cx, &scalars, if_then_else(cx, output->guard, index, constant(cx, index->type, 0)));
     }
+    return scalars;
+}
+
+FetchedOutputs fetch_outputs(Builder *b, int output_count, Exprs lanes, int slots)
+{
+    Ctx *cx = b->k.cx;
+    Outputs outputs = outputs_from(cx, lanes);
+    Exprs scalars = guarded_values(cx, outputs);
     FetchedOutputs result = {.fetch = plan_fetch(b, scalars, slots)};
     for (int i = 0; i < outputs.count; i++) {
         Output *output = &outputs.at[i];

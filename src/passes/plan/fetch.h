@@ -34,6 +34,10 @@ Fetch plan_fetch(Builder *b, Exprs scalars, int slots);
 /* Makes the loads where `is_inside` holds, and clears the registers elsewhere. The values must not be evaluated there,
  * unless they only copy. */
 Stmt issue_fetch(Ctx *cx, const Fetch *fetch, Expr is_inside);
+/* When a fetch of the scalars would make each of these loads; NULL for one that occurs only within indices. */
+Exprs load_conditions(Builder *b, Exprs scalars, Exprs loads);
+/* Each output's value and then its index, in selects that only tell a fetch when their loads may be made. */
+Exprs guarded_values(Ctx *cx, Outputs outputs);
 /* The 32-bit registers of one slot, and the bytes of the widest load. */
 int fetch_registers(const Fetch *fetch);
 int widest_load(const Fetch *fetch);

@@ -1,0 +1,200 @@
+/* Elementwise work. The space is taken as one line of vectors, and a block takes a piece of it. */
+#include "passes/plan/stream/map.h"
+
+#include "passes/plan/fetch.h"
+#include "passes/plan/model.h"
+#include "passes/plan/stream/cost.h"
+#include "passes/plan/stream/variants.h"
+
+#include <math.h>
+
+typedef struct {
+    int threads, slots; /* a thread takes `slots` runs */
+} Piece;
+
+static Exprs targets_in(Ctx *cx, Exprs exprs)
+{
+    Exprs targets = {0};
+    Outputs outputs = outputs_from(cx, exprs);
+    EACH (output, outputs)
+        PUSH(cx, &targets, output->target);
+    return targets;
+}
+
+Mapping describe_mapping(Space space, Exprs exprs)
+{
+    Ctx *cx = space.planner->cx;
+    space.iters = in_memory_order(space, space.iters, largest_access(space, targets_in(cx, exprs)));
+    space.iters = coalesced(space, space.iters, &exprs);
+    if (space.iters.count == 0)
+        PUSH(cx, &space.iters, new_iter(cx, "point", index_constant(cx, 1)));
+    Exprs accesses = accesses_in(cx, exprs);
+    return (Mapping){space, exprs, largest_access(space, targets_in(cx, exprs)), large_accesses(space, accesses),
+                     total_bytes(space, accesses)};
+}
+
+static bool has_symbolic_digits(Iters iters)
+{
+    for (int i = 1; i < iters.count; i++)
+        if (!is_int(iters.at[i].extent))
+            return true;
+    return false;
+}
+
+/* Where rows are no whole number of vectors, the vectors of a compact target run on from one row into the next. */
+static Mapping with_rows_joined(Builder *b, Mapping mapping, int lanes)
+{
+    Ctx *cx = b->k.cx;
+    Iters iters = mapping.space.iters;
+    if (iters.count == 1 || has_symbolic_digits(iters) || LAST(iters).extent->integer % lanes == 0)
+        return mapping;
+    Iter whole = new_iter(cx, "point", simplify(b->k.an, volume(cx, iters)));
+    Map place = {0};
+    place_iters(cx, iters, whole.var, &place);
+    int mark = facts_mark(b->k.an);
+    assume_range(b->k.an, whole.var, index_constant(cx, 0), whole.extent);
+    Expr target = simplify(b->k.an, substitute(cx, mapping.target, &place));
+    Expr stride = stride_along(&b->k, target->args[0], whole.var);
+    forget_since(b->k.an, mark);
+    if (!stride || !equals_int(stride, 1))
+        return mapping;
+    mapping.space.iters = (Iters){ctx_copy(cx, &whole, 1, sizeof whole), 1, 0};
+    mapping.exprs = substitute_all(cx, mapping.exprs, &place);
+    mapping.target = target;
+    return mapping;
+}
+
+/* A line leaves a tail, instead of asking that its length be a multiple. */
+static Run runs_of(Builder *b, const Mapping *mapping, int most)
+{
+    Ctx *cx = b->k.cx;
+    Iter inner = LAST(mapping->space.iters);
+    int lanes = aligned_steps(&b->k, mapping->target, inner, most);
+    if (mapping->space.iters.count > 1 || lanes == 1)
+        return split_runs(b, inner, lanes);
+    return (Run){inner, new_iter(cx, inner.var->name, simplify(b->k.an, floordiv(cx, inner.extent, lanes))), lanes};
+}
+
+static Piece choose_piece(Builder *b, const Mapping *mapping, int lanes)
+{
+    Ctx *cx = b->k.cx;
+    double runs = likely_volume(mapping->space, mapping->space.iters) / lanes;
+    double instructions = instruction_count(cx, mapping->exprs) * lanes + 5 * mapping->space.iters.count;
+    int words = (int)ceil(mapping->bytes / runs / 4);
+    Candidates candidates = {0};
+    for (int threads = 128; threads <= 512; threads *= 2) {
+        for (int slots = 1; slots <= 8; slots *= 2) {
+            Effort effort = {ceil(runs / threads / slots),
+                             threads,
+                             (int)fmin(16 + slots * words, 128),
+                             0,
+                             mapping->bytes,
+                             2,
+                             slots * instructions,
+                             slots * instructions};
+            offer(cx, &candidates, predicted_seconds(b, effort), &(Piece){threads, slots}, sizeof(Piece),
+                  "threads=%d vectors=%d", threads, slots);
+        }
+    }
+    const Candidate *chosen = decide(b->planner, b->k.name, mapping->space.given, candidates);
+    add_note(b, "settings", "%s", chosen->settings);
+    return *(const Piece *)chosen->parameters;
+}
+
+/* The digits of the sum of two positions, which takes no division. */
+static Map add_digits(Builder *b, Iters iters, const Map *first, const Map *second)
+{
+    Ctx *cx = b->k.cx;
+    Map place = {0};
+    Expr carry = index_constant(cx, 0);
+    for (int i = iters.count - 1; i >= 0; i--) {
+        Iter iter = iters.at[i];
+        Expr sum = add(cx, add(cx, (Expr)map_get(first, iter.var), (Expr)map_get(second, iter.var)), carry);
+        Expr wraps = i > 0 ? less_equal(cx, iter.extent, sum) : boolean(cx, false);
+        carry = cast(cx, TYPE(I64), wraps);
+        map_put(cx, &place, iter.var,
+                name_index(b, iter.var->name, if_then_else(cx, wraps, sub(cx, sum, iter.extent), sum)));
+    }
+    return place;
+}
+
+/* A thread's runs lie a block's width apart. */
+static Stmt map_runs(Builder *b, Iters iters, FetchedOutputs outputs, Piece piece, Expr first)
+{
+    Ctx *cx = b->k.cx;
+    Map place = {0}, step = {0};
+    bool carries = has_symbolic_digits(iters);
+    if (carries && piece.slots > 1)
+        name_digits(b, iters, index_constant(cx, piece.threads), &step);
+    Stmts loads = {0}, stores = {0};
+    for (int slot = 0; slot < piece.slots; slot++) {
+        Expr position = add(cx, first, (int64_t)slot * piece.threads);
+        if (!carries)
+            place_iters(cx, iters, position, &place);
+        else if (slot == 0)
+            name_digits(b, iters, position, &place);
+        else
+            place = add_digits(b, iters, &place, &step);
+        Expr is_inside = carries ? less(cx, (Expr)map_get(&place, iters.at[0].var), iters.at[0].extent)
+                                 : less(cx, position, volume(cx, iters));
+        map_put(cx, &place, outputs.fetch.slot, index_constant(cx, slot));
+        PUSH(cx, &loads, substitute_stmt(cx, issue_fetch(cx, &outputs.fetch, is_inside), &place));
+        PUSH(cx, &stores, guarded(cx, is_inside, substitute_stmt(cx, outputs.stores, &place)));
+    }
+    return SEQ(cx, seq(cx, loads), seq(cx, stores));
+}
+
+static Stmt map_tail(Builder *b, const Mapping *mapping, Run run, Expr first)
+{
+    Ctx *cx = b->k.cx;
+    Expr left_over = simplify(b->k.an, floormod(cx, run.whole.extent, run.lanes));
+    if (equals_int(left_over, 0))
+        return NULL;
+    FetchedOutputs outputs = fetch_outputs(b, mapping->exprs.count / 3, mapping->exprs, 1);
+    Stmt work = SEQ(cx, issue_fetch(cx, &outputs.fetch, boolean(cx, true)), outputs.stores);
+    Expr point = add(cx, mul(cx, run.runs.extent, run.lanes), first);
+    return guarded(cx, less(cx, first, left_over), replace_var_stmt(cx, work, run.whole.var, point));
+}
+
+static Stmt plan_map_variant(Variant *variant, const void *work)
+{
+    Builder *b = start_variant_kernel(variant);
+    Ctx *cx = b->k.cx;
+    Mapping mapping = *(const Mapping *)work;
+    Iter inner = LAST(mapping.space.iters);
+    bool has_vectors = b->k.trust != TRUST_NOTHING && pace_along(mapping.space, mapping.target, inner) == 1;
+    int most = has_vectors ? vector_steps(mapping.space, mapping.large, inner) : 1;
+    mapping = with_rows_joined(b, mapping, most);
+    Run run = runs_of(b, &mapping, most);
+    Iters iters = joined_iters(cx, (Iters){0}, mapping.space.iters);
+    LAST(iters) = run.runs;
+    Piece piece = choose_piece(b, work, run.lanes);
+    add_note(b, "vector", "%d elements", run.lanes);
+
+    int mark = facts_mark(b->k.an);
+    assume_iters(cx, b->k.an, iters);
+    FetchedOutputs outputs = fetch_outputs(b, mapping.exprs.count / 3, run_lanes(b, run, mapping.exprs), piece.slots);
+    forget_since(b->k.an, mark);
+
+    int64_t runs = (int64_t)piece.threads * piece.slots;
+    Expr block = launch_along(b, AXIS_BLOCK_X, ceil_quotient(cx, volume(cx, mapping.space.iters), runs * run.lanes));
+    Expr first = add(cx, mul(cx, block, runs), launch_along(b, AXIS_THREAD_X, index_constant(cx, piece.threads)));
+    Stmt body = map_runs(b, iters, outputs, piece, first);
+    return close_variant_kernel(variant, b, SEQ(cx, body, iters.count == 1 ? map_tail(b, &mapping, run, first) : NULL));
+}
+
+Stmt plan_map(Planner *p, const char *role, Expr given, const Stage *stage)
+{
+    Ctx *cx = p->cx;
+    if (stage->outputs.count == 0 || equals_int(simplify(p->host->an, volume(cx, stage->spatial)), 0))
+        return nothing(cx);
+    Mapping mapping = describe_mapping((Space){p, given, stage->spatial}, output_exprs(cx, stage->outputs));
+    Stmt transpose = plan_transpose(role, &mapping);
+    return transpose ? transpose : plan_variants(p, role, given, plan_map_variant, &mapping);
+}
+
+Stmt plan_elementwise(Planner *p)
+{
+    const Stage *stage = p->group.at[0];
+    return stage->kind == STAGE_MAP ? plan_map(p, "map", boolean(p->cx, true), flat_stage(p, stage)) : NULL;
+}

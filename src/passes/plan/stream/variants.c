@@ -1,0 +1,55 @@
+#include "passes/plan/stream/variants.h"
+
+#include <math.h>
+#include <stdio.h>
+
+Variant new_variant(Planner *p, const char *role, Expr given, Trust trust)
+{
+    role = trust == TRUST_NOTHING ? format_text(p->cx, "%s_general", role) : role;
+    return (Variant){p, role, given, trust, boolean(p->cx, true)};
+}
+
+Stmt plan_variants(Planner *p, const char *role, Expr given, PlanVariant *plan, const void *work)
+{
+    Variant aligned = new_variant(p, role, given, TRUST_WISHES), general = new_variant(p, role, given, TRUST_NOTHING);
+    Stmt kernels = plan(&aligned, work);
+    return equals_int(aligned.suits, 1) ? kernels : if_else(p->cx, aligned.suits, kernels, plan(&general, work));
+}
+
+Builder *start_variant_kernel(const Variant *variant)
+{
+    return start_kernel(variant->planner, variant->role, variant->given, variant->trust);
+}
+
+Stmt close_variant_kernel(Variant *variant, Builder *b, Stmt body)
+{
+    Ctx *cx = b->k.cx;
+    Exprs known = {0}, clauses = {0};
+    flatten_chain(cx, OP_AND, variant->suits, &known);
+    flatten_chain(cx, OP_AND, take_assumptions(b), &clauses);
+    EACH (clause, clauses)
+        if (find_expr(known, *clause) < 0)
+            variant->suits = both(cx, variant->suits, *clause);
+    return close_kernel(b, body);
+}
+
+void offer(Ctx *cx, Candidates *candidates, double seconds, const void *parameters, size_t size, const char *format,
+           ...)
+{
+    if (!isfinite(seconds))
+        return;
+    char settings[128];
+    va_list arguments;
+    va_start(arguments, format);
+    int length = vsnprintf(settings, sizeof settings, format, arguments);
+    va_end(arguments);
+    PUSH(cx, candidates,
+         (Candidate){ctx_copy(cx, settings, (size_t)length + 1, 1), seconds, ctx_copy(cx, parameters, 1, size)});
+}
+
+void name_digits(Builder *b, Iters iters, Expr position, Map *place)
+{
+    place_iters(b->k.cx, iters, position, place);
+    EACH (iter, iters)
+        map_put(b->k.cx, place, iter->var, name_index(b, iter->var->name, map_get(place, iter->var)));
+}
