@@ -41,6 +41,20 @@ Stmt store_combined(Ctx *cx, const Reducer *reducer, Exprs targets, Exprs left, 
                     bind_all(cx, y, right, assign_elements(cx, targets, apply_reducer(cx, reducer, x, y))));
 }
 
+Stmt combine_lanes(Ctx *cx, const Reducer *reducer, Exprs values, Expr rank, int64_t distance, int64_t lane_stride,
+                   Expr members)
+{
+    Expr is_lower =
+        is_symmetric(cx, reducer) ? boolean(cx, true) : equal(cx, floormod(cx, floordiv(cx, rank, distance), 2), 0);
+    Exprs others = vars_like(cx, values, "other"), shuffled = {0}, left = {0}, right = {0};
+    for (int i = 0; i < values.count; i++) {
+        PUSH(cx, &shuffled, shuffle_xor(cx, values.at[i], constant(cx, TYPE(I32), distance * lane_stride), members));
+        PUSH(cx, &left, if_then_else(cx, is_lower, values.at[i], others.at[i]));
+        PUSH(cx, &right, if_then_else(cx, is_lower, others.at[i], values.at[i]));
+    }
+    return bind_all(cx, others, shuffled, store_combined(cx, reducer, values, left, right));
+}
+
 static Reducer with_member(Ctx *cx, const Reducer *reducer, const char *name, DType type)
 {
     Reducer wider = *reducer;

@@ -8,6 +8,12 @@ Exprs apply_reducer(Ctx *cx, const Reducer *reducer, Exprs left, Exprs right);
 /* Stores them to the `targets`, which are loads, as if all at once. */
 Stmt store_combined(Ctx *cx, const Reducer *reducer, Exprs targets, Exprs left, Exprs right);
 
+/* Combines `values`, which are loads, with those of the thread whose rank differs by the power of two `distance`.
+ * Neighbouring ranks are `lane_stride` lanes apart, and `members` is as for shuffle_xor. The lower rank is the left
+ * operand, so that both get the same bits. */
+Stmt combine_lanes(Ctx *cx, const Reducer *reducer, Exprs values, Expr rank, int64_t distance, int64_t lane_stride,
+                   Expr members);
+
 /* The same with one more member, a bool that is false in a tuple that holds nothing yet. It gives any reducer an
  * identity. */
 Reducer with_presence(Ctx *cx, const Reducer *reducer);

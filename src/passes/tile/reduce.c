@@ -57,25 +57,6 @@ static Expr existing_lanes(Kernel *k)
     return if_then_else(cx, in_whole_warp, all, constant(cx, TYPE(U32), (INT64_C(1) << threads % 32) - 1));
 }
 
-static Stmt shuffle_step(const Reduce *r, int64_t distance)
-{
-    Ctx *cx = r->kernel->cx;
-    Expr is_lower = equal(cx, floormod(cx, floordiv(cx, r->rank, distance), 2), 0);
-    if (is_symmetric(cx, r->reducer))
-        is_lower = boolean(cx, true);
-    Exprs others = {0}, left = {0}, right = {0};
-    EACH (own, r->values) {
-        PUSH(cx, &others, new_data_var(cx, "other", (*own)->type));
-        PUSH(cx, &left, if_then_else(cx, is_lower, *own, LAST(others)));
-        PUSH(cx, &right, if_then_else(cx, is_lower, LAST(others), *own));
-    }
-    Stmt step = store_combined(cx, r->reducer, r->values, left, right);
-    Expr lane_bits = constant(cx, TYPE(I32), distance * r->lane_stride);
-    for (int i = others.count - 1; i >= 0; i--)
-        step = let(cx, others.at[i], shuffle_xor(cx, r->values.at[i], lane_bits, existing_lanes(r->kernel)), step);
-    return step;
-}
-
 static Exprs slot(const Reduce *r, Buffers exchange, Expr position)
 {
     Ctx *cx = r->kernel->cx;
@@ -122,7 +103,8 @@ static Stmt lower_reduce(Rewriter *rw, Stmt s)
     Reduce r = describe(kernel_of(rw), s);
     Stmts steps = {0};
     for (int64_t distance = 1; distance < r.run; distance *= 2)
-        PUSH(cx, &steps, shuffle_step(&r, distance));
+        PUSH(cx, &steps,
+             combine_lanes(cx, r.reducer, r.values, r.rank, distance, r.lane_stride, existing_lanes(r.kernel)));
     if (r.run < r.size) {
         Expr leads_run = equal(cx, floormod(cx, r.rank, r.run), 0);
         PUSH(cx, &steps, exchange_partials(&r, leads_run, floordiv(cx, r.rank, r.run), r.size / r.run));
