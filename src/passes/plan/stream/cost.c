@@ -67,7 +67,7 @@ static bool count_instructions(Expr e, void *data)
     return true;
 }
 
-double instruction_count(Ctx *cx, Exprs exprs)
+double instructions_in(Ctx *cx, Exprs exprs)
 {
     Tally tally = {.cx = cx};
     EACH (e, exprs)

@@ -18,6 +18,6 @@ double predicted_seconds(const Builder *b, Effort effort);
 /* What memory's time is multiplied by when it is accessed in contiguous pieces of so many bytes. */
 double piece_overhead(double bytes);
 /* About how many instructions compute all of these, with what they share counted once. */
-double instruction_count(Ctx *cx, Exprs exprs);
+double instructions_in(Ctx *cx, Exprs exprs);
 /* Whether the operation takes many instructions. */
 bool is_costly(Expr e);

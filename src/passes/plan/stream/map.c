@@ -79,7 +79,7 @@ static Piece choose_piece(Builder *b, const Mapping *mapping, int lanes)
 {
     Ctx *cx = b->k.cx;
     double runs = likely_volume(mapping->space, mapping->space.iters) / lanes;
-    double instructions = instruction_count(cx, mapping->exprs) * lanes + 5 * mapping->space.iters.count;
+    double instructions = instructions_in(cx, mapping->exprs) * lanes + 5 * mapping->space.iters.count;
     int words = (int)ceil(mapping->bytes / runs / 4);
     Candidates candidates = {0};
     for (int threads = 128; threads <= 512; threads *= 2) {

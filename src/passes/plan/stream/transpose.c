@@ -80,8 +80,7 @@ static double tile_seconds(Builder *b, const Transpose *t, Tile tile, const int 
 
         double piece = tile.size[side] < extent ? tile.size[side] * side_bytes(t, side) : 2 * LINE_BYTES;
         effort.bytes += t->mapping.bytes / SIDES * piece_overhead(piece);
-        effort.code +=
-            slots * (8 + (side == WRITING) * lanes[side] * (1 + instruction_count(b->k.cx, t->mapping.exprs)));
+        effort.code += slots * (8 + (side == WRITING) * lanes[side] * (1 + instructions_in(b->k.cx, t->mapping.exprs)));
     }
     EACH (load, t->turned)
         effort.shared_bytes += INT64_C(2) * elements * element_bytes((*load)->type);

@@ -1,0 +1,149 @@
+#include "passes/plan/stream/program.h"
+
+#include "passes/analysis/reducer.h"
+
+static Exprs joined(Ctx *cx, Exprs first, Exprs second)
+{
+    first = exprs_from(cx, first.at, first.count);
+    EACH (e, second)
+        PUSH(cx, &first, *e);
+    return first;
+}
+
+static void add_member(Ctx *cx, RowPass *pass, Reducer reducer, Expr identity, Expr init, Expr term)
+{
+    pass->reducer = reducer;
+    pass->identities = joined(cx, pass->identities, EXPRS(cx, identity));
+    pass->inits = joined(cx, pass->inits, EXPRS(cx, init));
+    pass->terms = joined(cx, pass->terms, EXPRS(cx, term));
+    pass->results = joined(cx, pass->results, EXPRS(cx, new_data_var(cx, "unused", identity->type)));
+}
+
+static RowPass pass_of(Ctx *cx, const Stage *stage, Expr position)
+{
+    RowPass pass = {.reducer = stage->reducer, .inits = stage->inits, .terms = stage->terms, .results = stage->results};
+    bool has_identity = stage->identities.count > 0 && stage->chooser < 0;
+    for (int i = 0; i < stage->terms.count; i++)
+        PUSH(cx, &pass.identities, has_identity ? stage->identities.at[i] : constant(cx, stage->terms.at[i]->type, 0));
+    if (stage->chooser >= 0)
+        add_member(cx, &pass, with_positions(cx, &pass.reducer, stage->chooser), index_constant(cx, 0),
+                   index_constant(cx, -1), position);
+    pass.terms = exprs_from(cx, pass.terms.at, pass.terms.count);
+    for (int i = 0; i < stage->terms.count; i++)
+        pass.terms.at[i] = if_then_else(cx, stage->condition, pass.terms.at[i], pass.identities.at[i]);
+    if (!has_identity)
+        add_member(cx, &pass, with_presence(cx, &pass.reducer), boolean(cx, false), boolean(cx, true),
+                   stage->condition);
+    return pass;
+}
+
+void add_reduction(Ctx *cx, RowProgram *program, int pass, const Stage *stage, Expr position)
+{
+    *program = with_program_exprs(cx, *program, program_exprs(cx, program));
+    if (pass == program->passes.count)
+        PUSH(cx, &program->passes, (RowPass){.columns = program->columns});
+    RowPass *all = &program->passes.at[pass], own = pass_of(cx, stage, position);
+    all->reducer.left = joined(cx, all->reducer.left, own.reducer.left);
+    all->reducer.right = joined(cx, all->reducer.right, own.reducer.right);
+    all->reducer.results = joined(cx, all->reducer.results, own.reducer.results);
+    all->identities = joined(cx, all->identities, own.identities);
+    all->inits = joined(cx, all->inits, own.inits);
+    all->terms = joined(cx, all->terms, own.terms);
+    all->results = joined(cx, all->results, own.results);
+}
+
+Expr position_in(Ctx *cx, Iters iters)
+{
+    Expr position = index_constant(cx, 0);
+    EACH (iter, iters)
+        position = add(cx, mul(cx, position, iter->extent), iter->var);
+    return position;
+}
+
+Exprs program_exprs(Ctx *cx, const RowProgram *program)
+{
+    Exprs exprs = {0};
+    EACH (pass, program->passes)
+        exprs = joined(cx, joined(cx, exprs, pass->terms), pass->inits);
+    return joined(cx, joined(cx, exprs, output_exprs(cx, program->point_outputs)),
+                  output_exprs(cx, program->row_outputs));
+}
+
+static Exprs take(Exprs *rest, int count)
+{
+    Exprs first = {rest->at, count, 0};
+    if (count)
+        *rest = (Exprs){rest->at + count, rest->count - count, 0};
+    return first;
+}
+
+RowProgram with_program_exprs(Ctx *cx, RowProgram program, Exprs exprs)
+{
+    RowProgram result = {.rows = program.rows, .columns = program.columns};
+    EACH (pass, program.passes) {
+        PUSH(cx, &result.passes, *pass);
+        LAST(result.passes).terms = take(&exprs, pass->terms.count);
+        LAST(result.passes).inits = take(&exprs, pass->inits.count);
+    }
+    result.point_outputs = outputs_from(cx, take(&exprs, 3 * program.point_outputs.count));
+    result.row_outputs = outputs_from(cx, exprs);
+    return result;
+}
+
+int sweep_count(const RowProgram *program)
+{
+    return program->passes.count + (program->point_outputs.count > 0);
+}
+
+Exprs sweep_exprs(Ctx *cx, const RowProgram *program, int sweep)
+{
+    if (sweep == program->passes.count)
+        return output_exprs(cx, program->point_outputs);
+    return joined(cx, program->passes.at[sweep].terms, (Exprs){0});
+}
+
+Space space_of(Planner *p, Expr given, const RowProgram *program)
+{
+    return (Space){p, given, joined_iters(p->cx, program->rows, program->columns)};
+}
+
+Expr main_load(Space space, const RowProgram *program)
+{
+    Ctx *cx = space.planner->cx;
+    Exprs terms = {0};
+    EACH (pass, program->passes)
+        terms = joined(cx, terms, pass->terms);
+    return largest_access(space, accesses_in(cx, terms));
+}
+
+static Iters tidied_iters(Space space, Iters iters, Expr main, Exprs *exprs)
+{
+    Ctx *cx = space.planner->cx;
+    iters = coalesced(space, main ? in_memory_order(space, iters, main) : iters, exprs);
+    if (iters.count == 0)
+        PUSH(cx, &iters, new_iter(cx, "only", index_constant(cx, 1)));
+    return iters;
+}
+
+RowProgram tidied(Planner *p, Expr given, RowProgram program)
+{
+    Space space = space_of(p, given, &program);
+    Expr main = main_load(space, &program);
+    Exprs exprs = program_exprs(p->cx, &program);
+    program.rows = tidied_iters(space, program.rows, main, &exprs);
+    RowProgram result = with_program_exprs(p->cx, program, exprs);
+    /* An empty row still has its inits and outputs, so they must not be simplified as if it had columns; and merging
+     * only substitutes in them. */
+    result.columns = tidied_iters(space, program.columns, main, &exprs);
+    result = with_program_exprs(p->cx, result, exprs);
+    EACH (pass, result.passes)
+        pass->columns = result.columns;
+    return result;
+}
+
+RowProgram lone_program(Planner *p, Expr given, const Stage *stage)
+{
+    RowProgram program = {.rows = stage->spatial, .columns = stage->reduced, .row_outputs = stage->outputs};
+    add_reduction(p->cx, &program, 0, stage, position_in(p->cx, stage->reduced));
+    return tidied(p, given, program);
+}

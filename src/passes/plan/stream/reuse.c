@@ -1,0 +1,219 @@
+#include "passes/plan/stream/reuse.h"
+
+#include "base/integer.h"
+#include "passes/plan/fetch.h"
+#include "passes/plan/stream/cost.h"
+
+enum { MAX_HELD = 8 };
+
+typedef struct {
+    Ctx *cx;
+    Reuse reuse;
+    Keeping keeping;
+    int sweep;
+    Exprs rows, columns, results;
+    Exprs earlier, fresh; /* the variables of the points' values that earlier sweeps hold, and this one */
+} Reuser;
+
+static bool is_lazy_operand(Expr e, int operand)
+{
+    return operand > 0 && (e->op == OP_SELECT || e->op == OP_AND || e->op == OP_OR);
+}
+
+static bool note_division(Expr e, void *data)
+{
+    *(bool *)data |= e->op == OP_FLOORDIV || e->op == OP_FLOORMOD || e->op == OP_TRUNCDIV || e->op == OP_TRUNCMOD ||
+                     e->op == OP_SHL || e->op == OP_SHR;
+    return true;
+}
+
+static bool may_fault(Expr e)
+{
+    bool found = e->reads_memory;
+    visit_expr(e, note_division, &found);
+    return found;
+}
+
+/* The first outermost part that follows from the results and can be computed ahead. */
+static Expr find_row_value(const Reuser *self, Expr e, bool is_lazy)
+{
+    if (e->op == OP_VAR || !uses_any_var(e, self->results))
+        return NULL;
+    if (!uses_any_var(e, self->columns) && !(is_lazy && may_fault(e)))
+        return e;
+    Expr found = NULL;
+    for (int i = 0; i < e->count && !found; i++)
+        found = find_row_value(self, e->args[i], is_lazy || is_lazy_operand(e, i));
+    return found;
+}
+
+static Held hold(Reuser *self, Expr value, const char *name)
+{
+    Ctx *cx = self->cx;
+    Held held = {new_data_var(cx, name, value->type), value, self->sweep, self->sweep};
+    for (int i = self->sweep; i < self->reuse.sweeps.count; i++)
+        EACH (e, self->reuse.sweeps.at[i])
+            *e = replace_expr(cx, *e, value, held.var);
+    EACH (other, self->reuse.per_point)
+        other->value = other->sweep == self->sweep ? replace_expr(cx, other->value, value, held.var) : other->value;
+    return held;
+}
+
+static bool is_output_sweep(const RowProgram *program, int sweep)
+{
+    return sweep == program->passes.count;
+}
+
+static void hold_row_values(Reuser *self, bool has_outputs)
+{
+    Exprs exprs = self->reuse.sweeps.at[self->sweep];
+    for (int i = 0; i < exprs.count; i++) {
+        bool is_guarded = has_outputs && i % 3 == 1 && !equals_int(exprs.at[i + 1], 1);
+        for (Expr value; !(has_outputs && i % 3 == 0) && (value = find_row_value(self, exprs.at[i], is_guarded));)
+            PUSH(self->cx, &self->reuse.per_row, hold(self, value, "row_value"));
+    }
+}
+
+typedef struct {
+    Expr part;
+    bool found;
+} PartSearch;
+
+static bool find_part(Expr e, void *data)
+{
+    PartSearch *search = data;
+    search->found |= e == search->part;
+    return !search->found && e->depth > search->part->depth;
+}
+
+static bool note_costly(Expr e, void *data)
+{
+    *(bool *)data |= is_costly(e);
+    return e->is_data;
+}
+
+static bool is_needed_later(const Reuser *self, Expr e)
+{
+    PartSearch search = {e, false};
+    for (int i = self->sweep + 1; i < self->reuse.sweeps.count; i++)
+        EACH (later, self->reuse.sweeps.at[i])
+            visit_expr(*later, find_part, &search);
+    return search.found;
+}
+
+static bool is_worth_holding(const Reuser *self, Expr e)
+{
+    bool is_slow = e->reads_memory;
+    if (self->keeping == KEEP_COSTLY)
+        visit_expr(e, note_costly, &is_slow);
+    bool varies = uses_any_var(e, self->earlier) ||
+                  (uses_any_var(e, self->columns) && (self->rows.count == 0 || uses_any_var(e, self->rows)));
+    bool widens = e->op == OP_CAST && element_bytes(e->type) >= element_bytes(e->args[0]->type);
+    return is_slow && varies && !widens && e->type.scalar != SCALAR_BOOL && !uses_any_var(e, self->fresh) &&
+           is_needed_later(self, e);
+}
+
+static Expr find_point_value(const Reuser *self, Expr e)
+{
+    if (!e->is_data || e->op == OP_VAR || is_worth_holding(self, e))
+        return e->is_data && e->op != OP_VAR ? e : NULL;
+    Expr found = NULL;
+    for (int i = 0; i < e->count && !found && !is_lazy_operand(e, i); i++)
+        found = find_point_value(self, e->args[i]);
+    return found;
+}
+
+/* A load in an arm of a select may be safe to make anyway. */
+static Expr next_point_value(const Reuser *self, Builder *b)
+{
+    Exprs work = sweep_work(self->cx, &self->reuse, self->sweep);
+    EACH (e, work) {
+        Expr found = find_point_value(self, *e);
+        if (found)
+            return found;
+    }
+    Exprs loads = accesses_in(self->cx, work), conditions = load_conditions(b, work, loads);
+    for (int i = 0; i < loads.count; i++)
+        if (conditions.at[i] && equals_int(conditions.at[i], 1) && is_worth_holding(self, loads.at[i]))
+            return loads.at[i];
+    return NULL;
+}
+
+static void hold_point_values(Reuser *self, Builder *b)
+{
+    Helds *all = &self->reuse.per_point;
+    int first = all->count;
+    for (Expr value; all->count < MAX_HELD && (value = next_point_value(self, b));) {
+        Held held = hold(self, value, "kept");
+        PUSH(self->cx, &self->fresh, held.var);
+        /* It may be a part of those that were found before it. */
+        PUSH(self->cx, all, held);
+        for (int i = all->count - 1; i > first; i--)
+            all->at[i] = all->at[i - 1];
+        all->at[first] = held;
+    }
+    EACH (var, self->fresh)
+        PUSH(self->cx, &self->earlier, *var);
+    self->fresh.count = 0;
+}
+
+/* A target is stored to, so it must not become a variable, though the same load in a value may. */
+static Exprs set_targets_aside(Ctx *cx, const RowProgram *program, Exprs outputs)
+{
+    for (int i = 0; i < program->point_outputs.count; i++)
+        outputs.at[3 * i] = boolean(cx, true);
+    return outputs;
+}
+
+Reuse plan_reuse(Builder *b, const RowProgram *program, Keeping keeping)
+{
+    Ctx *cx = b->k.cx;
+    Reuser self = {cx, .keeping = keeping, .columns = vars_of(cx, program->columns)};
+    self.rows = equals_int(volume(cx, program->rows), 1) ? (Exprs){0} : vars_of(cx, program->rows);
+    for (int i = 0; i < sweep_count(program); i++) {
+        Exprs exprs = sweep_exprs(cx, program, i);
+        PUSH(cx, &self.reuse.sweeps, is_output_sweep(program, i) ? set_targets_aside(cx, program, exprs) : exprs);
+    }
+    for (self.sweep = 1; self.sweep < sweep_count(program); self.sweep++) {
+        EACH (result, program->passes.at[self.sweep - 1].results)
+            PUSH(cx, &self.results, *result);
+        hold_row_values(&self, is_output_sweep(program, self.sweep));
+    }
+    int mark = facts_mark(b->k.an);
+    assume_iters(cx, b->k.an, joined_iters(cx, program->rows, program->columns));
+    for (self.sweep = 0; keeping != KEEP_NOTHING && self.sweep + 1 < sweep_count(program); self.sweep++)
+        hold_point_values(&self, b);
+    forget_since(b->k.an, mark);
+
+    for (int i = 0; i < program->point_outputs.count; i++)
+        LAST(self.reuse.sweeps).at[3 * i] = program->point_outputs.at[i].target;
+    for (int i = 0; i < sweep_count(program); i++) {
+        Exprs work = sweep_work(cx, &self.reuse, i);
+        EACH (held, self.reuse.per_point)
+            held->last_sweep = any_uses(work, held->var) ? i : held->last_sweep;
+    }
+    return self.reuse;
+}
+
+int held_bytes(const Reuse *reuse)
+{
+    int most = 0;
+    for (int sweep = 0; sweep < reuse->sweeps.count; sweep++) {
+        int bytes = 0;
+        EACH (held, reuse->per_point)
+            bytes += held->sweep <= sweep && sweep < held->last_sweep ? element_bytes(held->var->type) : 0;
+        most = (int)max_i64(most, bytes);
+    }
+    return most;
+}
+
+Exprs sweep_work(Ctx *cx, const Reuse *reuse, int sweep)
+{
+    Exprs work = {0};
+    EACH (held, reuse->per_point)
+        if (held->sweep == sweep)
+            PUSH(cx, &work, held->value);
+    EACH (e, reuse->sweeps.at[sweep])
+        PUSH(cx, &work, *e);
+    return work;
+}

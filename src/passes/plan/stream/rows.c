@@ -1,0 +1,186 @@
+#include "passes/plan/stream/rows.h"
+
+#include "base/integer.h"
+#include "passes/analysis/reducer.h"
+#include "passes/plan/stream/exchange.h"
+#include "passes/plan/stream/sweep.h"
+
+Expr partial_index(Ctx *cx, const RowProgram *program, Expr split)
+{
+    return add(cx, mul(cx, split, volume(cx, program->rows)), position_in(cx, program->rows));
+}
+
+/* Launches the threads, and gives each its team and rows. */
+static void place_threads(RowKernel *kernel)
+{
+    Builder *b = kernel->builder;
+    Ctx *cx = b->k.cx;
+    const Teams *t = kernel->teams;
+    Run run = split_runs(b, LAST(kernel->program->rows), t->row_lanes);
+    Iters rows = joined_iters(cx, (Iters){0}, kernel->program->rows);
+    LAST(rows) = run.runs;
+
+    Expr thread = launch_along(b, AXIS_THREAD_X, index_constant(cx, t->threads));
+    Expr blocks = is_int(t->team) ? ceil_quotient(cx, volume(cx, rows), t->threads / t->team->integer)
+                                  : ceil_quotient(cx, mul(cx, volume(cx, rows), t->team), t->threads);
+    Expr block = launch_along(b, AXIS_BLOCK_X, blocks);
+    kernel->splits = t->splits ? name_index(b, "splits", t->splits) : index_constant(cx, 1);
+    kernel->split = launch_along(b, AXIS_BLOCK_Y, t->splits ? t->splits : kernel->splits);
+
+    Team *team = &kernel->team;
+    *team = (Team){.is_across = t->is_across, .size = name_index(b, "team", t->team)};
+    kernel->team_count = name_index(b, "teams", floordiv(cx, t->threads, team->size));
+    Expr scaled = floordiv(cx, mul(cx, thread, kernel->team_count), t->threads);
+    team->number = name_index(b, "team_number", t->is_across ? floormod(cx, thread, kernel->team_count) : scaled);
+    Expr low_bits = binary(cx, OP_BIT_AND, thread, sub(cx, team->size, 1));
+    team->rank = name_index(b, "rank", t->is_across ? floordiv(cx, thread, kernel->team_count) : low_bits);
+
+    Map place = {0};
+    name_digits(b, rows, add(cx, mul(cx, block, kernel->team_count), team->number), &place);
+    kernel->has_rows = simplify(b->k.an, less(cx, (Expr)map_get(&place, rows.at[0].var), rows.at[0].extent));
+    kernel->row_facts = kernel->has_rows;
+    EACH (row, rows)
+        kernel->row_facts = both(cx, kernel->row_facts, less(cx, (Expr)map_get(&place, row->var), row->extent));
+    kernel->rows = NEW_ARRAY(cx, Map, t->row_lanes);
+    for (int lane = 0; lane < t->row_lanes; lane++) {
+        EACH (entry, place.entries)
+            map_put(cx, &kernel->rows[lane], entry->key, entry->value);
+        map_put(cx, &kernel->rows[lane], run.whole.var,
+                add(cx, mul(cx, (Expr)map_get(&place, run.runs.var), run.lanes), lane));
+    }
+}
+
+/* The expressions for each of the thread's rows in turn. */
+static Exprs for_each_row(const RowKernel *kernel, Exprs exprs)
+{
+    Kernel *k = &kernel->builder->k;
+    Exprs all = {0};
+    for (int lane = 0; lane < kernel->teams->row_lanes; lane++)
+        EACH (e, exprs)
+            PUSH(k->cx, &all, simplify(k->an, substitute(k->cx, *e, &kernel->rows[lane])));
+    return all;
+}
+
+/* From here on, the variables stand for registers, of which each row has its own. */
+static void give_registers(RowKernel *kernel, Exprs vars)
+{
+    Ctx *cx = kernel->builder->k.cx;
+    EACH (var, vars) {
+        Buffer registers = new_registers(kernel->builder, (*var)->name, (*var)->type, kernel->teams->row_lanes);
+        for (int lane = 0; lane < kernel->teams->row_lanes; lane++)
+            map_put(cx, &kernel->rows[lane], *var, vector_at(cx, registers, index_constant(cx, lane), 1));
+    }
+}
+
+static Stmt assign_rows(const RowKernel *kernel, Exprs vars, Exprs values)
+{
+    return assign_elements(kernel->builder->k.cx, for_each_row(kernel, vars), for_each_row(kernel, values));
+}
+
+static Stmt compute_row_values(RowKernel *kernel, int sweep)
+{
+    Ctx *cx = kernel->builder->k.cx;
+    Exprs vars = {0}, values = {0};
+    EACH (held, kernel->reuse.per_row) {
+        if (held->sweep == sweep) {
+            PUSH(cx, &vars, held->var);
+            PUSH(cx, &values, held->value);
+        }
+    }
+    give_registers(kernel, vars);
+    Expr has_points = both(cx, kernel->has_rows, less(cx, 0, volume(cx, kernel->program->columns)));
+    return guarded(cx, has_points, assign_rows(kernel, vars, values));
+}
+
+static Stmt take_in_inits(const RowKernel *kernel, const RowPass *pass)
+{
+    Ctx *cx = kernel->builder->k.cx;
+    Stmts all = {0};
+    for (int lane = 0; lane < kernel->teams->row_lanes && !same_exprs(pass->inits, pass->identities); lane++) {
+        Exprs totals = substitute_all(cx, pass->results, &kernel->rows[lane]);
+        PUSH(cx, &all,
+             store_combined(cx, &pass->reducer, totals, substitute_all(cx, pass->inits, &kernel->rows[lane]), totals));
+    }
+    return seq(cx, all);
+}
+
+static Stmt store_row_outputs(const RowKernel *kernel, Outputs outputs)
+{
+    Builder *b = kernel->builder;
+    Ctx *cx = b->k.cx;
+    if (outputs.count == 0)
+        return NULL;
+    int mark = facts_mark(b->k.an);
+    assume(b->k.an, kernel->row_facts);
+    FetchedOutputs fetched = fetch_outputs(b, outputs.count, for_each_row(kernel, output_exprs(cx, outputs)), 1);
+    forget_since(b->k.an, mark);
+    return SEQ(cx, issue_fetch(cx, &fetched.fetch, boolean(cx, true)), fetched.stores);
+}
+
+static Stmt reduce_pass(RowKernel *kernel, int number, Expr needs_total)
+{
+    Ctx *cx = kernel->builder->k.cx;
+    const RowPass *pass = &kernel->program->passes.at[number];
+    Stmt prepare = compute_row_values(kernel, number);
+    give_registers(kernel, pass->results);
+    Exprs *tuples = NEW_ARRAY(cx, Exprs, kernel->teams->row_lanes);
+    for (int lane = 0; lane < kernel->teams->row_lanes; lane++)
+        tuples[lane] = substitute_all(cx, pass->results, &kernel->rows[lane]);
+    Stmt sweep = sweep_columns(kernel, number);
+    Stmt exchange =
+        exchange_in_team(kernel->builder, kernel->team, &pass->reducer, tuples, kernel->teams->row_lanes, needs_total);
+    return SEQ(cx, prepare, assign_rows(kernel, pass->results, pass->identities), sweep, exchange);
+}
+
+static Outputs partial_outputs(const RowKernel *kernel, Buffers partials)
+{
+    Ctx *cx = kernel->builder->k.cx;
+    Outputs outputs = {0};
+    Expr index = partial_index(cx, kernel->program, kernel->split);
+    for (int i = 0; i < partials.count; i++)
+        PUSH(cx, &outputs,
+             (Output){vector_at(cx, partials.at[i], index, 1), LAST(kernel->program->passes).results.at[i],
+                      boolean(cx, true)});
+    return outputs;
+}
+
+/* A lone reduction may store a row's result over one of the row's terms, which another thread has read. */
+static bool overwrites_terms(const RowProgram *program)
+{
+    EACH (output, program->row_outputs)
+        EACH (term, LAST(program->passes).terms)
+            if (expr_reads(*term, output->target->buffer))
+                return true;
+    return false;
+}
+
+Stmt row_kernel(Variant *variant, const RowProgram *program, const Teams *teams, Buffers partials)
+{
+    Builder *b = start_variant_kernel(variant);
+    Ctx *cx = b->k.cx;
+    add_note(b, "settings", "%s", teams->settings);
+    RowKernel kernel = {b, program, teams, .reuse = plan_reuse(b, program, teams->keeping)};
+    place_threads(&kernel);
+    Expr leads = equal(cx, kernel.team.rank, 0), always = boolean(cx, true);
+    Stmts body = {0};
+    for (int i = 0; i < program->passes.count; i++) {
+        bool is_last = i + 1 == sweep_count(program);
+        PUSH(cx, &body, reduce_pass(&kernel, i, is_last ? leads : always));
+        if (!is_last || partials.count == 0)
+            PUSH(cx, &body,
+                 guarded(cx, both(cx, kernel.has_rows, is_last ? leads : always),
+                         take_in_inits(&kernel, &program->passes.at[i])));
+    }
+    if (program->point_outputs.count) {
+        PUSH(cx, &body, compute_row_values(&kernel, program->passes.count));
+        PUSH(cx, &body, sweep_columns(&kernel, program->passes.count));
+    }
+    if (overwrites_terms(program))
+        PUSH(cx, &body, barrier(cx));
+    Expr stores = both(cx, both(cx, kernel.has_rows, leads), partials.count ? always : equal(cx, kernel.split, 0));
+    Stmt outputs =
+        store_row_outputs(&kernel, partials.count ? partial_outputs(&kernel, partials) : program->row_outputs);
+    if (outputs)
+        PUSH(cx, &body, guarded(cx, stores, outputs));
+    return close_variant_kernel(variant, b, seq(cx, body));
+}

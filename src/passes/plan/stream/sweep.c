@@ -1,0 +1,298 @@
+#include "passes/plan/stream/sweep.h"
+
+#include "base/integer.h"
+#include "passes/analysis/reducer.h"
+#include "passes/lower/pack.h"
+
+static void add_lane(Ctx *cx, Stretch *stretch, Expr var, Expr value)
+{
+    Map lane = {0};
+    map_put(cx, &lane, var, value);
+    PUSH(cx, &stretch->lanes, lane);
+}
+
+static Stretch in_runs(Builder *b, Iters columns, int lanes, int slots)
+{
+    Ctx *cx = b->k.cx;
+    Run run = split_runs(b, LAST(columns), lanes);
+    Stretch stretch = {joined_iters(cx, (Iters){0}, columns), .slots = slots};
+    LAST(stretch.runs) = run.runs;
+    for (int lane = 0; lane < run.lanes; lane++)
+        add_lane(cx, &stretch, run.whole.var, add(cx, mul(cx, run.runs.var, run.lanes), lane));
+    return stretch;
+}
+
+static Stretch as_one_run(Ctx *cx, Iters columns)
+{
+    Stretch stretch = {.slots = 1};
+    for (int64_t point = 0; point < volume(cx, columns)->integer; point++) {
+        Map lane = {0};
+        place_iters(cx, columns, index_constant(cx, point), &lane);
+        PUSH(cx, &stretch.lanes, lane);
+    }
+    return stretch;
+}
+
+/* The row's start cancels in the index of a run's column, which leaves a plain multiple of the lanes. */
+static void add_edged_stretches(RowKernel *kernel)
+{
+    Builder *b = kernel->builder;
+    Ctx *cx = b->k.cx;
+    const Teams *t = kernel->teams;
+    Iter column = LAST(kernel->program->columns);
+    int lanes = t->column_lanes;
+    Expr start = substitute(cx, index_at_start(&b->k, t->edged, column), &kernel->rows[0]);
+    Expr first = mul(cx, name_index(b, "first_vector", ceil_quotient(cx, start, lanes)), lanes);
+    Expr head = name_index(b, "head", floormod(cx, sub(cx, 0, start), lanes));
+    Iter runs =
+        new_iter(cx, "run", name_index(b, "runs", floordiv(cx, maximum(cx, sub(cx, column.extent, head), 0), lanes)));
+    Stretch middle = {.slots = t->slots}, edges = {.slots = 1};
+    PUSH(cx, &middle.runs, runs);
+    for (int lane = 0; lane < lanes; lane++)
+        add_lane(cx, &middle, column.var, add(cx, sub(cx, first, start), add(cx, mul(cx, runs.var, lanes), lane)));
+
+    Expr covered = mul(cx, runs.extent, lanes), most = index_constant(cx, 2 * lanes - 2);
+    Iter edge = new_iter(cx, "edge", name_index(b, "edges", minimum(cx, sub(cx, column.extent, covered), most)));
+    PUSH(cx, &edges.runs, edge);
+    add_lane(cx, &edges, column.var,
+             add(cx, edge.var, mul(cx, covered, cast(cx, TYPE(I64), less_equal(cx, head, edge.var)))));
+    edges.slots = t->home == HOME_NONE ? 1 : (int)ceil_div(most->integer, t->team->integer);
+    PUSH(cx, &kernel->stretches, middle);
+    PUSH(cx, &kernel->stretches, edges);
+}
+
+static Stretches stretches_of(RowKernel *kernel, const RowPass *pass)
+{
+    Builder *b = kernel->builder;
+    Ctx *cx = b->k.cx;
+    const Teams *t = kernel->teams;
+    if (pass && pass->is_finisher) {
+        Stretch stretch = in_runs(b, pass->columns, 1, 1);
+        return (Stretches){ctx_copy(cx, &stretch, 1, sizeof stretch), 1, 0};
+    }
+    if (kernel->stretches.count)
+        return kernel->stretches;
+    Iters columns = kernel->program->columns;
+    if (t->edged)
+        add_edged_stretches(kernel);
+    else
+        PUSH(cx, &kernel->stretches,
+             t->takes_all ? as_one_run(cx, columns) : in_runs(b, columns, t->column_lanes, t->slots));
+    EACH (stretch, kernel->stretches)
+        stretch->is_split = t->splits != NULL;
+    return kernel->stretches;
+}
+
+/* What a thread does with one run. */
+typedef struct {
+    RowKernel *kernel;
+    Stretch *stretch;
+    int sweep;
+    int points;
+    Expr slot, trip;
+    Expr trips;
+    bool uses_shared;
+} Visit;
+
+/* Points are in the order of memory. */
+static int row_of(const Visit *v, int point)
+{
+    return v->kernel->teams->is_across ? point % v->kernel->teams->row_lanes : point / v->stretch->lanes.count;
+}
+
+static int column_of(const Visit *v, int point)
+{
+    return v->kernel->teams->is_across ? point / v->kernel->teams->row_lanes : point % v->stretch->lanes.count;
+}
+
+static Expr held_registers(const Visit *v, const Held *held, int first, int lanes)
+{
+    Builder *b = v->kernel->builder;
+    Ctx *cx = b->k.cx;
+    if (!map_get(&v->stretch->registers, held->var))
+        map_put(cx, &v->stretch->registers, held->var,
+                new_registers(b, "kept", held->var->type, (int64_t)v->stretch->slots * v->points));
+    return vector_at(cx, map_get(&v->stretch->registers, held->var), add(cx, mul(cx, v->slot, v->points), first),
+                     lanes);
+}
+
+/* A thread reads only what it has put there itself, so this needs no barrier. */
+static Stmt move_held(const Visit *v, const Held *held, bool is_to_shared)
+{
+    Builder *b = v->kernel->builder;
+    Ctx *cx = b->k.cx;
+    int threads = v->kernel->teams->threads;
+    int lanes = (int)gcd_i64(v->points, VECTOR_BYTES / element_bytes(held->var->type));
+    int64_t run = (int64_t)v->points * threads;
+    if (!map_get(&v->stretch->shared, held->var))
+        map_put(cx, &v->stretch->shared, held->var,
+                new_shared(b, "kept", held->var->type, v->trips->integer * v->stretch->slots * run, VECTOR_BYTES));
+    Expr start = add(cx, mul(cx, add(cx, mul(cx, v->trip, v->stretch->slots), v->slot), run),
+                     mul(cx, b->k.index[AXIS_THREAD_X], lanes));
+    Stmts moves = {0};
+    for (int first = 0; first < v->points; first += lanes) {
+        Expr shared =
+            vector_at(cx, map_get(&v->stretch->shared, held->var), add(cx, start, (int64_t)first * threads), lanes);
+        Expr registers = held_registers(v, held, first, lanes);
+        PUSH(cx, &moves, is_to_shared ? assign_element(cx, shared, registers) : assign_element(cx, registers, shared));
+    }
+    return seq(cx, moves);
+}
+
+/* The expressions at each point in turn. */
+static Exprs at_points(const Visit *v, Exprs exprs)
+{
+    Kernel *k = &v->kernel->builder->k;
+    Exprs all = {0};
+    for (int point = 0; point < v->points; point++) {
+        Map place = {0};
+        EACH (entry, v->kernel->rows[row_of(v, point)].entries)
+            map_put(k->cx, &place, entry->key, entry->value);
+        EACH (entry, v->stretch->lanes.at[column_of(v, point)].entries)
+            map_put(k->cx, &place, entry->key, entry->value);
+        EACH (held, v->kernel->reuse.per_point)
+            map_put(k->cx, &place, held->var, held_registers(v, held, point, 1));
+        EACH (e, exprs)
+            PUSH(k->cx, &all, simplify(k->an, substitute(k->cx, *e, &place)));
+    }
+    return all;
+}
+
+/* Expression `which` of the `count` at each point. */
+static Exprs across_points(Ctx *cx, Exprs values, int which, int count)
+{
+    Exprs lanes = {0};
+    for (int i = which; i < values.count; i += count)
+        PUSH(cx, &lanes, values.at[i]);
+    return lanes;
+}
+
+/* Both vendors compute on pairs of float16. */
+static bool gains_from_packing(Expr term)
+{
+    return term->op == OP_CAST && term->args[0]->type.scalar == SCALAR_F16 && term->args[0]->op != OP_LOAD;
+}
+
+/* `values` ends, at each point, with the terms. */
+static Stmt take_in_terms(const Visit *v, const RowPass *pass, Exprs values)
+{
+    Kernel *k = &v->kernel->builder->k;
+    Ctx *cx = k->cx;
+    int count = values.count / v->points, first = count - pass->terms.count;
+    Stmts packs = {0}, steps = {0};
+    for (int i = first; i < count; i++) {
+        if (v->points == 1 || !gains_from_packing(values.at[i]))
+            continue;
+        Expr packed = pack_lanes(k, across_points(cx, values, i, count)), var = new_data_var(cx, "terms", packed->type);
+        PUSH(cx, &packs, let(cx, var, packed, nothing(cx)));
+        for (int point = 0; point < v->points; point++)
+            values.at[point * count + i] = slice(cx, var, point, 1);
+    }
+    for (int point = 0; point < v->points; point++) {
+        Exprs totals = substitute_all(cx, pass->results, &v->kernel->rows[row_of(v, point)]);
+        Exprs terms = {values.at + (ptrdiff_t)point * count + first, pass->terms.count, 0};
+        PUSH(cx, &steps, store_combined(cx, &pass->reducer, totals, totals, terms));
+    }
+    Stmt body = seq(cx, steps);
+    EACH (pack, packs)
+        body = with_body(cx, *pack, body);
+    return body;
+}
+
+static FetchedOutputs reduce_run(const Visit *v, const RowPass *pass, Exprs work)
+{
+    Builder *b = v->kernel->builder;
+    Ctx *cx = b->k.cx;
+    Fetch fetch = plan_fetch(b, at_points(v, work), v->stretch->slots);
+    Stmts steps = {0};
+    int which = 0;
+    EACH (held, v->kernel->reuse.per_point) {
+        if (held->sweep != v->sweep)
+            continue;
+        Expr lanes = pack_lanes(&b->k, across_points(cx, fetch.values, which++, work.count));
+        PUSH(cx, &steps, assign_element(cx, held_registers(v, held, 0, v->points), lanes));
+        if (v->uses_shared)
+            PUSH(cx, &steps, move_held(v, held, true));
+    }
+    PUSH(cx, &steps, take_in_terms(v, pass, fetch.values));
+    return (FetchedOutputs){fetch, seq(cx, steps)};
+}
+
+/* One trip: all of its loads, and then the work on each run. */
+static Stmt make_trip(const Visit *v, const RowPass *pass, Expr trip_number)
+{
+    RowKernel *kernel = v->kernel;
+    Builder *b = kernel->builder;
+    Ctx *cx = b->k.cx;
+    Exprs work = sweep_work(cx, &kernel->reuse, v->sweep);
+    int mark = facts_mark(b->k.an);
+    assume(b->k.an, kernel->row_facts);
+    assume_iters(cx, b->k.an, v->stretch->runs);
+    FetchedOutputs run =
+        pass ? reduce_run(v, pass, work) : fetch_outputs(b, work.count / 3, at_points(v, work), v->stretch->slots);
+    forget_since(b->k.an, mark);
+
+    Stmts refills = {0};
+    EACH (held, kernel->reuse.per_point)
+        if (v->uses_shared && held->sweep < v->sweep && any_uses(work, held->var))
+            PUSH(cx, &refills, move_held(v, held, false));
+    Expr step = add(cx, mul(cx, trip_number, v->stretch->slots), v->slot);
+    Expr position = add(cx, mul(cx, step, kernel->team.size), kernel->team.rank);
+    Expr is_inside = less(cx, position, volume(cx, v->stretch->runs)), slots = index_constant(cx, v->stretch->slots);
+    Map place = {0};
+    place_iters(cx, v->stretch->runs, position, &place);
+    map_put(cx, &place, run.fetch.slot, v->slot);
+    Stmt loads = substitute_stmt(cx, issue_fetch(cx, &run.fetch, is_inside), &place);
+    Stmt steps = guarded(cx, is_inside, SEQ(cx, seq(cx, refills), substitute_stmt(cx, run.stores, &place)));
+    return SEQ(cx, for_loop(cx, LOOP_UNROLLED, v->slot, slots, loads),
+               for_loop(cx, LOOP_UNROLLED, v->slot, slots, steps));
+}
+
+static Expr count_trips(const RowKernel *kernel, const Stretch *stretch)
+{
+    Kernel *k = &kernel->builder->k;
+    const Teams *t = kernel->teams;
+    if (t->home == HOME_REGISTERS)
+        return index_constant(k->cx, 1);
+    Expr runs = volume(k->cx, stretch->runs);
+    if (t->home == HOME_SHARED)
+        runs = index_constant(k->cx, bounds(k->an, runs).high);
+    return simplify(k->an,
+                    ceil_quotient(k->cx, mul(k->cx, runs, kernel->team_count), (int64_t)t->threads * stretch->slots));
+}
+
+static Stmt sweep_stretch(RowKernel *kernel, Stretch *stretch, int sweep, const RowPass *pass)
+{
+    Ctx *cx = kernel->builder->k.cx;
+    Visit v = {kernel,
+               stretch,
+               sweep,
+               kernel->teams->row_lanes * stretch->lanes.count,
+               new_index(cx, "slot"),
+               index_constant(cx, 0),
+               count_trips(kernel, stretch),
+               false};
+    if (equals_int(volume(cx, stretch->runs), 0))
+        return nothing(cx);
+    if (equals_int(v.trips, 1) && !stretch->is_split)
+        return make_trip(&v, pass, v.trip);
+    v.trip = new_index(cx, "trip");
+    v.uses_shared = kernel->teams->home == HOME_SHARED;
+    if (!stretch->is_split)
+        return for_loop(cx, LOOP_SERIAL, v.trip, v.trips, make_trip(&v, pass, v.trip));
+    /* The blocks of a row take turns. */
+    Expr own = floordiv(cx, add(cx, sub(cx, v.trips, kernel->split), sub(cx, kernel->splits, 1)), kernel->splits);
+    return for_loop(cx, LOOP_SERIAL, v.trip, own,
+                    make_trip(&v, pass, add(cx, mul(cx, v.trip, kernel->splits), kernel->split)));
+}
+
+Stmt sweep_columns(RowKernel *kernel, int sweep)
+{
+    Ctx *cx = kernel->builder->k.cx;
+    const RowPass *pass = sweep < kernel->program->passes.count ? &kernel->program->passes.at[sweep] : NULL;
+    Stretches stretches = stretches_of(kernel, pass);
+    Stmts parts = {0};
+    EACH (stretch, stretches)
+        PUSH(cx, &parts, sweep_stretch(kernel, stretch, sweep, pass));
+    return guarded(cx, kernel->has_rows, seq(cx, parts));
+}
