@@ -7,6 +7,8 @@ typedef struct {
 } Family;
 
 static const Family families[] = {
+    {"reduction", plan_reduction},
+    {"elementwise", plan_elementwise},
     {"fallback", plan_fallback},
 };
 
