@@ -90,6 +90,8 @@ LLVMValueRef emit_machine(Emitter *em, Expr e)
     set_debug_column(em, first_buffer_number(em, e));
     LLVMValueRef call = build_call(em, function, arguments, (int)LLVMCountParamTypes(signature));
     set_debug_column(em, 0);
+    if (e->type.scalar == SCALAR_POINTER)
+        return call;
     /* LLVM does not mark wmma and mma so, and would sink them into divergent branches. */
     LLVMAddCallSiteAttribute(call, LLVMAttributeFunctionIndex, enum_attribute(em, "convergent", 0));
     return e->type.scalar == SCALAR_VOID ? call : join_results(em, e, call);

@@ -34,6 +34,9 @@ Stmt rewrite_with(Kernel *k, Stmt body, Stmt (*hook)(Rewriter *rw, Stmt s))
 
 bool is_size(const Kernel *k, Expr e)
 {
+    EACH (symbol, *k->host_symbols)
+        if (symbol->var == e)
+            return true;
     if (e->op == OP_VAR)
         return find_expr(k->sizes, e) >= 0;
     for (int i = 0; i < e->count; i++)
@@ -178,6 +181,16 @@ Expr buffer_span(Ctx *cx, Buffer buffer)
     if (buffer->shape.count == 0)
         return index_constant(cx, 1);
     return mul(cx, cast(cx, TYPE(I64), buffer->shape.at[0]), buffer_strides(cx, buffer).at[0]);
+}
+
+Expr element_index(Expr element)
+{
+    return element->args[0]->op == OP_RAMP ? element->args[0]->args[0] : element->args[0];
+}
+
+Expr element_address(Ctx *cx, Expr element)
+{
+    return address_of(cx, element->buffer, EXPRS(cx, element_index(element)));
 }
 
 Stmt assign_element(Ctx *cx, Expr element, Expr value)

@@ -82,7 +82,7 @@ Stmt descend(Rewriter *rw, Stmt s);
 /* Runs a pass that needs no state of its own. */
 Stmt rewrite_with(Kernel *k, Stmt body, Stmt (*hook)(Rewriter *rw, Stmt s));
 
-/* Whether it is arithmetic on the function's sizes and constants alone. */
+/* Whether it is arithmetic on the function's sizes, the host's symbols and constants alone. */
 bool is_size(const Kernel *k, Expr e);
 bool any_uses(Exprs list, Expr var);
 Exprs simplify_all(Ctx *cx, Analyzer *an, Exprs list);
@@ -113,6 +113,9 @@ Buffer expanded_buffer(Ctx *cx, Buffer buffer, Expr copies);
 Stmt select_copy(Ctx *cx, Stmt s, Buffer from, Buffer to, Expr index);
 /* The elements from its first to its last. */
 Expr buffer_span(Ctx *cx, Buffer buffer);
+/* Of a load from a flat buffer: the index and the address of its first element. */
+Expr element_index(Expr element);
+Expr element_address(Ctx *cx, Expr element);
 /* Stores to the element that a load names, converting the value. */
 Stmt assign_element(Ctx *cx, Expr element, Expr value);
 Stmt assign_elements(Ctx *cx, Exprs elements, Exprs values);

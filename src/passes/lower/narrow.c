@@ -110,11 +110,22 @@ static Stmt narrow_loop(Rewriter *rw, Stmt s)
     return make_stmt(cx, node);
 }
 
+/* Whoever made the binding has told the analyzer more of the variable than its value shows. */
+static Stmt narrow_known_binding(Rewriter *rw, Stmt s)
+{
+    Ctx *cx = rw->cx;
+    Expr var = new_var(cx, s->let.var->name, TYPE(I32)), value = recast(cx, TYPE(I32), rewrite_expr(rw, s->let.value));
+    map_put(cx, &((Narrower *)rw)->narrow_vars, s->let.var, var);
+    return let(cx, var, value, rewrite_stmt(rw, s->body));
+}
+
 static Stmt narrow_stmt(Rewriter *rw, Stmt s)
 {
     Ctx *cx = rw->cx;
     if (s->kind == STMT_FOR)
         return narrow_loop(rw, s);
+    if (s->kind == STMT_LET && !s->let.var->is_data && fits(rw, s->let.var))
+        return narrow_known_binding(rw, s);
     if (s->kind != STMT_STORE)
         return descend(rw, s);
     Expr index = narrow_index(rw, s->store.indices.at[0]);

@@ -73,6 +73,25 @@ Expr name_index(Builder *b, const char *name, Expr value)
     return var;
 }
 
+Expr bind_index(Builder *b, const char *name, Expr value, Expr extent)
+{
+    Ctx *cx = b->k.cx;
+    Iter iter = new_iter(cx, name, simplify(b->k.an, extent));
+    if (equals_int(iter.extent, 1) || equals_int(iter.extent, 0))
+        return index_constant(cx, 0);
+    PUSH(cx, &b->prelude, let(cx, iter.var, simplify(b->k.an, value), nothing(cx)));
+    PUSH(cx, &b->ranges, iter);
+    assume_range(b->k.an, iter.var, index_constant(cx, 0), iter.extent);
+    return iter.var;
+}
+
+Stmt with_names_since(Builder *b, int count, Stmt body)
+{
+    for (; b->prelude.count > count; b->prelude.count--)
+        body = with_body(b->k.cx, LAST(b->prelude), body);
+    return body;
+}
+
 static Buffer keep_buffer(Builder *b, struct BufferNode node, int64_t count)
 {
     node.shape = EXPRS(b->k.cx, index_constant(b->k.cx, count));
@@ -170,9 +189,8 @@ Stmt close_kernel(Builder *b, Stmt body)
     add_group_notes(b);
     k->attrs = b->attrs;
 
-    body = simplify_stmt(k->an, unroll_loops(k, lower_dot_products(k, body)));
-    for (int i = b->prelude.count - 1; i >= 0; i--)
-        body = with_body(cx, b->prelude.at[i], body);
+    assume_iters(cx, k->an, b->ranges);
+    body = with_names_since(b, 0, simplify_stmt(k->an, unroll_loops(k, lower_dot_products(k, body))));
     return finish_kernel(k, allocate_all(cx, b->buffers, body));
 }
 

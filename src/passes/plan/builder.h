@@ -10,6 +10,7 @@ typedef struct {
     Buffers buffers;    /* its registers and shared memory */
     int64_t shared_top; /* where the next shared buffer goes; lower it to reuse memory */
     Stmts prelude;
+    Iters ranges; /* of what bind_index has made */
     Attrs attrs;
     bool has_guard;
 } Builder;
@@ -23,6 +24,10 @@ Expr launch_along(Builder *b, Axis axis, Expr extent);
 /* A variable for index arithmetic on the sizes and the thread's position, computed once at the kernel's start. It keeps
  * expressions small, and the analyzer knows only its bounds and divisor. */
 Expr name_index(Builder *b, const char *name, Expr value);
+/* The same for a value that the caller knows to be below `extent`, and not negative. */
+Expr bind_index(Builder *b, const char *name, Expr value, Expr extent);
+/* Binds the variables that were named since `prelude` had so many, around this body instead of at the start. */
+Stmt with_names_since(Builder *b, int count, Stmt body);
 Buffer new_registers(Builder *b, const char *name, DType type, int64_t count);
 Buffer new_shared(Builder *b, const char *name, DType type, int64_t count, int alignment);
 /* `lanes` elements of a flat buffer, as one load. */

@@ -47,6 +47,14 @@ void place_iters(Ctx *cx, Iters iters, Expr position, Map *place)
         map_put(cx, place, iters.at[0].var, position);
 }
 
+Expr linear_position(Ctx *cx, Iters iters)
+{
+    Expr position = index_constant(cx, 0);
+    EACH (iter, iters)
+        position = add(cx, mul(cx, position, iter->extent), iter->var);
+    return position;
+}
+
 /* The expressions with `whole` in the place of the two; empty if that would change one. */
 static Exprs over_one_iter(Kernel *k, Iter outer, Iter inner, Iter whole, Exprs uses)
 {

@@ -26,6 +26,9 @@ void assume_iters(Ctx *cx, Analyzer *an, Iters iters);
 /* Maps the variables to the digits of `position`, which counts through the space. The outermost digit has no bound. */
 void place_iters(Ctx *cx, Iters iters, Expr position, Map *place);
 
+/* The inverse. */
+Expr linear_position(Ctx *cx, Iters iters);
+
 /* Makes one of each two neighbours that the expressions see only as outer * extent + inner, and rewrites these. Their
  * buffers are flat. */
 Iters coalesce(Kernel *k, Iters iters, Exprs *uses);

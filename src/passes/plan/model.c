@@ -8,6 +8,8 @@ enum { TYPICAL_SIZE = 4096, MAX_RESIDENT_BLOCKS = 16, RESERVED_SHARED_BYTES = 10
 
 /* What a copy reaches of the peak. */
 #define MEMORY_EFFICIENCY 0.9
+/* The last-level cache's bandwidth over that of device memory. */
+#define CACHE_SPEEDUP 2.5
 
 static double clamped(double value, Interval range)
 {
@@ -71,4 +73,21 @@ double memory_seconds(const Target *target, double bytes, double in_flight)
 {
     double peak = target->hardware.gigabytes * 1e9 * MEMORY_EFFICIENCY;
     return bytes / fmin(peak, fmax(in_flight, 1) / LATENCY_SECONDS);
+}
+
+double cache_bytes_per_clock(const Target *target)
+{
+    const Hardware *chip = &target->hardware;
+    return fmin(fmax(CACHE_SPEEDUP * chip->gigabytes / (chip->processors * chip->gigahertz), 16), 64);
+}
+
+int scheduler_count(const Target *target)
+{
+    return target->vendor == VENDOR_AMD && target->warp_lanes == 32 ? 2 : 4;
+}
+
+/* A SIMD of 16 lanes takes four clocks for a wave of 64. */
+double issue_clocks(const Target *target, double instructions)
+{
+    return instructions * (target->warp_lanes == 64 ? 4 : 1) / scheduler_count(target);
 }

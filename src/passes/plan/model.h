@@ -14,3 +14,9 @@ int resident_blocks(const Target *target, int threads, int registers, int64_t sh
 int register_limit(const Target *target, int threads);
 /* To move so many bytes to or from device memory, while loads of `in_flight` bytes are under way on the whole chip. */
 double memory_seconds(const Target *target, double bytes, double in_flight);
+/* What the last-level cache delivers to one processor, while all ask. */
+double cache_bytes_per_clock(const Target *target);
+/* A processor's warp schedulers, each of which has its share of the matrix units. */
+int scheduler_count(const Target *target);
+/* The clocks that a processor needs to issue so many instructions of warps. */
+double issue_clocks(const Target *target, double instructions);

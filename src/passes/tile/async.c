@@ -6,9 +6,28 @@ typedef struct {
     bool is_async;
 } AsyncLowerer;
 
-static Expr first_element(Ctx *cx, Buffer buffer, Expr index)
+Stmt async_copy(Ctx *cx, Expr to, Expr from, Expr is_wanted)
 {
-    return address_of(cx, buffer, EXPRS(cx, index->op == OP_RAMP ? index->args[0] : index));
+    int bytes = type_bytes(from->type);
+    Exprs operands = EXPRS(cx, element_address(cx, to), element_address(cx, from));
+    bool may_clear = !equals_int(is_wanted, 1);
+    if (may_clear)
+        PUSH(cx, &operands, if_then_else(cx, is_wanted, constant(cx, TYPE(I32), bytes), constant(cx, TYPE(I32), 0)));
+    /* Only whole 16 bytes may bypass L1. */
+    const char *name = format_text(cx, "llvm.nvvm.cp.async.%s.shared.global.%d%s", bytes == VECTOR_BYTES ? "cg" : "ca",
+                                   bytes, may_clear ? ".s" : "");
+    return evaluate(cx, machine(cx, TYPE(VOID), name, operands));
+}
+
+Stmt commit_async_copies(Ctx *cx)
+{
+    return evaluate(cx, machine(cx, TYPE(VOID), "llvm.nvvm.cp.async.commit.group", (Exprs){0}));
+}
+
+Stmt await_async_copies(Ctx *cx, int pending)
+{
+    Exprs operands = EXPRS(cx, constant(cx, TYPE(I32), pending));
+    return evaluate(cx, machine(cx, TYPE(VOID), "llvm.nvvm.cp.async.wait.group", operands));
 }
 
 /* Whether the value, or one of the values that it chooses between, is a whole load from global memory. */
@@ -28,22 +47,15 @@ static Stmt async_store(Ctx *cx, Stmt s, Expr value)
         Stmt if_true = async_store(cx, s, value->args[1]);
         return if_else(cx, value->args[0], if_true, async_store(cx, s, value->args[2]));
     }
-    /* Only whole 16 bytes may bypass L1. */
-    const char *name = format_text(cx, "llvm.nvvm.cp.async.%s.shared.global.%d", bytes == 16 ? "cg" : "ca", bytes);
-    Expr to = first_element(cx, s->store.buffer, s->store.indices.at[0]);
-    return evaluate(cx, machine(cx, TYPE(VOID), name, EXPRS(cx, to, first_element(cx, value->buffer, value->args[0]))));
+    return async_copy(cx, load(cx, s->store.buffer, s->store.indices), value, boolean(cx, true));
 }
 
 static Stmt lower_stmt(Rewriter *rw, Stmt s)
 {
     AsyncLowerer inner = *(AsyncLowerer *)rw;
     Ctx *cx = rw->cx;
-    if (s->kind == STMT_RING && s->ring.step == RING_COMMIT)
-        return evaluate(cx, machine(cx, TYPE(VOID), "llvm.nvvm.cp.async.commit.group", (Exprs){0}));
-    if (s->kind == STMT_RING) {
-        Expr pending = constant(cx, TYPE(I32), s->ring.pending);
-        return evaluate(cx, machine(cx, TYPE(VOID), "llvm.nvvm.cp.async.wait.group", EXPRS(cx, pending)));
-    }
+    if (s->kind == STMT_RING)
+        return s->ring.step == RING_COMMIT ? commit_async_copies(cx) : await_async_copies(cx, s->ring.pending);
     if (s->kind == STMT_STORE && inner.is_async)
         return async_store(cx, s, s->store.value);
     inner.is_async |= is_tile(s, TILE_ASYNC);

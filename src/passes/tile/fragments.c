@@ -2,8 +2,7 @@
 
 #include "base/integer.h"
 
-/* NVIDIA's float16 inputs take 16 registers in every shape, some of them twice. */
-enum { WMMA_F16_REGISTERS = 16, WMMA_ALIGNMENT = 32 };
+enum { WMMA_ALIGNMENT = 32 };
 
 Nest warp_nest(Kernel *k, Stmt op)
 {
@@ -115,7 +114,7 @@ static void give_registers(Kernel *k, Fragment *fragment, const MatrixInstructio
     const Layout *layout = instruction->layouts[fragment->operand];
     fragment->instruction = instruction;
     fragment->is_opaque = !layout;
-    fragment->registers = (int)(fragment->extents[0] * fragment->extents[1] / instruction->lanes);
+    fragment->registers = operand_registers(instruction, fragment->operand);
     if (layout) {
         fragment->layout = *layout;
         for (int axis = 1; axis >= 0; axis--) {
@@ -123,8 +122,6 @@ static void give_registers(Kernel *k, Fragment *fragment, const MatrixInstructio
             fragment->layout = layout_repeated(cx, &fragment->layout, HELD_BY_REGISTER, axis, times);
         }
         fragment->registers = layout_count(&fragment->layout, HELD_BY_REGISTER);
-    } else if (fragment->operand != OPERAND_C && type.scalar == SCALAR_F16) {
-        fragment->registers = WMMA_F16_REGISTERS;
     }
     struct BufferNode storage = {fragment->buffer->name, type, SCOPE_LOCAL, .loc = fragment->buffer->loc};
     storage.shape = EXPRS(cx, index_constant(cx, fragment->tiles * fragment->registers));

@@ -56,13 +56,5 @@ bool read_transfer(Kernel *k, const Map *fragments, const Nest *nest, Transfer *
 /* The distinct loads of fragments in an expression. */
 Exprs fragment_loads(Ctx *cx, Expr e);
 
-/* A matrix in memory as NVIDIA's wmma takes it. */
-typedef struct {
-    Expr first; /* a load */
-    Expr pitch;
-    int contiguous_axis;
-    int alignment;
-} WmmaMatrix;
-
 /* False if the vendor's load or store cannot do the transfer. */
 bool as_wmma_matrix(Kernel *k, const Nest *nest, const Transfer *transfer, WmmaMatrix *matrix);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/target.h"
+#include "ir/stmt.h"
 #include "passes/tile/layout.h"
 
 typedef enum { OPERAND_A, OPERAND_B, OPERAND_C, OPERAND_COUNT } MatrixOperand;
@@ -34,6 +35,23 @@ const MatrixInstruction *instruction_at(int index);
 /* The one that does this product on so many lanes with least waste, repeated and padded if its layouts are known. Its
  * accumulator may be wider than asked. NULL if there is none. A k of 0 asks only for an accumulator of this shape. */
 const MatrixInstruction *choose_instruction(const Target *target, int lanes, MatrixShape wanted);
+/* The elements that each lane holds. */
+int operand_registers(const MatrixInstruction *instruction, MatrixOperand operand);
+const char *ptx_type_name(Scalar scalar);
+
+/* A matrix in memory as NVIDIA's wmma takes it. */
+typedef struct {
+    Expr first; /* a load */
+    Expr pitch;
+    int contiguous_axis;
+    int alignment;
+} WmmaMatrix;
+
+/* `registers` is a load of one opaque fragment. */
+Stmt wmma_transfer(Ctx *cx, const MatrixInstruction *instruction, MatrixOperand operand, bool is_load, Expr registers,
+                   const WmmaMatrix *matrix);
+/* The name of an opaque product depends on the axes that were contiguous where A and B were loaded from. */
+const char *product_intrinsic(Ctx *cx, const MatrixInstruction *instruction, int a_contiguous, int b_contiguous);
 /* The new value of C. */
 Expr call_instruction(Ctx *cx, const MatrixInstruction *instruction, const char *intrinsic,
                       const Expr operands[OPERAND_COUNT]);

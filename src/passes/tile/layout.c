@@ -26,6 +26,20 @@ int layout_extent(const Layout *layout, int axis)
     return extent;
 }
 
+int layout_run(const Layout *layout, int axis)
+{
+    int run = 1;
+    for (int i = 0; i < digit_count(layout); i++) {
+        LayoutDigit digit = layout->digits[i];
+        if (digit.holder != HELD_BY_REGISTER || digit.extent == 1)
+            continue;
+        if (digit.axis != axis || digit.stride != run)
+            break;
+        run *= digit.extent;
+    }
+    return run;
+}
+
 Expr layout_coordinate(Ctx *cx, const Layout *layout, int axis, const Expr numbers[HOLDER_COUNT])
 {
     int64_t place[HOLDER_COUNT] = {1, 1, 1};

@@ -24,6 +24,8 @@ typedef struct {
 int layout_count(const Layout *layout, Holder holder);
 /* The extent of the tile. */
 int layout_extent(const Layout *layout, int axis);
+/* How many of a lane's first registers hold neighbours along the axis. */
+int layout_run(const Layout *layout, int axis);
 /* Where along the axis the element is that these holders have. */
 Expr layout_coordinate(Ctx *cx, const Layout *layout, int axis, const Expr numbers[HOLDER_COUNT]);
 /* `times` copies side by side along the axis, in more registers, warps or lanes. */

@@ -19,45 +19,16 @@ static Expr registers(Ctx *cx, const FragmentTile *tile, Expr offset, int count)
     return load(cx, tile->fragment->storage, register_index(cx, tile, offset, count));
 }
 
-static const char *wmma_name(Ctx *cx, const Fragment *fragment, const char *operation)
-{
-    const MatrixShape *shape = &fragment->instruction->shape;
-    return format_text(cx, "llvm.nvvm.wmma.m%dn%dk%d.%s", shape->m, shape->n, shape->k, operation);
-}
-
-/* Row-major means that k is contiguous for A, but n for B and C. */
-static const char *major_name(MatrixOperand operand, int contiguous_axis)
-{
-    return contiguous_axis == (operand == OPERAND_B ? ALONG_OUTER : 1) ? "row" : "col";
-}
-
-static const char *ptx_type_name(Scalar scalar)
-{
-    static const char *const names[SCALAR_COUNT] = {[SCALAR_F16] = "f16", [SCALAR_BF16] = "bf16", [SCALAR_F32] = "f32",
-                                                    [SCALAR_I8] = "s8",   [SCALAR_U8] = "u8",     [SCALAR_I32] = "s32"};
-    return names[scalar];
-}
-
-static Stmt wmma_transfer(Kernel *k, const Nest *nest, const Transfer *transfer)
+static Stmt opaque_transfer(Kernel *k, const Nest *nest, const Transfer *transfer)
 {
     Ctx *cx = k->cx;
     const Fragment *fragment = transfer->tile.fragment;
     WmmaMatrix matrix;
     if (!as_wmma_matrix(k, nest, transfer, &matrix))
         fail(cx, cx->here, "the loads of '%s' disagree on how it lies in memory", fragment->buffer->name);
-    Buffer memory = matrix.first->buffer;
-    require_alignment(k, memory, matrix.alignment);
-    const char *operation = format_text(
-        cx, "%s.%c.%s.stride.%s.p%d", transfer->is_load ? "load" : "store",
-        transfer->is_load ? 'a' + fragment->operand : 'd', major_name(fragment->operand, matrix.contiguous_axis),
-        ptx_type_name(fragment->storage->type.scalar), memory->scope == SCOPE_SHARED ? 3 : 1);
-    const char *name = wmma_name(cx, fragment, operation);
-    Expr address = address_of(cx, memory, operands_of(matrix.first));
-    Expr pitch = cast(cx, TYPE(I32), matrix.pitch);
+    require_alignment(k, matrix.first->buffer, matrix.alignment);
     Expr held = registers(cx, &transfer->tile, index_constant(cx, 0), fragment->registers);
-    if (transfer->is_load)
-        return assign_element(cx, held, machine(cx, held->type, name, EXPRS(cx, address, pitch)));
-    return evaluate(cx, machine(cx, TYPE(VOID), name, EXPRS(cx, address, held, pitch)));
+    return wmma_transfer(cx, fragment->instruction, fragment->operand, transfer->is_load, held, &matrix);
 }
 
 /* Runs the body for each register. Those that hold neighbouring elements go together, as a vector. */
@@ -139,7 +110,7 @@ static Stmt lower_copy(MatrixLowerer *self, const Nest *nest)
     Kernel *k = self->base.kernel;
     Transfer transfer;
     if (read_transfer(k, &self->fragments, nest, &transfer))
-        return (transfer.tile.fragment->is_opaque ? wmma_transfer : laid_out_transfer)(k, nest, &transfer);
+        return (transfer.tile.fragment->is_opaque ? opaque_transfer : laid_out_transfer)(k, nest, &transfer);
     const Fragment *target = map_get(&self->fragments, nest->target->buffer);
     if (!target)
         return nothing(k->cx);
@@ -172,11 +143,7 @@ static Stmt lower_product(MatrixLowerer *self, const Nest *nest)
     for (int i = 0; i < OPERAND_COUNT; i++)
         tiles[i] = locate_tile(k, &self->fragments, nest, product.elements[i]);
     const Fragment *a = tiles[OPERAND_A].fragment, *b = tiles[OPERAND_B].fragment;
-    const char *name = instruction->intrinsic;
-    if (a->is_opaque)
-        name = wmma_name(cx, a,
-                         format_text(cx, "mma.%s.%s.%s", major_name(OPERAND_A, a->contiguous_axis),
-                                     major_name(OPERAND_B, b->contiguous_axis), name));
+    const char *name = product_intrinsic(cx, instruction, a->contiguous_axis, b->contiguous_axis);
     Stmts steps = {0};
     for (int64_t depth = 0; depth < ceil_div(a->extents[ALONG_K], instruction->shape.k); depth++) {
         for (int64_t m = 0; m < ceil_div(a->extents[ALONG_OUTER], instruction->shape.m); m++) {

@@ -20,3 +20,9 @@ Stmt lower_thread_tiles(Kernel *k, Stmt body);
 Stmt lower_dot_products(Kernel *k, Stmt body);
 /* Turns TILE_ASYNC and RING into machine operations. Buffers are flat and vectorized. */
 Stmt lower_async_copies(Kernel *k, Stmt body);
+
+/* cp.async between two loads of 4, 8 or 16 bytes. Unless it `is_wanted`, it reads nothing and writes zeros. */
+Stmt async_copy(Ctx *cx, Expr to, Expr from, Expr is_wanted);
+Stmt commit_async_copies(Ctx *cx);
+/* Until no more than `pending` of the thread's latest commits are in flight. */
+Stmt await_async_copies(Ctx *cx, int pending);

@@ -1,0 +1,212 @@
+/* Chooses among the engines' offers, for each range of sizes, and puts the kernels around the product together. */
+#include "passes/plan/contraction/contraction.h"
+
+#include "passes/plan/model.h"
+#include "passes/plan/tiles/drain.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { MAX_CANDIDATES = 32, MAX_SPLITS = 256, LEAST_STEPS = 4, LEAST_OUTPUTS = 48, LEAST_DEPTH = 4 };
+
+static void (*const engines[])(const Contraction *c, Offers *offers) = {offer_tile_kernels};
+
+/* A side of symbolic length gets a kernel for each of these ranges, and one for all beyond. */
+static const int row_limits[] = {16, 256};
+
+Contraction transposed(const Contraction *c)
+{
+    Contraction result = *c;
+    for (int i = 0; i < 2; i++) {
+        result.factors[i] = c->factors[1 - i];
+        result.extents[i] = c->extents[1 - i];
+        result.likely_extents[i] = c->likely_extents[1 - i];
+        result.sink.space.axes[i] = c->sink.space.axes[1 - i];
+    }
+    result.sink.contiguous = 1 - c->sink.contiguous;
+    return result;
+}
+
+int next_split(const Contraction *c, double tiles, int depth_step, int splits)
+{
+    int next = splits < 4 ? splits + 1 : splits % 3 ? splits / 2 * 3 : splits / 3 * 4;
+    bool helps = tiles * splits < 2 * c->planner->target->hardware.processors;
+    return helps && next <= MAX_SPLITS && c->likely_depth >= (double)next * LEAST_STEPS * depth_step ? next : 0;
+}
+
+static double output_count(const Contraction *c)
+{
+    return c->likely_batches * c->likely_extents[0] * c->likely_extents[1];
+}
+
+double split_seconds(const Contraction *c, int splits)
+{
+    double bytes = output_count(c) * splits * element_bytes(c->sink.sum->type);
+    return splits > 1 ? LAUNCH_SECONDS + LATENCY_SECONDS + memory_seconds(c->planner->target, bytes, INFINITY) : 0;
+}
+
+double traffic_seconds(const Contraction *c)
+{
+    Planner *p = c->planner;
+    double bytes = output_count(c) * sink_bytes(p->cx, &c->sink);
+    for (int i = 0; i < 2; i++)
+        bytes += matrix_bytes(p, c->given, &c->factors[i]);
+    return memory_seconds(p->target, bytes, INFINITY);
+}
+
+/* Makes the sink take partial sums, and gives the stage that adds them in a fixed order. */
+static const Stage *split_depth(Contraction *c, int splits, Buffer *partials)
+{
+    Planner *p = c->planner;
+    Ctx *cx = p->cx;
+    Sink *sink = &c->sink;
+    DType type = sink->sum->type;
+    Stage *stage = NEW(cx, Stage);
+    *stage = (Stage){STAGE_REDUCTION, p->group.at[0]->name, p->group.at[0]->loc, .condition = boolean(cx, true),
+                     .chooser = -1};
+    PUSH(cx, &stage->reduced, new_iter(cx, "part", index_constant(cx, splits)));
+    Iters all = joined_iters(cx, joined_iters(cx, sink->space.batch, sink->space.axes[1 - sink->contiguous]),
+                             sink->space.axes[sink->contiguous]);
+    EACH (iter, all)
+        if (!equals_int(iter->extent, 1))
+            PUSH(cx, &stage->spatial, *iter);
+    Iters stored = joined_iters(cx, stage->reduced, stage->spatial);
+    *partials = new_workspace(p, "partial_sums", type, volume(cx, stored));
+    Expr partial = load(cx, *partials, EXPRS(cx, simplify(p->host->an, linear_position(cx, stored))));
+
+    Expr left = new_data_var(cx, "x", type), right = new_data_var(cx, "y", type);
+    stage->reducer = (Reducer){EXPRS(cx, left), EXPRS(cx, right), EXPRS(cx, add(cx, left, right))};
+    stage->outputs = sink->outputs;
+    stage->results = EXPRS(cx, sink->sum);
+    stage->inits = stage->identities = EXPRS(cx, constant(cx, type, 0));
+    stage->terms = EXPRS(cx, partial);
+
+    c->splits = splits;
+    sink->space.batch = joined_iters(cx, stage->reduced, sink->space.batch);
+    sink->outputs = outputs_from(cx, EXPRS(cx, partial, sink->sum, boolean(cx, true)));
+    return stage;
+}
+
+static Stmt after_preparations(const Contraction *c, Stmt body)
+{
+    Planner *p = c->planner;
+    Ctx *cx = p->cx;
+    for (int i = c->preparations.count - 1; i >= 0; i--) {
+        const Preparation *step = &c->preparations.at[i];
+        Expr is_needed = step->param ? unary(cx, OP_NOT, step->is_param) : boolean(cx, true);
+        body = SEQ(cx, guarded(cx, is_needed, plan_map(p, step->role, c->given, step->stage)), body);
+        body = step->param ? allocate_stand_in(cx, step->workspace, step->param, step->is_param, body)
+                           : allocate(cx, step->workspace, body);
+    }
+    return body;
+}
+
+static int compare_offers(const void *first, const void *second)
+{
+    const Offer *a = first, *b = second;
+    double x = a->seconds + a->contraction->seconds, y = b->seconds + b->contraction->seconds;
+    return (x > y) - (x < y);
+}
+
+static const Candidate *choose(Planner *p, const Product *product, const char *role, Expr given, Trust trust)
+{
+    Ctx *cx = p->cx;
+    Routes routes = find_routes(p, product, given, trust);
+    Offers offers = {0};
+    EACH (route, routes)
+        for (int i = 0; i < COUNT_OF(engines); i++)
+            engines[i](*route, &offers);
+    if (!offers.count)
+        fail(cx, p->group.at[0]->loc, "internal error: no tile fits %s", p->target->name);
+    /* Ties must fall the same way with any C library. */
+    for (int i = 0; i < offers.count; i++)
+        offers.at[i].seconds *= 1 + i * 1e-9;
+    qsort(offers.at, (size_t)offers.count, sizeof(Offer), compare_offers);
+    Candidates candidates = {0};
+    for (const Offer *offer = offers.at; candidates.count < offers.count && candidates.count < MAX_CANDIDATES;
+         offer++) {
+        const char *split = offer->splits > 1 ? format_text(cx, " split=%d", offer->splits) : "";
+        const char *settings =
+            format_text(cx, "%s%s%s", offer->engine->describe(cx, offer->parameters), split, offer->contraction->route);
+        PUSH(cx, &candidates, (Candidate){settings, offer->seconds + offer->contraction->seconds, offer});
+    }
+    return decide(p, role, given, candidates);
+}
+
+static Stmt build_offer(const Product *product, const char *role, const Candidate *candidate, Expr given)
+{
+    const Offer *offer = candidate->parameters;
+    Contraction c = *offer->contraction;
+    Planner *p = c.planner;
+    Ctx *cx = p->cx;
+    c.given = given;
+    Buffer partials = NULL;
+    const Stage *finish = offer->splits > 1 ? split_depth(&c, offer->splits, &partials) : NULL;
+    Builder *b = start_kernel(p, role, given, c.trust);
+    add_note(b, "choice", "%s", candidate->settings);
+    Stmt body = offer->engine->build(b, &c, offer->parameters);
+    Expr assumed = take_size_assumptions(b);
+    Stmt result = close_kernel(b, body);
+    if (finish)
+        result = allocate(cx, partials, SEQ(cx, result, plan_lone_reduction(p, "sum", given, finish)));
+    result = after_preparations(&c, result);
+    if (equals_int(assumed, 1))
+        return result;
+    role = format_text(cx, "%s_unaligned", role);
+    given = both(cx, given, unary(cx, OP_NOT, assumed));
+    return if_else(cx, assumed, result,
+                   build_offer(product, role, choose(p, product, role, given, TRUST_POINTERS), given));
+}
+
+/* The side that is likely to count tokens or images: a symbolic one, and of two the one that the output has rows of. */
+static Expr varying_rows(Planner *p, const Product *product)
+{
+    Expr rows[2], last = product->outputs.at[0].target;
+    last = last->count ? last->args[last->count - 1] : last;
+    for (int i = 0; i < 2; i++)
+        rows[i] = simplify(p->host->an, volume(p->cx, product->outer[i]));
+    return rows[is_int(rows[0]) || (!is_int(rows[1]) && uses_any_var(last, vars_of(p->cx, product->outer[0])))];
+}
+
+/* Ranges next to one another that make the same choice share a kernel. */
+static Stmt plan_ranges(Planner *p, const Product *product)
+{
+    Ctx *cx = p->cx;
+    Expr rows = varying_rows(p, product), beyond = boolean(cx, true), start = beyond;
+    typedef struct {
+        const char *role;
+        const Candidate *candidate;
+        Expr given, limit;
+    } Span;
+    VEC(Span) spans = {0};
+    for (int i = is_int(rows) ? COUNT_OF(row_limits) : 0; i <= COUNT_OF(row_limits); i++) {
+        bool is_last = i == COUNT_OF(row_limits);
+        if (!is_last && known_divisor(p->host->an, rows) > row_limits[i])
+            continue;
+        Expr limit = is_last ? boolean(cx, true) : less_equal(cx, rows, row_limits[i]);
+        const char *role = is_last ? "product" : format_text(cx, "product_to_%d", row_limits[i]);
+        const Candidate *candidate = choose(p, product, role, both(cx, beyond, limit), TRUST_WISHES);
+        bool is_same = spans.count && strcmp(LAST(spans).candidate->settings, candidate->settings) == 0;
+        start = is_same ? start : beyond;
+        spans.count -= is_same;
+        PUSH(cx, &spans, (Span){role, candidate, both(cx, start, limit), limit});
+        beyond = unary(cx, OP_NOT, limit);
+    }
+    Stmts kernels = {0};
+    EACH (span, spans)
+        PUSH(cx, &kernels, guarded(cx, span->given, build_offer(product, span->role, span->candidate, span->given)));
+    return seq(cx, kernels);
+}
+
+Stmt plan_contraction(Planner *p)
+{
+    Ctx *cx = p->cx;
+    Product product;
+    if (!read_product_stage(p, p->group.at[0], &product))
+        return NULL;
+    Expr outputs = volume(cx, joined_iters(cx, product.outer[0], product.outer[1])), depth = volume(cx, product.depth);
+    if ((is_int(outputs) && outputs->integer < LEAST_OUTPUTS) || (is_int(depth) && depth->integer < LEAST_DEPTH))
+        return decline(p, "each product is too small to fill a tile");
+    return plan_ranges(p, &product);
+}

@@ -1,0 +1,307 @@
+#include "passes/plan/contraction/product.h"
+
+#include "passes/plan/tiles/unit.h"
+
+#include <math.h>
+
+static bool fits_range(Interval range, DType type)
+{
+    if (is_float(type)) {
+        int64_t limit = INT64_C(2) << mantissa_bits(type);
+        return range.low >= -limit && range.high <= limit && element_bytes(type) > 1;
+    }
+    return range.low >= integer_min(type) && range.high <= integer_max(type);
+}
+
+/* Whether every value of the one float type is one of the other. */
+static bool widens(DType from, DType to)
+{
+    return is_float(from) && is_float(to) && element_bytes(from) < element_bytes(to);
+}
+
+static Interval integer_range(Kernel *k, Expr e)
+{
+    Interval range = bounds(k->an, e);
+    return e->type.scalar == SCALAR_U64 ? (Interval){INT64_MIN, INT64_MAX} : range;
+}
+
+/* Whether it is a float that always holds a small integer, which `*range` then bounds. */
+static bool is_whole(Kernel *k, Expr e, Interval *range)
+{
+    Interval a = {0}, b = {0};
+    if (e->op == OP_FLOAT && fabs(e->real) < INT32_MAX && e->real == floor(e->real))
+        *range = (Interval){(int64_t)e->real, (int64_t)e->real};
+    else if (e->op == OP_CAST && !is_float(e->args[0]->type))
+        *range = integer_range(k, e->args[0]);
+    else if ((e->op == OP_ADD || e->op == OP_SUB) && is_whole(k, e->args[0], &a) && is_whole(k, e->args[1], &b))
+        *range =
+            e->op == OP_ADD ? (Interval){a.low + b.low, a.high + b.high} : (Interval){a.low - b.high, a.high - b.low};
+    else
+        return false;
+    return fits_range(*range, e->type);
+}
+
+Expr exactly_as(Kernel *k, DType type, Expr value)
+{
+    Ctx *cx = k->cx;
+    Interval range = {0};
+    if (same_type(value->type, type) || widens(value->type, type))
+        return cast(cx, type, value);
+    if (value->op == OP_SELECT) {
+        Expr first = exactly_as(k, type, value->args[1]), second = exactly_as(k, type, value->args[2]);
+        return first && second ? if_then_else(cx, value->args[0], first, second) : NULL;
+    }
+    if (value->op == OP_FLOAT)
+        return is_float(type) && round_float(type, value->real) == value->real ? cast(cx, type, value) : NULL;
+    if (value->op == OP_CAST && widens(value->args[0]->type, value->type))
+        return exactly_as(k, type, value->args[0]);
+    if (is_float(value->type)) {
+        if (!is_float(type) || !is_whole(k, value, &range) || !fits_range(range, type))
+            return NULL;
+        Expr first = exactly_as(k, type, value->args[0]),
+             second = value->count > 1 ? exactly_as(k, type, value->args[1]) : NULL;
+        return first && second              ? binary(cx, value->op, first, second)
+               : first && value->count == 1 ? first
+                                            : cast(cx, type, value);
+    }
+    if (!fits_range(integer_range(k, value), type))
+        return NULL;
+    bool is_extension = value->op == OP_CAST && !is_float(value->args[0]->type) &&
+                        fits_range(integer_range(k, value->args[0]), value->type);
+    return is_extension ? exactly_as(k, type, value->args[0]) : cast(cx, type, value);
+}
+
+typedef struct {
+    Planner *planner;
+    Stage stage;
+    Exprs reduced;
+    DType type; /* of the stage's sum */
+    Expr scale; /* what multiplies every term */
+} Reader;
+
+/* A float product may be done wider, as a fused multiply-add does. An integer one must not have wrapped. */
+static Expr without_widening(Reader *self, Expr term)
+{
+    Expr inner = term->op == OP_CAST ? term->args[0] : NULL;
+    if (!inner || inner->op != OP_MUL)
+        return term;
+    if (is_float(term->type))
+        return widens(inner->type, term->type) ? inner : term;
+    if (!is_integer(inner->type) || element_bytes(inner->type) > 4)
+        return term;
+    Ctx *cx = self->planner->cx;
+    Interval exact = bounds(self->planner->host->an,
+                            mul(cx, cast(cx, TYPE(I64), inner->args[0]), cast(cx, TYPE(I64), inner->args[1])));
+    return fits_range(exact, inner->type)
+               ? mul(cx, cast(cx, term->type, inner->args[0]), cast(cx, term->type, inner->args[1]))
+               : term;
+}
+
+/* Takes out the factors that are the same in all terms. Within a factor of a narrower type they stay, since that is
+ * rounded. */
+static Expr without_scale(Reader *self, Expr e)
+{
+    Ctx *cx = self->planner->cx;
+    if (e->op != OP_MUL)
+        return e;
+    for (int i = 0; i < 2; i++) {
+        if (uses_any_var(e->args[i], self->reduced))
+            continue;
+        Expr factor = cast(cx, self->type, e->args[i]);
+        self->scale = self->scale ? mul(cx, self->scale, factor) : factor;
+        return without_scale(self, e->args[1 - i]);
+    }
+    if (!same_type(e->type, self->type))
+        return e;
+    Expr first = without_scale(self, e->args[0]);
+    return mul(cx, first, without_scale(self, e->args[1]));
+}
+
+static void replace_iter(Reader *self, Expr var, Expr value)
+{
+    Ctx *cx = self->planner->cx;
+    Stage *stage = &self->stage;
+    Exprs all = output_exprs(cx, stage->outputs),
+          rest = EXPRS(cx, stage->terms.at[0], stage->inits.at[0], stage->condition);
+    Analyzer *an = self->planner->host->an;
+    int mark = facts_mark(an);
+    assume_iters(cx, an, stage->spatial);
+    EACH (e, all)
+        *e = simplify(an, replace_var(cx, *e, var, value));
+    EACH (e, rest)
+        *e = simplify(an, replace_var(cx, *e, var, value));
+    forget_since(an, mark);
+    stage->outputs = outputs_from(cx, all);
+    stage->terms = EXPRS(cx, rest.at[0]);
+    stage->inits = EXPRS(cx, rest.at[1]);
+    stage->condition = rest.at[2];
+}
+
+typedef struct {
+    Iter iter;
+    int64_t group;
+} Grouping;
+
+static bool note_grouping(Expr e, void *data)
+{
+    Grouping *grouping = data;
+    if (e->op == OP_FLOORDIV && e->args[0] == grouping->iter.var && is_int(e->args[1]) && !grouping->group)
+        grouping->group = e->args[1]->integer;
+    return uses_var(e, grouping->iter.var);
+}
+
+/* With groups, as in h // 4, an iterator is partly the batch's and partly one factor's. */
+static void split_groups(Reader *self)
+{
+    Ctx *cx = self->planner->cx;
+    Analyzer *an = self->planner->host->an;
+    for (int i = 0; i < self->stage.spatial.count; i++) {
+        Grouping grouping = {self->stage.spatial.at[i], 0};
+        Iter whole = grouping.iter;
+        visit_expr(self->stage.terms.at[0], note_grouping, &grouping);
+        if (grouping.group < 2 || known_divisor(an, whole.extent) % grouping.group ||
+            equals_int(whole.extent, grouping.group))
+            continue;
+        Iter outer = new_iter(cx, whole.var->name, simplify(an, floordiv(cx, whole.extent, grouping.group)));
+        Iter inner = new_iter(cx, whole.var->name, index_constant(cx, grouping.group));
+        Iters spatial = {0};
+        EACH (iter, self->stage.spatial) {
+            PUSH(cx, &spatial, iter->var == whole.var ? outer : *iter);
+            if (iter->var == whole.var)
+                PUSH(cx, &spatial, inner);
+        }
+        self->stage.spatial = spatial;
+        replace_iter(self, whole.var, add(cx, mul(cx, outer.var, grouping.group), inner.var));
+        i--;
+    }
+}
+
+/* How many spatial iterators the one uses and the other does not. */
+static int own_iters(const Reader *self, Expr one, Expr other)
+{
+    int count = 0;
+    EACH (iter, self->stage.spatial)
+        count += uses_var(one, iter->var) && !uses_var(other, iter->var);
+    return count;
+}
+
+static int separation(const Reader *self, Expr a, Expr b)
+{
+    return own_iters(self, a, b) * own_iters(self, b, a);
+}
+
+/* The source's own grouping stands if it gives two sides. Else the two factors that differ most gather the others. */
+static void find_sides(const Reader *self, Expr term, Expr sides[2])
+{
+    Ctx *cx = self->planner->cx;
+    sides[0] = term->args[0];
+    sides[1] = term->args[1];
+    Exprs factors = {0};
+    if (!separation(self, sides[0], sides[1]))
+        flatten_chain(cx, OP_MUL, term, &factors);
+    Expr *best[2] = {NULL, NULL};
+    EACH (a, factors)
+        EACH (b, factors)
+            if (separation(self, *a, *b) > (best[0] ? separation(self, *best[0], *best[1]) : 0)) {
+                best[0] = a;
+                best[1] = b;
+            }
+    for (int i = 0; best[0] && i < 2; i++)
+        sides[i] = *best[i];
+    EACH (other, factors) {
+        if (!best[0] || other == best[0] || other == best[1])
+            continue;
+        int side = own_iters(self, *other, *best[1]) < own_iters(self, *other, *best[0]);
+        sides[side] = mul(cx, sides[side], *other);
+    }
+}
+
+static bool narrow_floats(Planner *p, Expr factors[2])
+{
+    static const Scalar types[] = {SCALAR_E4M3,      SCALAR_E5M2, SCALAR_E4M3_FNUZ,
+                                   SCALAR_E5M2_FNUZ, SCALAR_F16,  SCALAR_BF16};
+    Expr narrow[2][COUNT_OF(types)];
+    for (int i = 0; i < 2 * COUNT_OF(types); i++)
+        narrow[i % 2][i / 2] = exactly_as(p->host, (DType){types[i / 2], 1}, factors[i % 2]);
+    for (int i = 0; i < COUNT_OF(types) * COUNT_OF(types); i++) {
+        Expr a = narrow[0][i / COUNT_OF(types)], b = narrow[1][i % COUNT_OF(types)];
+        if (a && b && has_matrix_instruction(p->target, a->type, b->type)) {
+            factors[0] = a;
+            factors[1] = b;
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool narrow_integers(Planner *p, Expr factors[2])
+{
+    Expr narrow[2];
+    for (int i = 0; i < 2; i++) {
+        narrow[i] = exactly_as(p->host, TYPE(I8), factors[i]);
+        narrow[i] = narrow[i] ? narrow[i] : exactly_as(p->host, TYPE(U8), factors[i]);
+    }
+    for (int i = 0; narrow[0] && narrow[1] && i < 2; i++)
+        factors[i] = narrow[i];
+    return narrow[0] && narrow[1];
+}
+
+/* Gives the type of the sums. Integers of up to 32 bits wrap alike, however wide they are summed. */
+static DType choose_types(Reader *self, Expr factors[2])
+{
+    Planner *p = self->planner;
+    DType type = element_bytes(self->type) > 4 ? self->type : is_float(self->type) ? TYPE(F32) : TYPE(I32);
+    int mark = facts_mark(p->host->an);
+    assume_iters(p->cx, p->host->an, joined_iters(p->cx, self->stage.spatial, self->stage.reduced));
+    bool is_narrow = element_bytes(type) == 4 && (is_float(type) ? narrow_floats : narrow_integers)(p, factors);
+    forget_since(p->host->an, mark);
+    for (int i = 0; !is_narrow && i < 2; i++)
+        factors[i] = cast(p->cx, type, factors[i]);
+    return type;
+}
+
+static Outputs outputs_of_sum(const Reader *self, Expr sum)
+{
+    Ctx *cx = self->planner->cx;
+    Expr result = cast(cx, self->type, sum), init = self->stage.inits.at[0];
+    result = self->scale ? mul(cx, result, self->scale) : result;
+    result = equals_int(init, 0) || (init->op == OP_FLOAT && init->real == 0) ? result : add(cx, init, result);
+    Exprs exprs = output_exprs(cx, self->stage.outputs);
+    EACH (e, exprs)
+        *e = replace_var(cx, *e, self->stage.results.at[0], result);
+    return outputs_from(cx, exprs);
+}
+
+bool read_product_stage(Planner *p, const Stage *stage, Product *product)
+{
+    Ctx *cx = p->cx;
+    if (stage->kind != STAGE_REDUCTION || reducer_op(stage) != OP_ADD || !stage->reduced.count)
+        return false;
+    Reader self = {p, *stage, vars_of(cx, stage->reduced), .type = stage->results.at[0]->type};
+    split_groups(&self);
+    Expr term = self.stage.terms.at[0], condition = self.stage.condition;
+    for (Expr before = NULL; before != term;) {
+        before = term;
+        term = without_scale(&self, without_widening(&self, term));
+    }
+    if (term->op != OP_MUL)
+        return false;
+
+    *product = (Product){.depth = stage->reduced};
+    find_sides(&self, term, product->factors);
+    EACH (iter, self.stage.spatial) {
+        bool in_a = uses_var(product->factors[0], iter->var), in_b = uses_var(product->factors[1], iter->var);
+        PUSH(cx, in_a == in_b ? &product->batch : &product->outer[in_b], *iter);
+    }
+    if (!product->outer[0].count || !product->outer[1].count)
+        return decline(p, "one factor has no axis of its own, so there is no matrix to tile");
+    if (uses_any_var(condition, vars_of(cx, joined_iters(cx, product->outer[0], product->outer[1]))))
+        return decline(p, "which terms count depends on the row or column, and 0 times infinity would not be 0");
+
+    product->sum = new_data_var(cx, "sum", choose_types(&self, product->factors));
+    for (int i = 0; i < 2; i++)
+        product->factors[i] =
+            if_then_else(cx, condition, product->factors[i], constant(cx, product->factors[i]->type, 0));
+    product->outputs = outputs_of_sum(&self, product->sum);
+    return true;
+}

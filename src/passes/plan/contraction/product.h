@@ -1,0 +1,18 @@
+/* Recognises a reduction as a batch of matrix products. */
+#pragma once
+
+#include "passes/plan/planner.h"
+
+/* Its buffers have their dimensions. An iterator belongs to the outer axis of the one factor that uses it, and else to
+ * the batch. */
+typedef struct {
+    Iters batch, outer[2], depth;
+    Expr factors[2]; /* in the narrowest types that hold them exactly and that the chip multiplies */
+    Expr sum;        /* a data variable: float32 or int32, or wider */
+    Outputs outputs; /* of the sum */
+} Product;
+
+/* False if it is none, after `decline` if it is a sum of products. */
+bool read_product_stage(Planner *p, const Stage *stage, Product *product);
+/* The same value in another type; NULL if that is not known to hold it exactly. */
+Expr exactly_as(Kernel *k, DType type, Expr value);

@@ -1,0 +1,22 @@
+/* The engine that every chip has: a block keeps a tile of sums in registers, and passes the factors through a ring in
+ * shared memory. */
+#pragma once
+
+#include "passes/plan/contraction/contraction.h"
+#include "passes/plan/tiles/feed.h"
+
+typedef struct {
+    const MatrixUnit *unit;
+    int tile[2], warps[2], depth, stages;
+    bool looks_ahead; /* a step's fragments are loaded during the step before */
+    bool ping_pongs;  /* half of the warps multiply while the other half moves data */
+    int resident;     /* blocks on one processor */
+} Tiling;
+
+static inline int tiling_threads(const Target *target, const Tiling *tiling)
+{
+    return tiling->warps[0] * tiling->warps[1] * target->warp_lanes;
+}
+
+SharedTile ring_of(const Tiling *tiling, int side);
+Stmt build_tile_kernel(Builder *b, const Contraction *c, const void *tiling);

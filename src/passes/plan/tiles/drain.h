@@ -1,0 +1,22 @@
+/* A group of warps sends its sums through shared memory to a sink. So the epilogue is compiled once, whatever the
+ * layout of the sums, and reads and writes whole sectors. */
+#pragma once
+
+#include "passes/plan/tiles/matrix.h"
+#include "passes/plan/tiles/unit.h"
+
+typedef struct {
+    const Accumulator *accumulator;
+    int warps[2]; /* each has a contiguous part of the tile */
+    Expr warp[2], lane;
+    Expr thread; /* within the group */
+    Stmt barrier;
+    int64_t bytes; /* of shared memory that it should keep to, by making several passes */
+} Drain;
+
+/* It starts with a barrier, and takes its memory from the builder's shared_top on. */
+Stmt drain_tile(Builder *b, const Sink *sink, const Drain *drain, const Corner *corner);
+/* The same sink over a narrower `sum`, if that is rounded to one type before any other use. */
+Sink narrowed_sink(Ctx *cx, const Sink *sink);
+/* The bytes that it writes and reads for an element. */
+double sink_bytes(Ctx *cx, const Sink *sink);

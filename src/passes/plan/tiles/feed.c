@@ -1,0 +1,175 @@
+#include "passes/plan/tiles/feed.h"
+
+#include "base/integer.h"
+#include "passes/lower/pack.h"
+#include "passes/plan/tiles/predicated.h"
+#include "passes/tile/tile.h"
+
+enum { WORD_BYTES = 4 };
+
+FeedShape shape_feed(const Target *target, const Matrix *matrix, const SharedTile *tile, int threads)
+{
+    int bytes = element_bytes(tile->type), along = matrix->contiguous;
+    int elements = tile->extents[0] * tile->extents[1], share = (int)ceil_div(elements, threads);
+    FeedShape shape = {(int)gcd_i64(matrix->lanes, tile->extents[along]), 1, .transposes = along != tile->contiguous};
+    while (shape.transposes && (shape.rows * bytes < WORD_BYTES ||
+                                (shape.rows * bytes < VECTOR_BYTES && 2 * shape.rows * shape.lanes <= share)))
+        shape.rows *= 2;
+    while (shape.lanes * shape.rows > share && shape.lanes * bytes > WORD_BYTES)
+        shape.lanes /= 2;
+    shape.rounds = (int)ceil_div(elements / (shape.lanes * shape.rows), threads);
+    shape.is_async =
+        target_has(target, CAP_CP_ASYNC) && matrix->is_copy && !shape.transposes && shape.lanes * bytes >= WORD_BYTES;
+
+    int runs = shape.rounds * shape.rows;
+    shape.registers =
+        shape.is_async ? 0 : runs * (int)ceil_div((int64_t)matrix->run_registers * shape.lanes, matrix->lanes);
+    shape.instructions = runs * (matrix->is_copy ? matrix->lanes : shape.lanes) * matrix->instructions;
+    if (shape.is_async)
+        shape.instructions -= runs;
+    if (shape.transposes)
+        shape.instructions += shape.rounds * shape.lanes * (1.0 + shape.rows * (bytes == 1 ? 0.75 : 0.5));
+    return shape;
+}
+
+Feed plan_feed(Builder *b, const Matrix *matrix, SharedTile *tile, Expr thread, int threads)
+{
+    Feed feed = {b, tile, shape_feed(b->k.target, matrix, tile, threads), .along = matrix->contiguous, thread, threads};
+    feed.source = plan_matrix_run(b, matrix, feed.shape.lanes, feed.shape.rounds * feed.shape.rows);
+    if (feed.source.run.lanes != feed.shape.lanes || (feed.shape.is_async && !feed.source.is_copy))
+        fail(b->k.cx, b->k.loc, "internal error: a factor cannot be read as it was measured");
+    tile->twist = feed.shape.transposes && feed.shape.lanes > 1 && tile->is_swizzled ? feed.shape.lanes : 0;
+    return feed;
+}
+
+/* One run of one thread. */
+typedef struct {
+    Expr in_tile[2]; /* of its first element */
+    Expr exists;     /* whether the thread has work in this round */
+    Expr is_inside;  /* whether it may be read */
+    Expr matters;    /* if not, it must be zeros */
+    Map place;
+} Portion;
+
+/* Neighbouring threads write neighbours in the tile. Transposed, a warp still reads whole sectors. */
+static Portion portion_of(const Feed *feed, const Corner *corner, int round, int row)
+{
+    Builder *b = feed->builder;
+    Ctx *cx = b->k.cx;
+    const FeedShape *shape = &feed->shape;
+    int along = feed->along, across = 1 - along, fastest = feed->tile->contiguous;
+    int counts[2];
+    counts[along] = feed->tile->extents[along] / shape->lanes;
+    counts[across] = feed->tile->extents[across] / shape->rows;
+    Expr number = add(cx, feed->thread, (int64_t)round * feed->threads), digits[2], position[2], inside[2];
+    digits[fastest] = floormod(cx, number, counts[fastest]);
+    digits[1 - fastest] = floordiv(cx, number, counts[fastest]);
+
+    Portion portion = {.exists = simplify(b->k.an, less(cx, number, (int64_t)counts[0] * counts[1]))};
+    portion.in_tile[along] = mul(cx, digits[along], shape->lanes);
+    portion.in_tile[across] = add(cx, mul(cx, digits[across], shape->rows), row);
+    position[along] = add(cx, floordiv(cx, corner->first[along], shape->lanes), digits[along]);
+    position[across] = add(cx, corner->first[across], portion.in_tile[across]);
+    portion.place = place_in_space(b, &feed->source.space, corner->batch, position, inside);
+    map_put(cx, &portion.place, feed->source.fetch.slot, index_constant(cx, (int64_t)round * shape->rows + row));
+    Expr mask = substitute(cx, feed->source.mask, &portion.place);
+    portion.is_inside = both(cx, both(cx, inside[ALONG_OUTER], inside[ALONG_K]), mask);
+    portion.matters = feed->source.is_copy && !mask->is_data ? both(cx, inside[ALONG_K], mask) : portion.is_inside;
+    return portion;
+}
+
+static Stmt copy_portion(const Feed *feed, const Portion *portion, Expr slot, Expr is_inside)
+{
+    Ctx *cx = feed->builder->k.cx;
+    Expr from = substitute(cx, feed->source.fetch.loads.at[0].load, &portion->place), index = element_index(from);
+    if (index->is_data)
+        from = vector_at(cx, from->buffer, if_then_else(cx, is_inside, index, index_constant(cx, 0)), from->type.lanes);
+    Expr to = tile_element(feed->builder, feed->tile, slot, portion->in_tile, feed->shape.lanes);
+    return guarded(cx, portion->exists, async_copy(cx, to, from, is_inside));
+}
+
+Stmt start_feed(Feed *feed, const Corner *corner, Expr slot, Expr is_wanted)
+{
+    Builder *b = feed->builder;
+    Ctx *cx = b->k.cx;
+    Stmts steps = {0};
+    for (int i = 0; i < feed->shape.rounds * feed->shape.rows; i++) {
+        Portion portion = portion_of(feed, corner, i / feed->shape.rows, i % feed->shape.rows);
+        Expr is_inside = simplify(b->k.an, both(cx, is_wanted, portion.is_inside));
+        if (feed->shape.is_async) {
+            PUSH(cx, &steps, copy_portion(feed, &portion, slot, is_inside));
+            continue;
+        }
+        Predicated loads = issue_predicated(b, &feed->source, &portion.place, both(cx, portion.exists, is_inside));
+        feed->leaves_junk |= loads.leaves_junk;
+        PUSH(cx, &steps, loads.issue);
+    }
+    return seq(cx, steps);
+}
+
+static Exprs some_values(const Feed *feed, int first, int count)
+{
+    return (Exprs){feed->source.fetch.values.at + first, count, 0};
+}
+
+/* Registers that nothing was loaded into hold zeros, unless they hold junk; but what is computed from zeros may not. */
+static Expr placed_value(const Feed *feed, const Portion *portion, Expr value)
+{
+    Ctx *cx = feed->builder->k.cx;
+    value = substitute(cx, value, &portion->place);
+    if (feed->source.is_copy && !feed->leaves_junk)
+        return value;
+    return if_then_else(cx, portion->matters, value, constant(cx, value->type, 0));
+}
+
+static Stmt store_run(const Feed *feed, const Corner *corner, Expr slot, int round)
+{
+    Builder *b = feed->builder;
+    Ctx *cx = b->k.cx;
+    Portion portion = portion_of(feed, corner, round, 0);
+    int lanes = (int)min_i64(feed->shape.lanes, VECTOR_BYTES / element_bytes(feed->tile->type));
+    Stmts stores = {0};
+    for (int first = 0; first < feed->shape.lanes; first += lanes) {
+        Expr position[2] = {portion.in_tile[0], portion.in_tile[1]};
+        position[feed->along] = add(cx, position[feed->along], first);
+        Expr value = placed_value(feed, &portion, pack_lanes(&b->k, some_values(feed, first, lanes)));
+        PUSH(cx, &stores, assign_element(cx, tile_element(b, feed->tile, slot, position, lanes), value));
+    }
+    return guarded(cx, portion.exists, seq(cx, stores));
+}
+
+static Stmt store_transposed(const Feed *feed, const Corner *corner, Expr slot, int round)
+{
+    Builder *b = feed->builder;
+    Ctx *cx = b->k.cx;
+    Portion first = portion_of(feed, corner, round, 0);
+    Exprs runs = {0};
+    for (int row = 0; row < feed->shape.rows; row++)
+        PUSH(cx, &runs, new_data_var(cx, "run", with_lanes(feed->tile->type, feed->shape.lanes)));
+    Stmts stores = {0};
+    for (int lane = 0; lane < feed->shape.lanes; lane++) {
+        Exprs column = {0};
+        EACH (run, runs)
+            PUSH(cx, &column, slice(cx, *run, lane, 1));
+        Expr position[2] = {first.in_tile[0], first.in_tile[1]};
+        position[feed->along] = add(cx, position[feed->along], lane);
+        PUSH(cx, &stores,
+             assign_element(cx, tile_element(b, feed->tile, slot, position, runs.count), concat(cx, column)));
+    }
+    Stmt body = seq(cx, stores);
+    Expr value = pack_lanes(&b->k, feed->source.fetch.values);
+    for (int row = runs.count - 1; row >= 0; row--) {
+        Portion portion = portion_of(feed, corner, round, row);
+        body = let(cx, runs.at[row], placed_value(feed, &portion, value), body);
+    }
+    return guarded(cx, first.exists, body);
+}
+
+Stmt finish_feed(const Feed *feed, const Corner *corner, Expr slot)
+{
+    Ctx *cx = feed->builder->k.cx;
+    Stmts steps = {0};
+    for (int round = 0; !feed->shape.is_async && round < feed->shape.rounds; round++)
+        PUSH(cx, &steps, (feed->shape.transposes ? store_transposed : store_run)(feed, corner, slot, round));
+    return seq(cx, steps);
+}

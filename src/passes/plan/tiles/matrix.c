@@ -1,0 +1,225 @@
+#include "passes/plan/tiles/matrix.h"
+
+#include "base/integer.h"
+#include "passes/lower/pack.h"
+#include "passes/plan/model.h"
+
+#include <math.h>
+
+enum { PACE_STEPS = 32, MAX_RUN_LANES = 32 };
+
+/* NULL if it reads none. */
+static Expr main_load(Planner *p, Expr value)
+{
+    Exprs loads = {0};
+    collect_loads(p->cx, value, &loads);
+    Expr largest = NULL;
+    double most = 0;
+    EACH (load, loads) {
+        Buffer buffer = (*load)->buffer;
+        double bytes = likely_value(p, boolean(p->cx, true), buffer->shape.at[0]) * element_bytes(buffer->type);
+        largest = bytes >= most ? *load : largest;
+        most = fmax(most, bytes);
+    }
+    return largest;
+}
+
+/* A parameter's last stride is most likely 1, even if it is symbolic. */
+static void expect_unit_strides(const Planner *p, Map *values)
+{
+    EACH (param, p->func->params) {
+        Expr last = param->buffer && param->buffer->strides.count ? LAST(param->buffer->strides) : NULL;
+        if (last && last->op == OP_VAR)
+            map_put(p->cx, values, last, constant(p->cx, last->type, 1));
+    }
+}
+
+double pace_along(Planner *p, Expr value, Iters all, Expr var)
+{
+    Ctx *cx = p->cx;
+    Expr load = main_load(p, value);
+    if (!load || !uses_var(load, var))
+        return INFINITY;
+    Map origin = {0};
+    expect_unit_strides(p, &origin);
+    EACH (iter, all)
+        map_put(cx, &origin, iter->var, index_constant(cx, 0));
+    Expr start = substitute(cx, load->args[0], &origin);
+    map_put(cx, &origin, var, index_constant(cx, PACE_STEPS));
+    Expr distance = simplify(p->host->an, sub(cx, substitute(cx, load->args[0], &origin), start));
+    if (!is_size(p->host, distance))
+        return INFINITY;
+    double elements = is_int(distance) ? fabs((double)distance->integer) : likely_value(p, boolean(cx, true), distance);
+    return elements / PACE_STEPS;
+}
+
+MatrixSpace coalesce_space(Kernel *k, MatrixSpace space, Exprs *uses)
+{
+    space.batch = coalesce(k, space.batch, uses);
+    for (int axis = 0; axis < 2; axis++) {
+        space.axes[axis] = coalesce(k, space.axes[axis], uses);
+        if (!space.axes[axis].count)
+            PUSH(k->cx, &space.axes[axis], new_iter(k->cx, "only", index_constant(k->cx, 1)));
+    }
+    return space;
+}
+
+Iters space_iters(Ctx *cx, const MatrixSpace *space)
+{
+    return joined_iters(cx, joined_iters(cx, space->batch, space->axes[0]), space->axes[1]);
+}
+
+MatrixSpace space_in_runs(Ctx *cx, const MatrixSpace *space, int axis, Run run)
+{
+    MatrixSpace result = *space;
+    result.axes[axis] = joined_iters(cx, (Iters){0}, space->axes[axis]);
+    LAST(result.axes[axis]) = run.runs;
+    return result;
+}
+
+/* An address may be computed for a position that is not inside, even in an empty space. */
+static Iters never_empty(Builder *b, Iters iters)
+{
+    Iters result = joined_iters(b->k.cx, (Iters){0}, iters);
+    EACH (iter, result)
+        iter->extent = simplify(b->k.an, maximum(b->k.cx, iter->extent, 1));
+    return result;
+}
+
+Map place_in_space(Builder *b, const MatrixSpace *space, Expr batch, const Expr position[2], Expr inside[2])
+{
+    Ctx *cx = b->k.cx;
+    Map place = {0};
+    place_iters(cx, never_empty(b, space->batch), batch, &place);
+    for (int axis = 0; axis < 2; axis++) {
+        Expr at = simplify(b->k.an, position[axis]);
+        place_iters(cx, never_empty(b, space->axes[axis]), at, &place);
+        inside[axis] = simplify(b->k.an, less(cx, at, volume(cx, space->axes[axis])));
+    }
+    return place;
+}
+
+static bool is_zero_bits(Expr e)
+{
+    return (e->op == OP_INT || e->op == OP_FLOAT) && value_to_bits(e->type, e->value) == 0;
+}
+
+/* Takes off the selects that otherwise give 0. */
+static Expr unmasked(Ctx *cx, Expr value, Expr *mask)
+{
+    *mask = boolean(cx, true);
+    while (value->op == OP_SELECT && (is_zero_bits(value->args[1]) || is_zero_bits(value->args[2]))) {
+        bool keeps_first = is_zero_bits(value->args[2]);
+        *mask = both(cx, *mask, keeps_first ? value->args[0] : unary(cx, OP_NOT, value->args[0]));
+        value = value->args[keeps_first ? 1 : 2];
+    }
+    return value;
+}
+
+MatrixRun plan_matrix_run(Builder *b, const Matrix *matrix, int most, int slots)
+{
+    Ctx *cx = b->k.cx;
+    MatrixRun result = {.run = split_runs(b, LAST(matrix->space.axes[matrix->contiguous]), most)};
+    result.space = space_in_runs(cx, &matrix->space, matrix->contiguous, result.run);
+    int mark = facts_mark(b->k.an);
+    assume_iters(cx, b->k.an, space_iters(cx, &result.space));
+    Expr mask = NULL, value = unmasked(cx, matrix->value, &mask);
+    Exprs masks = run_lanes(b, result.run, EXPRS(cx, mask));
+    bool is_one_mask = are_same(masks);
+    result.mask = is_one_mask ? masks.at[0] : boolean(cx, true);
+    result.fetch = plan_fetch(b, run_lanes(b, result.run, EXPRS(cx, is_one_mask ? value : matrix->value)), slots);
+    forget_since(b->k.an, mark);
+
+    const Fetch *fetch = &result.fetch;
+    Expr first = fetch->values.at[0];
+    result.is_copy = is_one_mask && value->op == OP_LOAD && fetch->loads.count == 1 &&
+                     fetch->loads.at[0].load->type.lanes == result.run.lanes &&
+                     first->args[0] == element_index(fetch->loads.at[0].registers);
+    return result;
+}
+
+static int count_operations(Ctx *cx, Expr e, Exprs *seen)
+{
+    if (!e->is_data || e->op == OP_LOAD || find_expr(*seen, e) >= 0)
+        return 0;
+    PUSH(cx, seen, e);
+    int count = e->op >= OP_SQRT || e->op == OP_DIV ? 8 : 1;
+    for (int i = 0; i < e->count; i++)
+        count += count_operations(cx, e->args[i], seen);
+    return count;
+}
+
+static int loads_of_buffer(const Fetch *fetch, Buffer buffer)
+{
+    int count = 0;
+    EACH (one, fetch->loads)
+        count += one->load->buffer == buffer;
+    return count;
+}
+
+Matrix measure_matrix(Planner *p, Expr given, Trust trust, MatrixSpace space, Expr value)
+{
+    Ctx *cx = p->cx;
+    Matrix matrix = {space, value, .contiguous = ALONG_K};
+    Iters all = space_iters(cx, &space);
+    double paces[2];
+    for (int axis = 0; axis < 2; axis++)
+        paces[axis] = pace_along(p, value, all, LAST(space.axes[axis]).var);
+    matrix.contiguous = paces[ALONG_OUTER] < paces[ALONG_K] ? ALONG_OUTER : ALONG_K;
+    Expr load = main_load(p, value);
+    int source_bytes = load ? element_bytes(load->type) : 0, own_bytes = element_bytes(value->type);
+    matrix.bytes =
+        source_bytes * fmin(fmax(paces[matrix.contiguous], 1.0 / MAX_RUN_LANES), 32.0 / fmax(source_bytes, 1));
+
+    Builder *trial = start_kernel(p, "trial", given, trust);
+    int most = (int)fmin(VECTOR_BYTES / fmin(load ? matrix.bytes : own_bytes, own_bytes), MAX_RUN_LANES);
+    MatrixRun run = plan_matrix_run(trial, &matrix, most, 1);
+    /* Narrow loads are better spread over neighbouring threads. */
+    int pieces = load ? loads_of_buffer(&run.fetch, load->buffer) : 0;
+    if (pieces > 1 && widest_load(&run.fetch) < VECTOR_BYTES)
+        run = plan_matrix_run(trial, &matrix, (int)max_i64(run.run.lanes / pieces, 1), 1);
+
+    matrix.lanes = run.run.lanes;
+    matrix.load_bytes = widest_load(&run.fetch);
+    matrix.run_registers = fetch_registers(&run.fetch);
+    matrix.is_copy = run.is_copy;
+    int decoding = 3 * (all.count - space.batch.count - 2) + (equals_int(run.mask, 1) ? 0 : 3);
+    double stores = ceil((double)matrix.lanes * own_bytes / VECTOR_BYTES);
+    matrix.instructions = (2.0 * run.fetch.loads.count + decoding + stores) / matrix.lanes +
+                          (run.is_copy ? 0 : count_operations(cx, value, &(Exprs){0}));
+    return matrix;
+}
+
+double matrix_bytes(Planner *p, Expr given, const Matrix *matrix)
+{
+    Exprs loads = {0};
+    collect_loads(p->cx, matrix->value, &loads);
+    Iters all = space_iters(p->cx, &matrix->space);
+    double bytes = 0;
+    EACH (load, loads) {
+        Iters used = {0};
+        EACH (iter, all)
+            if (uses_var(*load, iter->var))
+                PUSH(p->cx, &used, *iter);
+        bytes += element_bytes((*load)->type) * fmin(likely_value(p, given, volume(p->cx, used)),
+                                                     likely_value(p, given, (*load)->buffer->shape.at[0]));
+    }
+    return bytes;
+}
+
+bool as_strided_view(Kernel *k, const MatrixSpace *space, Expr element, StridedView *view)
+{
+    Ctx *cx = k->cx;
+    if (element->op != OP_LOAD)
+        return false;
+    *view = (StridedView){element->buffer, element->args[0], {0}};
+    Iters all = space_iters(cx, space);
+    EACH (iter, all) {
+        PUSH(cx, &view->strides, stride_along(k, element->args[0], iter->var));
+        if (!LAST(view->strides))
+            return false;
+        view->base = replace_var(cx, view->base, iter->var, index_constant(cx, 0));
+    }
+    view->base = simplify(k->an, view->base);
+    return is_size(k, view->base);
+}

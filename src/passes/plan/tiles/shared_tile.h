@@ -1,0 +1,28 @@
+/* A ring of tiles in shared memory, laid out so that neither filling nor reading them meets a bank conflict. */
+#pragma once
+
+#include "passes/plan/tiles/unit.h"
+
+enum { LINE_BYTES = 128 }; /* all banks once */
+
+/* A row runs along the contiguous axis. Rows are cut into panels of at most a line, which lie one after another. The
+ * swizzle is that of TMA and wgmma. */
+typedef struct {
+    Buffer buffer;
+    DType type;
+    int extents[2], contiguous, slots;
+    int panel, pitch, panel_stride, slot_stride; /* in elements */
+    bool is_swizzled;
+    int twist; /* if not 0, rows that are so far apart also lie in different parts of a line */
+} SharedTile;
+
+/* Only the layout; an opaque unit's loads cannot follow a swizzle, so its tiles are padded instead. */
+SharedTile lay_out_tile(DType type, const int extents[2], int contiguous, int slots, bool is_swizzled);
+int64_t tile_bytes(const SharedTile *tile);
+void place_tile(Builder *b, SharedTile *tile, const char *name);
+/* A load of `lanes` elements along the contiguous axis, which stay within 16 bytes. */
+Expr tile_element(Builder *b, const SharedTile *tile, Expr slot, const Expr position[2], int lanes);
+
+/* The warp loads its pieces of A or B, of which the first starts at `first`. */
+Stmt load_fragments(Builder *b, const MatrixUnit *unit, MatrixOperand operand, Fragments to, const SharedTile *from,
+                    Expr slot, const Expr first[2], Expr lane);
