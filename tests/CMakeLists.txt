@@ -6,7 +6,7 @@ find_path(HIP_HEADERS hip/hip_runtime_api.h PATHS /opt/rocm/include)
 
 add_library(test_main STATIC support/main.c)
 target_include_directories(test_main PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
-target_link_libraries(test_main PUBLIC PkgConfig::check)
+target_link_libraries(test_main PUBLIC PkgConfig::check -l:libjansson.a)
 target_compile_definitions(test_main PUBLIC SOURCE_DIR="${PROJECT_SOURCE_DIR}" BUILD_DIR="${PROJECT_BINARY_DIR}")
 
 # tirc_suite(NAME [LIBRARY...]) builds the C files of the current folder as one Check suite.

@@ -131,6 +131,9 @@ typedef struct {
     size_t constant_count;
     /* Only parse and verify now. Lowering and code generation happen, and may fail, when something first needs them. */
     bool lazy;
+    /* Lines of `DECISION: SETTINGS`, as tirc_explain lists them, for the planner to follow. One that names no decision
+     * or no candidate is TIRC_ERROR_ARGUMENT. May be NULL. */
+    const char *choices;
 } tirc_compile_options;
 
 TIRC_API tirc_status tirc_compile(const char *source, size_t size, const tirc_compile_options *options,
@@ -185,7 +188,8 @@ typedef struct {
 TIRC_API tirc_status tirc_infer_layout(tirc_module *module, const tirc_call *call, size_t param, tirc_layout *layout,
                                        tirc_error *error);
 
-/* What this call would launch, as JSON. Free `*json` with tirc_free. */
+/* What this call would launch and what the planner decided for it, as JSON. Where the call leaves sizes open, it has
+ * all that may be launched, with formulas for numbers. Free `*json` with tirc_free. */
 TIRC_API tirc_status tirc_explain(tirc_module *module, const tirc_call *call, char **json, tirc_error *error);
 
 /* Scheduling ------------------------------------------------------------------------------------------------------- */

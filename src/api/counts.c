@@ -11,7 +11,7 @@ static void set_counts(Ctx *cx, json_t *object, const LineCounts *counts)
 #undef X
     };
     for (int i = 0; i < COUNTER_COUNT; i++)
-        expect_json(cx, json_object_set_new(object, names[i], json_integer((json_int_t)counts->of[i])) == 0);
+        set_member(cx, object, names[i], json_integer((json_int_t)counts->of[i]));
 }
 
 static void add_kernel(Ctx *cx, json_t *kernels, const char *name, KernelCounts counts)

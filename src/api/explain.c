@@ -1,5 +1,6 @@
 /* Questions about a call that is not made. */
 #include "api/arguments.h"
+#include "api/choices.h"
 #include "api/entry.h"
 #include "api/json.h"
 #include "api/module.h"
@@ -55,9 +56,57 @@ static bool same_size(const Launch *a, const Launch *b)
            a->shared_bytes == b->shared_bytes;
 }
 
+/* A number, or the formula's text if the call leaves it open. */
+static json_t *formula_json(Ctx *cx, const Binding *binding, const Formula *formula)
+{
+    return is_known_in_call(binding, formula) ? json_integer(formula_in_call(cx, binding, formula))
+                                              : json_string(formula_text(cx, binding->plan, formula));
+}
+
+static bool is_truth(const Formula *formula)
+{
+    if (formula->op == FORMULA_MUL || formula->op == FORMULA_MAX)
+        return is_truth(formula->left) && is_truth(formula->right);
+    if (formula->op == FORMULA_SUB)
+        return formula->left->op == FORMULA_CONSTANT && formula->left->value == 1 && is_truth(formula->right);
+    return formula->op == FORMULA_LESS || formula->op == FORMULA_EQUAL;
+}
+
+/* Formulas do logic by arithmetic on 0 and 1. */
+static const char *guard_text(Ctx *cx, const Plan *plan, const Formula *guard)
+{
+    if (!is_truth(guard) || guard->op == FORMULA_LESS || guard->op == FORMULA_EQUAL)
+        return formula_text(cx, plan, guard);
+    const char *right = guard_text(cx, plan, guard->right);
+    if (guard->op == FORMULA_SUB)
+        return format_text(cx, "not (%s)", right);
+    const char *left = guard_text(cx, plan, guard->left);
+    return guard->op == FORMULA_MUL ? format_text(cx, "%s and %s", left, right)
+                                    : format_text(cx, "(%s or %s)", left, right);
+}
+
 static json_t *extents_json(const uint32_t extents[3])
 {
     return json_pack("[III]", (json_int_t)extents[0], (json_int_t)extents[1], (json_int_t)extents[2]);
+}
+
+static json_t *add_kernel_entry(Ctx *cx, const Explainer *explainer, int index)
+{
+    const Binding *binding = explainer->binding;
+    const PlanKernel *kernel = &binding->plan->kernels.at[index];
+    json_t *entry = append(cx, explainer->kernels,
+                           json_pack("{ss si s[] s[] s[]}", "name", kernel->name, "line", kernel->loc.line, "notes",
+                                     "shared", "instructions"));
+    EACH (note, kernel->notes)
+        append(cx, json_object_get(entry, "notes"), json_pack("{ss ss}", "key", note->key, "text", note->text));
+    EACH (shared, kernel->shared) {
+        json_t *buffer = append(cx, json_object_get(entry, "shared"), json_pack("{ss}", "name", shared->name));
+        set_member(cx, buffer, "offset", formula_json(cx, binding, shared->offset));
+        set_member(cx, buffer, "bytes", formula_json(cx, binding, shared->bytes));
+    }
+    EACH (instruction, kernel->instructions)
+        append(cx, json_object_get(entry, "instructions"), json_string(*instruction));
+    return entry;
 }
 
 static void explain_launch(Ctx *cx, Launch *launch, void *data)
@@ -68,37 +117,102 @@ static void explain_launch(Ctx *cx, Launch *launch, void *data)
         json_integer_set(latest->count, json_integer_value(latest->count) + 1);
         return;
     }
-    const PlanKernel *kernel = &explainer->binding->plan->kernels.at[launch->kernel];
-    json_t *entry =
-        append(cx, explainer->kernels,
-               json_pack("{ss si si so so sI s[] s[]}", "name", kernel->name, "line", kernel->loc.line, "launches", 1,
-                         "grid", extents_json(launch->grid), "block", extents_json(launch->block), "shared_bytes",
-                         (json_int_t)launch->shared_bytes, "shared", "instructions"));
-    EACH (shared, kernel->shared) {
-        json_int_t offset = formula_in_call(cx, explainer->binding, shared->offset);
-        json_int_t bytes = formula_in_call(cx, explainer->binding, shared->bytes);
-        append(cx, json_object_get(entry, "shared"),
-               json_pack("{ss sI sI}", "name", shared->name, "offset", offset, "bytes", bytes));
+    json_t *entry = add_kernel_entry(cx, explainer, launch->kernel);
+    *latest = (KernelEntry){*launch, set_member(cx, entry, "launches", json_integer(1))};
+    set_member(cx, entry, "grid", extents_json(launch->grid));
+    set_member(cx, entry, "block", extents_json(launch->block));
+    set_member(cx, entry, "shared_bytes", json_integer(launch->shared_bytes));
+}
+
+static void set_formulas(Ctx *cx, const Binding *binding, json_t *entry, const char *key,
+                         const Formula *const extents[3])
+{
+    json_t *list = set_member(cx, entry, key, json_array());
+    for (int axis = 0; axis < 3; axis++)
+        append(cx, list, formula_json(cx, binding, extents[axis]));
+}
+
+/* `around` is NULL, or the open guards of the loops that the steps are in. */
+static void explain_open_steps(Ctx *cx, const Explainer *explainer, PlanSteps steps, const char *around)
+{
+    const Binding *binding = explainer->binding;
+    EACH (step, steps) {
+        const char *when = around;
+        if (step->guard && !is_known_in_call(binding, step->guard)) {
+            const char *guard = guard_text(cx, binding->plan, step->guard);
+            when = around ? format_text(cx, "(%s) and (%s)", around, guard) : guard;
+        } else if (step->guard && !formula_in_call(cx, binding, step->guard)) {
+            continue;
+        }
+        if (step->kind == PLAN_LOOP) {
+            explain_open_steps(cx, explainer, step->body, when);
+            continue;
+        }
+        json_t *entry = add_kernel_entry(cx, explainer, step->kernel);
+        set_formulas(cx, binding, entry, "grid", step->grid);
+        set_formulas(cx, binding, entry, "block", step->block);
+        set_member(cx, entry, "shared_bytes", formula_json(cx, binding, step->shared_bytes));
+        if (when)
+            set_member(cx, entry, "when", json_string(when));
     }
-    EACH (instruction, kernel->instructions)
-        append(cx, json_object_get(entry, "instructions"), json_string(*instruction));
-    *latest = (KernelEntry){*launch, json_object_get(entry, "launches")};
+}
+
+static bool are_steps_known(const Binding *binding, PlanSteps steps)
+{
+    bool is_known = true;
+    EACH (step, steps) {
+        is_known &= !step->guard || is_known_in_call(binding, step->guard);
+        if (step->kind == PLAN_LOOP) {
+            is_known &= is_known_in_call(binding, step->trips) && are_steps_known(binding, step->body);
+            continue;
+        }
+        is_known &= is_known_in_call(binding, step->shared_bytes);
+        for (int axis = 0; axis < 3; axis++)
+            is_known &= is_known_in_call(binding, step->grid[axis]) && is_known_in_call(binding, step->block[axis]);
+    }
+    return is_known;
+}
+
+static bool is_plan_known(const Binding *binding)
+{
+    EACH (workspace, binding->plan->workspaces)
+        if (!is_known_in_call(binding, workspace->bytes) ||
+            (workspace->is_param && !is_known_in_call(binding, workspace->is_param)))
+            return false;
+    return are_steps_known(binding, binding->plan->steps);
+}
+
+static void explain_workspaces(Ctx *cx, Binding *binding, bool is_known, json_t *root)
+{
+    const Plan *plan = binding->plan;
+    json_t *list = set_member(cx, root, "workspaces", json_array());
+    for (int i = 0; i < plan->workspaces.count; i++)
+        set_member(cx, append(cx, list, json_pack("{ss}", "name", plan->workspaces.at[i].name)), "bytes",
+                   is_known ? json_integer(workspace_bytes(cx, binding, i))
+                            : formula_json(cx, binding, plan->workspaces.at[i].bytes));
+    bool has_total = is_known || !plan->workspaces.count;
+    set_member(cx, root, "workspace_bytes", has_total ? json_integer(total_workspace_bytes(cx, binding)) : json_null());
 }
 
 static json_t *explanation(Ctx *cx, const tirc_module *module, Binding *binding)
 {
     const Plan *plan = binding->plan;
-    json_int_t workspace_total = total_workspace_bytes(cx, binding);
-    json_t *root = json_pack("{ss ss sb s[] s[] sI}", "function", plan->name, "target", plan->target->name, "scheduled",
-                             module->info.is_scheduled, "kernels", "workspaces", "workspace_bytes", workspace_total);
-    keep_json(cx, root);
+    json_t *root = keep_json(cx, json_pack("{ss ss sb s[] s[]}", "function", plan->name, "target", plan->target->name,
+                                           "scheduled", module->info.is_scheduled, "open_sizes", "kernels"));
+    bool is_known = is_plan_known(binding);
     Explainer explainer = {binding, json_object_get(root, "kernels"), NEW_ARRAY(cx, KernelEntry, plan->kernels.count)};
-    visit_launches(cx, binding, explain_launch, &explainer);
-    for (int i = 0; i < plan->workspaces.count; i++) {
-        json_int_t bytes = workspace_bytes(cx, binding, i);
-        append(cx, json_object_get(root, "workspaces"),
-               json_pack("{ss sI}", "name", plan->workspaces.at[i].name, "bytes", bytes));
+    if (is_known)
+        visit_launches(cx, binding, explain_launch, &explainer);
+    else
+        explain_open_steps(cx, &explainer, plan->steps, NULL);
+    for (int i = 0; !is_known && i < plan->symbols.count; i++) {
+        PlanSymbol symbol = plan->symbols.at[i];
+        if (symbol.kind == SYMBOL_GIVEN && !binding->sources[i] && is_integer(symbol.type))
+            append(cx, json_object_get(root, "open_sizes"), json_string(symbol.name));
     }
+    explain_workspaces(cx, binding, is_known, root);
+    inherit_exprs(cx, &module->cx);
+    add_decisions(cx, root, decisions_that_matter(cx, &module->cx, module->lowered.decisions, binding));
     return root;
 }
 

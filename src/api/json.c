@@ -12,6 +12,12 @@ json_t *append(Ctx *cx, json_t *array, json_t *item)
     return item;
 }
 
+json_t *set_member(Ctx *cx, json_t *object, const char *key, json_t *value)
+{
+    expect_json(cx, json_object_set_new(object, key, value) == 0);
+    return value;
+}
+
 static void release_json(void *json)
 {
     json_decref(json);

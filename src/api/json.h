@@ -8,6 +8,8 @@
 void expect_json(Ctx *cx, bool succeeded);
 /* Returns the item. */
 json_t *append(Ctx *cx, json_t *array, json_t *item);
+/* Returns the value. */
+json_t *set_member(Ctx *cx, json_t *object, const char *key, json_t *value);
 /* It lives as long as the context. */
 json_t *keep_json(Ctx *cx, json_t *json);
 /* For the caller to own. */

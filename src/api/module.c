@@ -1,6 +1,7 @@
 #include "api/module.h"
 
 #include "api/arguments.h"
+#include "api/choices.h"
 #include "api/devices.h"
 #include "api/entry.h"
 #include "api/specialize.h"
@@ -52,7 +53,13 @@ const Plan *module_signature(Ctx *cx, tirc_module *module)
 static void make_lowered(Ctx *cx, void *data)
 {
     tirc_module *module = data;
-    module->lowered = lower(cx, module->func, module->target, NULL);
+    module->lowered = lower(cx, module->func, module->target, &(Preferences){.picks = module->choices});
+}
+
+static void check_choices(Ctx *cx, void *data)
+{
+    const tirc_module *module = data;
+    require_known(cx, module->choices, module->lowered.decisions);
 }
 
 static void check_schedule(Ctx *cx, void *trace)
@@ -70,6 +77,7 @@ const Lowered *module_lowered(Ctx *cx, tirc_module *module)
     }
     if (!module->lowered.plan)
         take_step(cx, module, make_lowered, module, TIRC_ERROR_SOURCE);
+    take_step(cx, module, check_choices, module, TIRC_ERROR_ARGUMENT);
     return &module->lowered;
 }
 
@@ -169,6 +177,12 @@ static void apply_constants(Ctx *cx, void *data)
     module->func = specialize(cx, module->func, &module->constants);
 }
 
+static void read_choices(Ctx *cx, void *data)
+{
+    const Compile *request = data;
+    request->result->choices = parse_choices(cx, request->options.choices);
+}
+
 static void free_module(void *module)
 {
     tirc_module_free(module);
@@ -210,6 +224,8 @@ static void compile(Ctx *cx, void *data)
     take_step(cx, module, parse_source, request, TIRC_ERROR_SOURCE);
     if (options->constant_count)
         take_step(cx, module, apply_constants, request, TIRC_ERROR_ARGUMENT);
+    if (options->choices)
+        take_step(cx, module, read_choices, request, TIRC_ERROR_ARGUMENT);
     take_step(cx, module, verify_and_describe, module, TIRC_ERROR_SOURCE);
     if (!options->lazy)
         module_code(cx, module, driver_code_kind(target));

@@ -17,6 +17,7 @@ struct tirc_module {
     const Func *func;    /* the same, scheduled */
     Trace *trace;        /* NULL until tirc_schedule */
     const char *trace_file;
+    Picks choices; /* the user's */
     tirc_module_info info;
     const Plan *signature;
     Lowered lowered;

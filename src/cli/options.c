@@ -25,6 +25,8 @@ const char help_text[] = "tirc compiles TensorIR, written as TVMScript, for NVID
                          "  --set NAME=VALUE   a symbolic size or a scalar parameter; `compile` makes it a constant\n"
                          "  --schedule TRACE   take the steps of this Python file first\n"
                          "  --seed NUMBER      for those that sample, and have no decision\n"
+                         "  --choose 'DECISION: SETTINGS'\n"
+                         "                     make the planner take this candidate; `explain --json` lists them\n"
                          "  --emit FORMAT      the default is the target's text: PTX or AMDGCN\n"
                          "  -o, --output OUT   write there, not to standard output\n"
                          "  --device DEVICE    auto is a GPU that runs the target, or else the simulator;\n"
@@ -63,6 +65,7 @@ enum {
     X(SET, "set", required_argument, WITH_FILE)           \
     X(SCHEDULE, "schedule", required_argument, WITH_FILE) \
     X(SEED, "seed", required_argument, WITH_FILE)         \
+    X(CHOOSE, "choose", required_argument, WITH_FILE)     \
     X(EMIT, "emit", required_argument, COMPILE)           \
     X(OUTPUT, "output", required_argument, COMPILE)       \
     X(DEVICE, "device", required_argument, RUN | BENCH)   \
@@ -160,6 +163,16 @@ static void add_buffer_file(BufferFiles *files, const char *option, char *pair)
     files->at[files->count++] = (BufferFile){pair, path};
 }
 
+static void add_choice(Options *options, const char *choice)
+{
+    if (!strchr(choice, ':'))
+        wrong_usage("--choose takes 'DECISION: SETTINGS', not `%s`", choice);
+    char *earlier = options->choices;
+    if (asprintf(&options->choices, "%s%s\n", earlier ? earlier : "", choice) < 0)
+        refuse(NULL, "out of memory");
+    free(earlier);
+}
+
 static void set_device(Options *options, const char *name)
 {
     int device = choose("device", name, device_names);
@@ -195,6 +208,7 @@ static void take_option(Options *options, Option option, char *value)
     case OPTION_SET: add_setting(options, value); break;
     case OPTION_SCHEDULE: options->schedule = value; break;
     case OPTION_SEED: options->seed = parse_seed(value); break;
+    case OPTION_CHOOSE: add_choice(options, value); break;
     case OPTION_EMIT: options->format = (tirc_format)choose("format", value, format_names); break;
     case OPTION_OUTPUT: options->output = value; break;
     case OPTION_DEVICE: set_device(options, value); break;
@@ -266,6 +280,7 @@ Options parse_options(int argc, char **argv)
 
 void free_options(Options *options)
 {
+    free(options->choices);
     free(options->settings);
     free(options->inputs.at);
     free(options->outputs.at);

@@ -25,6 +25,7 @@ typedef struct {
 typedef struct {
     Command command;
     const char *file, *function, *target, *output, *schedule;
+    char *choices; /* a line for each --choose, or NULL */
     uint64_t seed;
     tirc_format format;
     tirc_device_kind device;

@@ -26,7 +26,8 @@ void open_source(Source *source, const Options *options, const char *target)
                                     .file = name_in_errors(options->file),
                                     .function = options->function,
                                     .target = target,
-                                    .lazy = true};
+                                    .lazy = true,
+                                    .choices = options->choices};
     if (options->command == COMMAND_COMPILE) {
         compile.constants = options->settings;
         compile.constant_count = options->setting_count;

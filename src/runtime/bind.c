@@ -100,6 +100,11 @@ static const Formula *find_open_symbol(const Binding *binding, const Formula *fo
     return open ? open : find_open_symbol(binding, formula->right);
 }
 
+bool is_known_in_call(const Binding *binding, const Formula *formula)
+{
+    return !find_open_symbol(binding, formula);
+}
+
 static _Noreturn void refuse_open_symbol(Ctx *cx, const Plan *plan, int64_t index)
 {
     fail(cx, NO_LOC, "%s has no value: it is not set, and no tensor's shape gives it", plan->symbols.at[index].name);

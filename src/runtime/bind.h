@@ -47,6 +47,7 @@ void bind_sizes(Ctx *cx, Binding *binding);
 
 /* Zeroed memory, aligned to 8 bytes, that lives as long as the binding and the context both do. */
 void *binding_alloc(Ctx *cx, Binding *binding, int count, size_t size) __attribute__((returns_nonnull));
+bool is_known_in_call(const Binding *binding, const Formula *formula);
 /* Fails if the formula has a symbol that nothing gave. */
 int64_t formula_in_call(Ctx *cx, const Binding *binding, const Formula *formula);
 

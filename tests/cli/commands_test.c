@@ -50,12 +50,16 @@ static const Expectation compiling[] = {
     {"tirc explain k.py --func two_steps --set n=100", 0, "Doubled: 3200 bytes", NULL},
     {"tirc explain k.py --func two_steps --set n=0", 0, "launches nothing", NULL},
     {"tirc explain k.py --func two_steps --set n=8 --json", 0, "\"workspace_bytes\": 256", NULL},
-    {"tirc explain k.py --func two_steps", 1, NULL, "--set NAME=VALUE can give n\n"},
+    {"tirc explain k.py --func two_steps", 0, "--set NAME=VALUE can give n.\n", NULL},
+    {"tirc explain k.py --func two_steps", 0, "  grid          (min(n", NULL},
+    {"tirc explain k.py --func two_steps --json", 0, "\"workspace_bytes\": null", NULL},
+    {"tirc compile" AXPY "--choose 'Y.map: threads=64'", 1, NULL, "no decision `Y.map`: the planner decides nothing"},
+    {"tirc compile" AXPY "--choose threads=64", 2, NULL, "--choose takes 'DECISION: SETTINGS'"},
     {"tirc explain k.py --func two_steps --set n=8 --target gfx942 | grep -c 'registers  *[1-9].*, 0 bytes spilled'", 0,
      "2\n", NULL},
     {"t=$(command -v tirc); PATH=/nowhere $t explain k.py --func two_steps --set n=8", 0, "registers     unknown",
      NULL},
-    {"tirc explain k.py --func unscheduled", 0, "single GPU thread", NULL},
+    {"tirc explain k.py --func unscheduled", 0, "family        ", NULL},
 };
 
 TEST_EACH(functions_are_compiled_and_explained, COUNT(compiling))

@@ -21,8 +21,9 @@ typedef VEC(Decision) Decisions;
 typedef struct {
     const char *decision, *settings;
 } Pick;
+typedef VEC(Pick) Picks;
 
 typedef struct {
-    VEC(Pick) picks;  /* one that matches no candidate has no effect */
+    Picks picks;      /* one that matches no candidate has no effect */
     Map likely_sizes; /* symbolic size -> the constant that the model should expect */
 } Preferences;

@@ -1,5 +1,6 @@
 #include "harness.h"
 
+#include <jansson.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -15,19 +16,31 @@ static void expect_ok(tirc_status status, const tirc_error *error, const Trial *
         fputs(trial->source, stderr);
     if (trial->trace)
         fputs(trial->trace, stderr);
+    if (trial->choices)
+        fprintf(stderr, "with the choices %s\n", trial->choices);
     ck_abort_msg("%s on %s, line %d: %s", trial->function ? trial->function : "the script above", trial->target,
                  error->line, error->cause);
 }
 
 static tirc_module *compile(const Trial *trial)
 {
-    tirc_compile_options options = {sizeof options, .function = trial->function, .target = trial->target, .lazy = true};
+    tirc_compile_options options = {sizeof options, .function = trial->function, .target = trial->target, .lazy = true,
+                                    .choices = trial->choices};
     tirc_module *module = NULL;
     tirc_error error;
     expect_ok(tirc_compile(trial->source, strlen(trial->source), &options, &module, &error), &error, trial);
     if (trial->trace)
         expect_ok(tirc_schedule(module, trial->trace, strlen(trial->trace), NULL, &error), &error, trial);
     return module;
+}
+
+static tirc_call call_without_args(const Trial *trial)
+{
+    tirc_call call = {sizeof call, .settings = trial->settings};
+    while (call.setting_count < sizeof trial->settings / sizeof *trial->settings &&
+           trial->settings[call.setting_count].name)
+        call.setting_count++;
+    return call;
 }
 
 static void launch(const Trial *trial, tirc_module *module, tirc_call call, Memory *memory, const size_t *bytes)
@@ -39,16 +52,19 @@ static void launch(const Trial *trial, tirc_module *module, tirc_call call, Memo
     expect_ok(tirc_device_open(&options, &device, &error), &error, trial);
     expect_ok(tirc_load(module, device, &executable, &error), &error, trial);
     tirc_arg args[MAX_TEST_PARAMS];
+    void *allocations[MAX_TEST_PARAMS];
     for (size_t i = 0; i < call.arg_count; i++) {
-        args[i] = tirc_pointer(NULL);
-        expect_ok(tirc_allocate(device, bytes[i], &args[i].pointer, &error), &error, trial);
+        DLDataType type = tirc_module_describe(module)->params[i]->dtype;
+        size_t skipped = (size_t)trial->offsets[i] * type.bits / 8 * type.lanes;
+        expect_ok(tirc_allocate(device, skipped + bytes[i], &allocations[i], &error), &error, trial);
+        args[i] = tirc_pointer((char *)allocations[i] + skipped);
         expect_ok(tirc_upload(device, args[i].pointer, memory->before[i], bytes[i], &error), &error, trial);
     }
     call.args = args;
     expect_ok(tirc_launch(executable, &call, &error), &error, trial);
     for (size_t i = 0; i < call.arg_count; i++) {
         expect_ok(tirc_download(device, memory->after[i], args[i].pointer, bytes[i], &error), &error, trial);
-        tirc_deallocate(device, args[i].pointer);
+        tirc_deallocate(device, allocations[i]);
     }
     tirc_executable_free(executable);
     tirc_device_close(device);
@@ -72,9 +88,7 @@ static Memory run(const Trial *trial, bool is_checked)
     tirc_module *module = compile(trial);
     size_t count = tirc_module_describe(module)->param_count;
     ck_assert_uint_le(count, MAX_TEST_PARAMS);
-    tirc_call call = {sizeof call, .settings = trial->settings};
-    while (trial->settings[call.setting_count].name)
-        call.setting_count++;
+    tirc_call call = call_without_args(trial);
 
     Memory memory = {0};
     size_t bytes[MAX_TEST_PARAMS];
@@ -118,6 +132,46 @@ void free_memory(Memory *memory)
         free(memory->before[i]);
         free(memory->after[i]);
     }
+}
+
+char *explained(const Trial *trial)
+{
+    tirc_module *module = compile(trial);
+    tirc_call call = call_without_args(trial);
+    tirc_error error;
+    char *text = NULL;
+    expect_ok(tirc_explain(module, &call, &text, &error), &error, trial);
+    tirc_module_free(module);
+    return text;
+}
+
+Choices choices_of(const Trial *trial)
+{
+    char *text = explained(trial);
+    json_t *plan = json_loads(text, 0, NULL), *decision = NULL, *candidate = NULL;
+    ck_assert_ptr_nonnull(plan);
+    Choices choices = {0};
+    size_t i = 0, j = 0;
+    json_array_foreach (json_object_get(plan, "decisions"), i, decision) {
+        json_array_foreach (json_object_get(decision, "candidates"), j, candidate) {
+            choices.at = (char **)reallocarray((void *)choices.at, (size_t)choices.count + 1, sizeof(char *));
+            ck_assert_ptr_nonnull(choices.at);
+            ck_assert_int_gt(asprintf(&choices.at[choices.count++], "%s: %s",
+                                      json_string_value(json_object_get(decision, "name")),
+                                      json_string_value(json_object_get(candidate, "settings"))),
+                             0);
+        }
+    }
+    json_decref(plan);
+    tirc_free(text);
+    return choices;
+}
+
+void free_choices(Choices *choices)
+{
+    for (int i = 0; i < choices->count; i++)
+        free(choices->at[i]);
+    free((void *)choices->at);
 }
 
 bool can_lower(const Trial *trial, tirc_error *error)

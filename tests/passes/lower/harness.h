@@ -12,6 +12,9 @@ typedef struct {
     const char *function;     /* may be NULL */
     tirc_setting settings[4]; /* up to the first without a name */
     const char *trace;        /* may be NULL */
+    const char *choices;      /* lines of `DECISION: SETTINGS`; may be NULL */
+    /* Each buffer starts so many elements past an aligned address. */
+    int offsets[MAX_TEST_PARAMS];
 } Trial;
 
 /* One target of each kind of warp: NVIDIA, CDNA and RDNA. */
@@ -28,6 +31,17 @@ void expect_correct(const Trial *trial, Memory *kept);
 /* Only runs it, for a function that has no serial meaning. */
 Memory run_unchecked(const Trial *trial);
 void free_memory(Memory *memory);
+
+/* Every candidate of every decision that matters to the trial's call, as lines for Trial.choices. */
+typedef struct {
+    char **at;
+    int count;
+} Choices;
+
+Choices choices_of(const Trial *trial);
+void free_choices(Choices *choices);
+/* The JSON of tirc_explain for the trial's call. Free it with tirc_free. */
+char *explained(const Trial *trial);
 
 /* Otherwise `error` says why not. */
 bool can_lower(const Trial *trial, tirc_error *error);
