@@ -6,7 +6,7 @@ CONFIGURE = cmake -S . -G Ninja -DCMAKE_C_COMPILER=clang-22 -DCMAKE_CXX_COMPILER
 CTEST = ctest --parallel $(JOBS) --output-on-failure --no-tests=error
 KIT = $(BUILD)/tirc-kit
 
-.PHONY: all packages demo test test-peers sanitize lint bench bench-compile bench-replay test-peers-tvm kit gpu-kit install clean
+.PHONY: all packages demo test test-peers sanitize lint bench bench-compile bench-replay measures test-peers-tvm kit gpu-kit install clean
 .NOTPARALLEL:
 
 all: $(BUILD)/build.ninja
@@ -65,6 +65,18 @@ bench: kit
 
 bench-compile: kit
 	bench/compile-times $(KIT)
+
+# An nvdisasm on the PATH serves as well.
+NVDISASM = $(if $(shell command -v nvdisasm),,$(BUILD)/nvdisasm)
+MEASURE = PATH="$$PATH:/usr/local/cuda/bin:$(abspath $(BUILD))/nvdisasm/bin" python3 -B bench/workloads/measures.py \
+	--inspector $(BUILD)/bench/bench-inspect --jobs $(JOBS)
+
+$(BUILD)/nvdisasm:
+	micromamba create --quiet --yes --prefix $(abspath $@) --channel conda-forge cuda-nvdisasm
+
+measures: $(BUILD)/build.ninja $(NVDISASM)
+	ninja -C $(BUILD) -j $(JOBS) bench-inspect
+	$(MEASURE) $(foreach pattern,$(ONLY),'$(pattern)') $(addprefix --target ,$(TARGETS)) $(MORE)
 
 bench-replay: $(BUILD)/build.ninja
 	ninja -C $(BUILD) -j $(JOBS) bench-replay

@@ -11,6 +11,9 @@ foreach(program bench-gemm bench-compile bench-replay kit-probe)
   target_link_libraries(${program} PRIVATE bench_support ${CMAKE_DL_LIBS})
 endforeach()
 
+add_executable(bench-inspect inspect.c)
+target_link_libraries(bench-inspect PRIVATE bench_support -l:libjansson.a)
+
 add_library(probe_support STATIC forms/forms.c forms/probe.c forms/synchronizing.c)
 target_link_libraries(probe_support PUBLIC tirc_runtime)
 # The simulator's header for TensorMap, but none of its code.

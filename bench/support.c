@@ -48,6 +48,16 @@ double median(double *values, int count)
     return (values[(count - 1) / 2] + values[count / 2]) / 2;
 }
 
+tirc_setting read_size(char *pair)
+{
+    char *sign = strchr(pair, '='), *end = NULL;
+    long long value = sign ? strtoll(sign + 1, &end, 10) : 0;
+    if (!sign || !sign[1] || *end)
+        errx(EXIT_USAGE, "a size is given as NAME=VALUE, not `%s`", pair);
+    *sign = '\0';
+    return (tirc_setting){pair, tirc_int(value)};
+}
+
 tirc_device_kind device_kind(const char *name)
 {
     for (int kind = 0; kind < COUNT_OF(device_names); kind++)

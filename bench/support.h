@@ -23,6 +23,8 @@ char *read_source(const char *path);
 double cpu_seconds(void);
 /* Sorts the values. */
 double median(double *values, int count);
+/* Reads NAME=VALUE, which it cuts at the sign. */
+tirc_setting read_size(char *pair);
 /* Reads auto, cuda, hip or sim. */
 tirc_device_kind device_kind(const char *name);
 const char *device_kind_name(tirc_device_kind kind);
