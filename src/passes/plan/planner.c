@@ -7,6 +7,7 @@ typedef struct {
 } Family;
 
 static const Family families[] = {
+    {"contraction", plan_contraction},
     {"reduction", plan_reduction},
     {"elementwise", plan_elementwise},
     {"fallback", plan_fallback},

@@ -23,7 +23,7 @@ static Iters by_pace(Planner *p, Iters iters, Expr value, Iters all)
     Iters sorted = joined_iters(p->cx, (Iters){0}, iters);
     double *paces = NEW_ARRAY(p->cx, double, iters.count);
     for (int i = 0; i < iters.count && iters.count > 1; i++) {
-        double pace = pace_along(p, value, all, iters.at[i].var);
+        double pace = matrix_pace(p, value, all, iters.at[i].var);
         int at = i;
         for (; at > 0 && paces[at - 1] < pace; at--) {
             sorted.at[at] = sorted.at[at - 1];
@@ -39,7 +39,7 @@ static double least_pace(Planner *p, Iters iters, Expr value, Iters all)
 {
     double least = INFINITY;
     EACH (iter, iters)
-        least = fmin(least, pace_along(p, value, all, iter->var));
+        least = fmin(least, matrix_pace(p, value, all, iter->var));
     return least;
 }
 
@@ -55,8 +55,8 @@ static Sink arrange_sink(Planner *p, MatrixSpace space, Exprs outputs, Expr sum)
     Sink sink = {coalesce_space(p->host, space, &outputs), .sum = sum};
     sink.outputs = outputs_from(p->cx, outputs);
     Iters all = space_iters(p->cx, &sink.space);
-    sink.contiguous = pace_along(p, outputs.at[0], all, LAST(sink.space.axes[ALONG_N]).var) <=
-                      pace_along(p, outputs.at[0], all, LAST(sink.space.axes[ALONG_M]).var);
+    sink.contiguous = matrix_pace(p, outputs.at[0], all, LAST(sink.space.axes[ALONG_N]).var) <=
+                      matrix_pace(p, outputs.at[0], all, LAST(sink.space.axes[ALONG_M]).var);
     return sink;
 }
 

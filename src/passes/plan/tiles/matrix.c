@@ -34,7 +34,7 @@ static void expect_unit_strides(const Planner *p, Map *values)
     }
 }
 
-double pace_along(Planner *p, Expr value, Iters all, Expr var)
+double matrix_pace(Planner *p, Expr value, Iters all, Expr var)
 {
     Ctx *cx = p->cx;
     Expr load = main_load(p, value);
@@ -164,7 +164,7 @@ Matrix measure_matrix(Planner *p, Expr given, Trust trust, MatrixSpace space, Ex
     Iters all = space_iters(cx, &space);
     double paces[2];
     for (int axis = 0; axis < 2; axis++)
-        paces[axis] = pace_along(p, value, all, LAST(space.axes[axis]).var);
+        paces[axis] = matrix_pace(p, value, all, LAST(space.axes[axis]).var);
     matrix.contiguous = paces[ALONG_OUTER] < paces[ALONG_K] ? ALONG_OUTER : ALONG_K;
     Expr load = main_load(p, value);
     int source_bytes = load ? element_bytes(load->type) : 0, own_bytes = element_bytes(value->type);

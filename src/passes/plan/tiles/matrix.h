@@ -39,7 +39,7 @@ typedef struct {
 
 /* How many elements of the largest buffer that `value` reads lie between neighbours along the iterator; infinite if it
  * does not move through that buffer, or jumps about. */
-double pace_along(Planner *p, Expr value, Iters all, Expr var);
+double matrix_pace(Planner *p, Expr value, Iters all, Expr var);
 /* Joins the iterators that `uses` allows, rewriting those, and gives each axis one at least. */
 MatrixSpace coalesce_space(Kernel *k, MatrixSpace space, Exprs *uses);
 Iters space_iters(Ctx *cx, const MatrixSpace *space);
