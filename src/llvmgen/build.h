@@ -31,7 +31,8 @@ typedef struct {
     /* Of the current kernel */
     LLVMValueRef function;
     LLVMMetadataRef debug_scope;
-    Map places; /* where each buffer is */
+    Expr counter; /* of the innermost loop around here; may be NULL */
+    Map places;   /* where each buffer is */
     KnownValues known;
 } Emitter;
 

@@ -1,4 +1,5 @@
 /* Buffers, addresses, loads and stores. */
+#include "ir/walk.h"
 #include "llvmgen/emit.h"
 
 enum { LOCAL_ALIGNMENT = 16 };
@@ -72,15 +73,35 @@ static int64_t take_constant_term(Expr *index)
     return (int64_t)(sum->op == OP_ADD ? term : 0 - term);
 }
 
+/* Takes the terms that change within the innermost loop out of `*index`, if others stay. NULL if there are no such. */
+static Expr take_moving_terms(Emitter *em, Expr *index)
+{
+    Ctx *cx = em->cx;
+    Expr sum = is_signed_widening(*index) ? (*index)->args[0] : *index, parts[2] = {NULL, NULL};
+    Exprs terms = {0};
+    flatten_chain(cx, OP_ADD, sum, &terms);
+    EACH (term, terms) {
+        Expr *part = &parts[(*term)->is_data || uses_var(*term, em->counter)];
+        *part = *part ? add(cx, *part, *term) : *term;
+    }
+    if (!parts[0] || !parts[1] || (sum->is_data && sum->type.scalar != SCALAR_I64))
+        return NULL;
+    *index = parts[0];
+    return parts[1];
+}
+
 /* The accesses of unrolled code differ by constants. Added last, these share the rest of the address, and become the
  * instructions' immediate offsets. No step is inbounds, since without its constant an index may lie outside the buffer.
- */
+ * In shared memory a ring's slot is added next to last, so that the thread's own part is computed before the loop. */
 LLVMValueRef emit_address(Emitter *em, Expr e)
 {
     Expr rest = e->args[0];
     int64_t term = take_constant_term(&rest);
-    LLVMValueRef base = term ? emit_expr(em, with_operands(em->cx, e, &rest)) : place_of(em, e->buffer)->base;
-    LLVMValueRef offset = emit_expr(em, term ? index_constant(em->cx, term) : e->args[0]);
+    Expr last = term ? index_constant(em->cx, term) : NULL;
+    if (!last && em->counter && e->buffer->scope == SCOPE_SHARED)
+        last = take_moving_terms(em, &rest);
+    LLVMValueRef base = last ? emit_expr(em, with_operands(em->cx, e, &rest)) : place_of(em, e->buffer)->base;
+    LLVMValueRef offset = emit_expr(em, last ? last : e->args[0]);
     return LLVMBuildGEP2(em->builder, storage_type(em, e->buffer->type), base, &offset, 1, "");
 }
 

@@ -65,7 +65,10 @@ static void emit_for(Emitter *em, Stmt s)
     enter_block(em, body);
     LLVMValueRef counter = LLVMBuildPhi(em->builder, LLVMTypeOf(first), "");
     bind_var(em, s->loop.var, counter);
+    Expr outer = em->counter;
+    em->counter = s->loop.var;
     emit_stmt(em, s->body);
+    em->counter = outer;
     forget_values_since(em, mark);
 
     LLVMValueRef next = add_counters(em, type, counter, int_like(em, counter, 1));

@@ -14,6 +14,7 @@ typedef struct {
     Accumulator accumulator;
     int steps; /* of the unit, in one tile */
     bool is_async;
+    Buffer slots; /* the one that is read and the one that is written, which a remainder would cost more to find */
 } TileKernel;
 
 typedef struct {
@@ -27,9 +28,28 @@ SharedTile ring_of(const Tiling *tiling, int side)
                         tiling->stages, !unit->is_opaque);
 }
 
-static Expr slot_of(const TileKernel *self, Expr number)
+typedef enum { READ_SLOT, WRITTEN_SLOT } SlotUse;
+
+static Expr slot_register(const TileKernel *self, SlotUse use)
 {
-    return floormod(self->builder->k.cx, number, self->tiling->stages);
+    return vector_at(self->builder->k.cx, self->slots, index_constant(self->builder->k.cx, use), 1);
+}
+
+static Expr slot_of(const TileKernel *self, SlotUse use, Expr number)
+{
+    Ctx *cx = self->builder->k.cx;
+    return is_int(number) ? number : cast(cx, TYPE(I64), slot_register(self, use));
+}
+
+/* The slot that was read is the next to be written. */
+static Stmt advance_slots(const TileKernel *self)
+{
+    Ctx *cx = self->builder->k.cx;
+    Expr read = slot_register(self, READ_SLOT), zero = constant(cx, read->type, 0);
+    Expr next = self->tiling->stages == 2
+                    ? binary(cx, OP_BIT_XOR, read, 1)
+                    : if_then_else(cx, equal(cx, read, self->tiling->stages - 1), zero, add(cx, read, 1));
+    return SEQ(cx, assign_element(cx, slot_register(self, WRITTEN_SLOT), read), assign_element(cx, read, next));
 }
 
 static Corner factor_corner(const TileKernel *self, int side, Expr number)
@@ -48,7 +68,7 @@ static Stmt start_tile(TileKernel *self, const Contraction *c, Expr number)
     Stmt starts[2];
     for (int side = 0; side < 2; side++) {
         Corner corner = factor_corner(self, side, number);
-        starts[side] = start_feed(&self->feeds[side], &corner, slot_of(self, number), is_wanted);
+        starts[side] = start_feed(&self->feeds[side], &corner, slot_of(self, WRITTEN_SLOT, number), is_wanted);
     }
     return SEQ(cx, starts[0], starts[1], self->is_async ? commit_async_copies(cx) : NULL);
 }
@@ -58,7 +78,7 @@ static Stmt finish_tile(const TileKernel *self, Expr number)
     Stmt finishes[2];
     for (int side = 0; side < 2; side++) {
         Corner corner = factor_corner(self, side, number);
-        finishes[side] = finish_feed(&self->feeds[side], &corner, slot_of(self, number));
+        finishes[side] = finish_feed(&self->feeds[side], &corner, slot_of(self, WRITTEN_SLOT, number));
     }
     return seq_from(self->builder->k.cx, finishes, 2);
 }
@@ -87,7 +107,7 @@ static Stmt load_step(const TileKernel *self, const FragmentSet *set, Expr numbe
         const Expr first[2] = {mul(cx, self->warp[side], tiling->tile[side] / tiling->warps[side]),
                                index_constant(cx, (int64_t)step * tiling->unit->depth)};
         loads[side] = load_fragments(self->builder, tiling->unit, side, set->of[side], &self->rings[side],
-                                     slot_of(self, number), first, self->lane);
+                                     slot_of(self, READ_SLOT, number), first, self->lane);
     }
     return seq_from(cx, loads, 2);
 }
@@ -125,7 +145,7 @@ static Stmt ring_loop(TileKernel *self, const Contraction *c, Expr number)
     assume_range(self->builder->k.an, number, index_constant(cx, 0), self->work.steps);
     Expr ahead = add(cx, number, tiling->stages - 1);
     PUSH(cx, &body, SEQ(cx, start_tile(self, c, ahead), keep_order(self)));
-    Stmt turn = SEQ(cx, keep_order(self), finish_tile(self, ahead), publish_tile(self));
+    Stmt turn = SEQ(cx, keep_order(self), finish_tile(self, ahead), publish_tile(self), advance_slots(self));
     for (int step = 0; step < self->steps; step++) {
         bool is_last = step == self->steps - 1;
         if (!tiling->looks_ahead)
@@ -165,8 +185,8 @@ static Stmt ping_pong_loop(TileKernel *self, const Contraction *c, Expr number, 
     }
     Stmt start = start_tile(self, c, add(cx, number, 2)),
          meet = SEQ(cx, keep_order(self), barrier(cx), keep_order(self));
-    Stmt body = SEQ(cx, seq(cx, loads), finish_tile(self, add(cx, number, 1)), start, meet, set_priority(cx, 1),
-                    seq(cx, products), set_priority(cx, 0), meet);
+    Stmt body = SEQ(cx, seq(cx, loads), finish_tile(self, add(cx, number, 1)), start, advance_slots(self), meet,
+                    set_priority(cx, 1), seq(cx, products), set_priority(cx, 0), meet);
     forget_since(self->builder->k.an, mark);
     return SEQ(cx, before, for_loop(cx, LOOP_SERIAL, number, self->work.steps, body),
                guarded(cx, unary(cx, OP_NOT, is_late), barrier(cx)));
@@ -198,6 +218,11 @@ Stmt build_tile_kernel(Builder *b, const Contraction *c, const void *parameters)
     }
     self.accumulator = new_accumulator(b, tiling->unit, pieces);
 
+    self.slots = new_registers(b, "slots", TYPE(I32), 2);
+    Exprs first_slots = EXPRS(cx, constant(cx, TYPE(I32), 0), constant(cx, TYPE(I32), tiling->stages - 1));
+    Stmt reset = assign_elements(cx, EXPRS(cx, slot_register(&self, READ_SLOT), slot_register(&self, WRITTEN_SLOT)),
+                                 first_slots);
+
     Expr number = new_index(cx, "k_tile");
     Stmt loop = tiling->ping_pongs ? ping_pong_loop(&self, c, number, less_equal(cx, threads / 2, thread))
                                    : ring_loop(&self, c, number);
@@ -211,6 +236,6 @@ Stmt build_tile_kernel(Builder *b, const Contraction *c, const void *parameters)
     b->shared_top = 0;
     Corner corner = {self.work.sink_batch,
                      {mul(cx, self.work.tile[0], tiling->tile[0]), mul(cx, self.work.tile[1], tiling->tile[1])}};
-    return SEQ(cx, clear_sums(cx, &self.accumulator), guarded(cx, less(cx, 0, self.work.steps), loop),
+    return SEQ(cx, reset, clear_sums(cx, &self.accumulator), guarded(cx, less(cx, 0, self.work.steps), loop),
                settle_sums(cx, &self.accumulator), drain_tile(b, &c->sink, &drain, &corner));
 }
