@@ -145,12 +145,14 @@ def triton_kernel(workload: Workload) -> str | None:
         return None
     if isinstance(operator, Attention):
         return f"attention-{operator.width}" if operator.width in (64, 128) else None
-    return f"gemm-{operator.inputs if isinstance(operator, Gemm) and operator.inputs != 'bf16' else 'f16'}"
+    return (
+        f"gemm-{operator.inputs.replace('bf', 'f')}-{operator.layout}" if isinstance(operator, Gemm) else "gemm-f16-nt"
+    )
 
 
 def triton_loops(python: str | None, pairs: list[tuple[Workload, str]]) -> list[float | None]:
     wanted = [f"{kernel}:{target}" if (kernel := triton_kernel(workload)) else "" for workload, target in pairs]
-    known = {f"gemm-f16:{target}": others for target, others in TRITON_GEMM.items()}
+    known = {each: TRITON_GEMM.get(each.split(":")[1]) for each in wanted if each.startswith("gemm-f16")}
     if python and any(wanted):
         command = [python, "-B", str(Path(__file__).with_name("triton_loops.py")), *sorted(set(wanted) - {""})]
         known = json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)
