@@ -27,7 +27,7 @@ include(cmake/Rooms.cmake)
 find_package(PkgConfig REQUIRED)
 enable_testing()
 
-foreach(folder src/base src/ir src/passes src/llvmgen src/runtime src/sim src/api src/cli examples bench tests)
+foreach(folder src/base src/ir src/passes src/llvmgen src/runtime src/sim src/api src/rt src/cli examples bench tests)
   if(EXISTS ${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt)
     add_subdirectory(${folder})
   endif()

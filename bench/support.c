@@ -76,6 +76,7 @@ tirc_status compile_gemm(const char *path, const char *source, const char *targe
 {
     tirc_setting sizes[] = {{"m", tirc_int(mnk[0])}, {"n", tirc_int(mnk[1])}, {"k", tirc_int(mnk[2])}};
     tirc_compile_options options = {.struct_size = sizeof(options),
+                                    .no_cache = true,
                                     .file = path,
                                     .target = target,
                                     .constants = sizes,

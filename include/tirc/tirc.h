@@ -5,7 +5,9 @@
  * Structs   Those that start with `struct_size` may grow: zero them and set it to their sizeof. Options may be NULL.
  *           Those that tirc hands out by pointer may grow too, and live as long as the handle that they describe.
  * Ownership Nothing that is passed in is kept, except handles. Functions that free accept NULL.
- * Threads   Different handles may be used at the same time. A module is for one thread at a time. */
+ * Threads   Different handles may be used at the same time. A module is for one thread at a time; a device and an
+ *           executable may be shared.
+ * libtirc_rt has the functions that need no compiler or simulator; docs/modules.md lists them. */
 #ifndef TIRC_TIRC_H
 #define TIRC_TIRC_H
 
@@ -102,6 +104,10 @@ typedef struct {
     const tirc_setting *settings;
     size_t setting_count;
     void *stream; /* a CUstream or hipStream_t; NULL is the default stream */
+    /* Device memory, 256-byte aligned, of at least tirc_workspace_size bytes. It is in use until the kernels are done.
+     * If it is NULL, what is needed is allocated and freed in stream order. */
+    void *workspace;
+    size_t workspace_bytes;
 } tirc_call;
 
 /* Compiling -------------------------------------------------------------------------------------------------------- */
@@ -134,6 +140,9 @@ typedef struct {
     /* Lines of `DECISION: SETTINGS`, as tirc_explain lists them, for the planner to follow. One that names no decision
      * or no candidate is TIRC_ERROR_ARGUMENT. May be NULL. */
     const char *choices;
+    /* The folder of the cache; NULL for TIRC_CACHE's, or else tirc's under the XDG cache folder. */
+    const char *cache_folder;
+    bool no_cache; /* as TIRC_CACHE=off: neither read nor write it */
 } tirc_compile_options;
 
 TIRC_API tirc_status tirc_compile(const char *source, size_t size, const tirc_compile_options *options,
@@ -156,6 +165,7 @@ typedef struct {
     const tirc_param_info *const *params;
     size_t symbol_count;
     const char *const *symbols; /* the symbolic sizes and strides that are not parameters */
+    bool is_from_cache;         /* its code for the driver was found there */
 } tirc_module_info;
 
 TIRC_API const tirc_module_info *tirc_module_describe(const tirc_module *module);
@@ -167,7 +177,8 @@ typedef enum {
     TIRC_FORMAT_PTX = 3,   /* NVIDIA only */
     TIRC_FORMAT_ASM = 4,   /* the target's text: PTX or AMDGCN */
     TIRC_FORMAT_HSACO = 5, /* AMD only: a linked code object */
-    TIRC_FORMAT_TRACE = 6  /* the steps that tirc_schedule has taken, with their decisions */
+    TIRC_FORMAT_TRACE = 6, /* the steps that tirc_schedule has taken, with their decisions */
+    TIRC_FORMAT_MODULE = 7 /* as tirc_save */
 } tirc_format;
 
 /* A NUL follows the last byte, and `size` may be NULL. Free `*bytes` with tirc_free. */
@@ -226,6 +237,7 @@ typedef struct {
     /* Called between blocks, on the thread that launches. */
     void (*progress)(void *data, const char *kernel, uint64_t done, uint64_t total);
     void *progress_data;
+    int processors; /* that kernels are told of; 0 for 4, or with `counts` or `max_blocks` for the target's */
 } tirc_device_options;
 
 typedef struct {
@@ -235,6 +247,7 @@ typedef struct {
     DLDevice dlpack;         /* what tensors in its memory say; the simulator's memory is the host's */
 } tirc_device_info;
 
+/* For CUDA it takes the calling thread's current context if that is on the device, and else the primary one. */
 TIRC_API tirc_status tirc_device_open(const tirc_device_options *options, tirc_device **device, tirc_error *error);
 /* Free its memory and its executables first. */
 TIRC_API void tirc_device_close(tirc_device *device);
@@ -252,6 +265,28 @@ TIRC_API tirc_status tirc_synchronize(tirc_device *device, void *stream, tirc_er
 TIRC_API tirc_status tirc_time(tirc_device *device, void *stream, tirc_status (*enqueue)(void *data, tirc_error *error),
                                void *data, double *seconds, tirc_error *error);
 
+/* Saved modules ---------------------------------------------------------------------------------------------------- */
+
+/* Saves one function, compiled for `count` different targets, in the format of docs/modules.md. Free `*bytes` with
+ * tirc_free. */
+TIRC_API tirc_status tirc_save(tirc_module *const *modules, size_t count, char **bytes, size_t *size,
+                               tirc_error *error);
+
+/* A saved module starts with these bytes, and no source does. */
+#define TIRC_MODULE_MAGIC "\x89tirc\r\n"
+
+/* With neither `device` nor `target`, the first of the saved targets is taken. */
+typedef struct {
+    size_t struct_size;
+    const char *file;          /* what errors call the saved module; it is never opened */
+    const tirc_device *device; /* take the newest target that it runs */
+    const char *target;        /* take this one */
+} tirc_open_options;
+
+/* A damaged module is TIRC_ERROR_SOURCE, and one without code for the device or target TIRC_ERROR_DEVICE. */
+TIRC_API tirc_status tirc_module_open(const void *bytes, size_t size, const tirc_open_options *options,
+                                      tirc_module **module, tirc_error *error);
+
 /* Launching -------------------------------------------------------------------------------------------------------- */
 
 /* The module and the device must outlive the executable. */
@@ -259,7 +294,13 @@ TIRC_API tirc_status tirc_load(tirc_module *module, tirc_device *device, tirc_ex
                                tirc_error *error);
 TIRC_API void tirc_executable_free(tirc_executable *executable);
 
-/* Checks the arguments, then puts the function's kernels on the call's stream. */
+/* The workspace that this call needs. It may be incomplete, as for tirc_infer_layout; data that it does not give is
+ * taken to be 16-byte aligned. */
+TIRC_API tirc_status tirc_workspace_size(const tirc_executable *executable, const tirc_call *call, size_t *bytes,
+                                         tirc_error *error);
+
+/* Checks the arguments, then puts the function's kernels on the call's stream. On a GPU it never waits, allocates only
+ * workspace that the call does not bring, and can be captured in a graph. */
 TIRC_API tirc_status tirc_launch(const tirc_executable *executable, const tirc_call *call, tirc_error *error);
 
 /* What a simulator that counts has seen in all launches so far, as JSON. Free `*json` with tirc_free. */

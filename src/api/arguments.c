@@ -128,6 +128,8 @@ static void *read_call(Ctx *cx, Binding *binding, const Plan *plan, const tirc_c
     if (call.arg_count != (size_t)plan->params.count && (place || call.arg_count))
         fail(cx, NO_LOC, "%s takes %d arguments, but was given %zu", plan->name, plan->params.count, call.arg_count);
     begin_binding(cx, binding, plan);
+    binding->workspace = (uintptr_t)call.workspace;
+    binding->workspace_bytes = call.workspace_bytes;
     for (size_t i = 0; i < call.arg_count; i++)
         binding->args[i] = param_argument(cx, &plan->params.at[i], call.args[i], place);
     for (size_t i = 0; i < call.setting_count; i++) {

@@ -1,5 +1,5 @@
-#include "api/counts.h"
-
+#include "api/entry.h"
+#include "api/executable.h"
 #include "api/json.h"
 #include "sim/sim.h"
 
@@ -33,7 +33,7 @@ static void add_kernel(Ctx *cx, json_t *kernels, const char *name, KernelCounts 
     set_counts(cx, json_object_get(kernel, "total"), &total);
 }
 
-char *export_counts(Ctx *cx, const Plan *plan, DeviceModule *simulated)
+static char *export_counts(Ctx *cx, const Plan *plan, DeviceModule *simulated)
 {
     json_t *kernels = keep_json(cx, json_array());
     for (int i = 0; i < plan->kernels.count; i++) {
@@ -42,4 +42,25 @@ char *export_counts(Ctx *cx, const Plan *plan, DeviceModule *simulated)
             add_kernel(cx, kernels, plan->kernels.at[i].name, counts);
     }
     return export_json(cx, kernels);
+}
+
+typedef struct {
+    const tirc_executable *executable;
+    char **json;
+} CountsRequest;
+
+static void give_counts(Ctx *cx, void *data)
+{
+    const CountsRequest *request = data;
+    REQUIRE(cx, request, json);
+    *request->json = NULL;
+    REQUIRE(cx, request, executable);
+    if (request->executable->device->device->kind != DEVICE_SIM)
+        fail(cx, NO_LOC, "only the simulator counts");
+    *request->json = export_counts(cx, request->executable->plan, request->executable->loaded);
+}
+
+tirc_status tirc_counts(const tirc_executable *executable, char **json, tirc_error *error)
+{
+    return enter(give_counts, &(CountsRequest){executable, json}, error);
 }

@@ -115,8 +115,11 @@ static void open_device(Ctx *cx, void *data)
     read_tagged(cx, &options, sizeof options, request->options, "tirc_device_options");
     if ((unsigned)options.kind > TIRC_DEVICE_SIM)
         fail(cx, NO_LOC, "there is no kind of device number %d", (int)options.kind);
+    if (options.processors < 0)
+        fail(cx, NO_LOC, "`processors` must not be negative");
     Search search = {options.kind, options.ordinal, options.target ? named_target(cx, options.target) : NULL,
                      .simulation = {.counts = options.counts,
+                                    .processors = options.processors,
                                     .max_blocks = options.max_blocks,
                                     .progress = options.progress,
                                     .progress_data = options.progress_data}};

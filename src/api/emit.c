@@ -19,7 +19,10 @@ static Bytes script_of(Ctx *cx, const tirc_module *module, const Func *func)
 static Bytes bytes_in_format(Ctx *cx, tirc_module *module, tirc_format format)
 {
     const Target *target = module->target;
+    if (format == TIRC_FORMAT_TIR || format == TIRC_FORMAT_LOWERED || format == TIRC_FORMAT_TRACE)
+        require_compiled(cx, use_module(cx, module), "loops to print");
     switch (format) {
+    case TIRC_FORMAT_MODULE: return save_modules(cx, &module, 1);
     case TIRC_FORMAT_TIR: return script_of(cx, module, module->func);
     case TIRC_FORMAT_LOWERED: return script_of(cx, module, module_lowered(cx, module)->func);
     case TIRC_FORMAT_TRACE: return bytes_of_text(print_trace(cx, module->trace ? module->trace : &(Trace){0}));
@@ -49,7 +52,7 @@ static void emit(Ctx *cx, void *data)
     Emit *request = data;
     REQUIRE(cx, request, bytes);
     *request->bytes = NULL;
-    Bytes bytes = bytes_in_format(cx, use_module(cx, request->module), request->format);
+    Bytes bytes = bytes_in_format(cx, checked_module(cx, request->module), request->format);
     *request->bytes = export_bytes(cx, bytes);
     request->size = bytes.size;
 }

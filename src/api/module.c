@@ -12,25 +12,30 @@
 #include <stdlib.h>
 #include <string.h>
 
-tirc_module *use_module(Ctx *cx, tirc_module *module)
+static void parse_module(Ctx *cx, tirc_module *module);
+
+void require_compiled(Ctx *cx, const tirc_module *module, const char *what)
 {
-    if (!module)
-        refuse_null(cx, "module");
-    name_source(cx, module->file);
-    return module;
+    if (module->is_opened) {
+        blame(cx, TIRC_ERROR_USAGE);
+        fail(cx, NO_LOC, "a saved module has no %s: compile the source for that", what);
+    }
 }
 
-void take_step(Ctx *cx, tirc_module *module, void (*step)(Ctx *cx, void *data), void *data, tirc_status failure)
+static void parse_saved_meaning(Ctx *cx, tirc_module *module)
 {
-    if (!protect(&module->cx, step, data)) {
-        blame(cx, failure);
-        fail(cx, module->cx.error_loc, "%s", module->cx.error);
-    }
+    const Func *func = parse_script(cx, module->saved_meaning, NULL);
+    verify(cx, func, FORM_BLOCK);
+    if ((size_t)func->params.count != module->info.param_count)
+        fail(cx, NO_LOC, "the saved module is damaged: its function has other parameters than its plan");
+    module->meaning = module->func = func;
 }
 
 static void make_signature(Ctx *cx, void *data)
 {
     tirc_module *module = data;
+    if (module->is_opened)
+        parse_saved_meaning(cx, module);
     Func hollow = *module->func;
     hollow.body = nothing(cx);
     Plan *plan = ctx_copy(cx, lower(cx, &hollow, module->target, NULL).plan, 1, sizeof(Plan));
@@ -45,9 +50,16 @@ static void make_signature(Ctx *cx, void *data)
 
 const Plan *module_signature(Ctx *cx, tirc_module *module)
 {
+    if (module->is_opened)
+        name_source(cx, "<saved function>"); /* its lines are not those of the source */
     if (!module->signature)
         take_step(cx, module, make_signature, module, TIRC_ERROR_SOURCE);
     return module->signature;
+}
+
+const Plan *module_interface(Ctx *cx, tirc_module *module)
+{
+    return module->driver_plan ? module->driver_plan : module_signature(cx, module);
 }
 
 static void make_lowered(Ctx *cx, void *data)
@@ -70,6 +82,7 @@ static void check_schedule(Ctx *cx, void *trace)
 
 const Lowered *module_lowered(Ctx *cx, tirc_module *module)
 {
+    parse_module(cx, module);
     if (!module->lowered.plan && module->trace) {
         name_source(cx, module->trace_file);
         take_step(cx, module, check_schedule, module->trace, TIRC_ERROR_SOURCE);
@@ -100,12 +113,45 @@ static void make_code(Ctx *cx, void *data)
     }
 }
 
+static bool take_from_cache(tirc_module *module)
+{
+    SavedModule found;
+    if (!look_up_module(&module->cx, &module->cache, &found))
+        return false;
+    module->driver_plan = found.targets.at[0].plan;
+    module->code[driver_code_kind(module->target)] = found.targets.at[0].code;
+    if (!module->info.name)
+        module->info = found.info;
+    module->info.target = module->target->name;
+    module->info.is_from_cache = true;
+    return true;
+}
+
+static void put_in_cache(const tirc_module *module)
+{
+    SavedTarget target = {module->driver_plan, module->code[driver_code_kind(module->target)], {0}};
+    store_module(&module->cache, (SavedModule){.info = module->info, .targets = {&target, 1, 1}});
+}
+
 Bytes module_code(Ctx *cx, tirc_module *module, CodeKind kind)
 {
+    bool is_for_driver = kind == driver_code_kind(module->target);
+    if (module->code[kind].at || (is_for_driver && !module->lowered.plan && take_from_cache(module)))
+        return module->code[kind];
+    require_compiled(cx, module, "code in this format");
     module_lowered(cx, module);
-    if (!module->code[kind].at)
-        take_step(cx, module, make_code, &(CodeStep){module, kind}, TIRC_ERROR_SOURCE);
+    take_step(cx, module, make_code, &(CodeStep){module, kind}, TIRC_ERROR_SOURCE);
+    if (is_for_driver) {
+        module->driver_plan = module->lowered.plan;
+        put_in_cache(module);
+    }
     return module->code[kind];
+}
+
+Loadable module_loadable(Ctx *cx, tirc_module *module, bool is_simulated)
+{
+    Bytes code = module_code(cx, module, is_simulated ? CODE_LLVM_BITCODE : driver_code_kind(module->target));
+    return (Loadable){is_simulated ? module->lowered.plan : module->driver_plan, code};
 }
 
 /* Compiling -------------------------------------------------------------------------------------------------------- */
@@ -134,8 +180,12 @@ static const tirc_param_info *describe_param(Ctx *cx, Param param, Footprint use
 static void verify_and_describe(Ctx *cx, void *data)
 {
     tirc_module *module = data;
-    const Func *func = module->meaning = module->func;
+    const Func *func = module->func;
     verify(cx, func, FORM_BLOCK);
+    if (module->info.name) {
+        module->meaning = func;
+        return;
+    }
     Footprint used = footprint(cx, func->body);
     VEC(const tirc_param_info *) params = {0};
     EACH (param, func->params)
@@ -150,6 +200,7 @@ static void verify_and_describe(Ctx *cx, void *data)
                                       .params = params.at,
                                       .symbol_count = (size_t)symbols.count,
                                       .symbols = symbols.at};
+    module->meaning = func;
 }
 
 typedef struct {
@@ -160,20 +211,36 @@ typedef struct {
     tirc_module *result;
 } Compile;
 
-static void parse_source(Ctx *cx, void *data)
+static const char *kept_text(Ctx *cx, const char *text)
+{
+    return text ? format_text(cx, "%s", text) : NULL;
+}
+
+static void keep_request(Ctx *cx, void *data)
 {
     const Compile *request = data;
+    const tirc_compile_options *given = &request->options;
     tirc_module *module = request->result;
-    module->file = format_text(cx, "%s", request->options.file);
-    module->written = module->func = parse_script(cx, request->source, request->options.function);
+    tirc_setting *constants = ctx_copy(cx, given->constants, given->constant_count, sizeof(tirc_setting));
+    for (size_t i = 0; i < given->constant_count; i++)
+        constants[i].name = kept_text(cx, constants[i].name);
+    module->file = kept_text(cx, given->file);
+    module->source = (Bytes){ctx_copy(cx, request->source.at, request->source.size, 1), request->source.size};
+    module->options = (tirc_compile_options){
+        .function = kept_text(cx, given->function), .constants = constants, .constant_count = given->constant_count};
+    module->cache = find_cache_place(cx, request->source, given, module->target);
+}
+
+static void parse_source(Ctx *cx, void *data)
+{
+    tirc_module *module = data;
+    module->written = module->func = parse_script(cx, module->source, module->options.function);
 }
 
 static void apply_constants(Ctx *cx, void *data)
 {
-    const Compile *request = data;
-    tirc_module *module = request->result;
-    module->constants =
-        resolve_constants(cx, module->func, request->options.constants, request->options.constant_count);
+    tirc_module *module = data;
+    module->constants = resolve_constants(cx, module->func, module->options.constants, module->options.constant_count);
     module->func = specialize(cx, module->func, &module->constants);
 }
 
@@ -183,9 +250,20 @@ static void read_choices(Ctx *cx, void *data)
     request->result->choices = parse_choices(cx, request->options.choices);
 }
 
-static void free_module(void *module)
+static void parse_module(Ctx *cx, tirc_module *module)
 {
-    tirc_module_free(module);
+    if (module->meaning || module->is_opened)
+        return;
+    take_step(cx, module, parse_source, module, TIRC_ERROR_SOURCE);
+    if (module->options.constant_count)
+        take_step(cx, module, apply_constants, module, TIRC_ERROR_ARGUMENT);
+    take_step(cx, module, verify_and_describe, module, TIRC_ERROR_SOURCE);
+}
+
+tirc_module *use_module(Ctx *cx, tirc_module *module)
+{
+    parse_module(cx, checked_module(cx, module));
+    return module;
 }
 
 static const char *source_name(const char *file)
@@ -218,16 +296,15 @@ static void compile(Ctx *cx, void *data)
     options->file = source_name(options->file);
     name_source(cx, options->file);
     blame(cx, TIRC_ERROR_SOURCE);
-    tirc_module *module = request->result = allocate_result(cx, sizeof *module);
-    Cleanup *unless_done = defer(cx, free_module, module);
+    Cleanup *unless_done = new_module_handle(cx, &request->result);
+    tirc_module *module = request->result;
     module->target = target;
-    take_step(cx, module, parse_source, request, TIRC_ERROR_SOURCE);
-    if (options->constant_count)
-        take_step(cx, module, apply_constants, request, TIRC_ERROR_ARGUMENT);
+    take_step(cx, module, keep_request, request, TIRC_ERROR_SOURCE);
     if (options->choices)
         take_step(cx, module, read_choices, request, TIRC_ERROR_ARGUMENT);
-    take_step(cx, module, verify_and_describe, module, TIRC_ERROR_SOURCE);
-    if (!options->lazy)
+    if (options->lazy)
+        parse_module(cx, module);
+    else
         module_code(cx, module, driver_code_kind(target));
     cleanup_cancel(unless_done);
     *request->module = module;
@@ -237,18 +314,6 @@ tirc_status tirc_compile(const char *source, size_t size, const tirc_compile_opt
                          tirc_error *error)
 {
     return enter(compile, &(Compile){.source = {source, size}, .given = options, .module = module}, error);
-}
-
-void tirc_module_free(tirc_module *module)
-{
-    if (module)
-        ctx_release(&module->cx);
-    free(module);
-}
-
-const tirc_module_info *tirc_module_describe(const tirc_module *module)
-{
-    return module ? &module->info : NULL;
 }
 
 typedef struct {

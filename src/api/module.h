@@ -1,6 +1,7 @@
 /* A module is a function and what has been made of it so far. Each step is taken when it is first needed. */
 #pragma once
 
+#include "api/cache.h"
 #include "llvmgen/llvmgen.h"
 #include "passes/lower/lower.h"
 #include "passes/schedule/trace.h"
@@ -11,6 +12,11 @@ struct tirc_module {
     Ctx cx; /* holds all of the below */
     const char *file;
     const Target *target;
+    Bytes source; /* this and the next are kept while a hit in the cache puts off parsing */
+    tirc_compile_options options;
+    CachePlace cache;
+    bool is_opened; /* from a saved module: it has a plan and code, and cannot make more */
+    Bytes saved_meaning;
     const Func *written; /* before `constants` took the place of sizes: what a trace is for */
     Map constants;
     const Func *meaning; /* what the evaluator runs */
@@ -23,10 +29,15 @@ struct tirc_module {
     Lowered lowered;
     GpuModule *llvm;
     Bytes code[CODE_OBJECT + 1];
+    const Plan *driver_plan; /* that of the code which the driver loads, once there is any */
 };
 
 /* Starts a public function's work on a module: checks the handle, and names its source in errors. */
+tirc_module *checked_module(Ctx *cx, tirc_module *module);
+/* The same, for work on its function, which a module from the cache has yet to parse. */
 tirc_module *use_module(Ctx *cx, tirc_module *module);
+/* An empty one, and the cleanup that frees it. */
+Cleanup *new_module_handle(Ctx *cx, tirc_module **module);
 
 /* These take the context that enter() made, and fail in it. */
 /* Runs the step in the module's own context, so that what it makes stays. */
@@ -35,6 +46,20 @@ void take_step(Ctx *cx, tirc_module *module, void (*step)(Ctx *cx, void *data), 
 const Plan *module_signature(Ctx *cx, tirc_module *module);
 const Lowered *module_lowered(Ctx *cx, tirc_module *module);
 Bytes module_code(Ctx *cx, tirc_module *module, CodeKind kind);
+
+/* Fails if the module was opened, and so lacks what is named. */
+void require_compiled(Ctx *cx, const tirc_module *module, const char *what);
+Bytes save_modules(Ctx *cx, tirc_module *const *modules, size_t count);
+
+typedef struct {
+    const Plan *plan;
+    Bytes code;
+} Loadable;
+
+/* libtirc_rt has its own versions of these two. They parse only if they must. */
+Loadable module_loadable(Ctx *cx, tirc_module *module, bool is_simulated);
+/* Any plan with the function's parameters. */
+const Plan *module_interface(Ctx *cx, tirc_module *module);
 
 /* What the vendor's driver loads. */
 static inline CodeKind driver_code_kind(const Target *target)

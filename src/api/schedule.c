@@ -49,11 +49,18 @@ static void schedule_module(Ctx *cx, void *data)
     request->trace.at = request->trace.at ? request->trace.at : "";
     read_tagged(cx, &request->options, sizeof request->options, request->given, "tirc_schedule_options");
     tirc_module *module = use_module(cx, request->module);
-    if (module->lowered.plan)
+    require_compiled(cx, module, "loops to schedule");
+    if (module->lowered.plan || module->driver_plan)
         fail(cx, NO_LOC, "the module's code has been made: compile it with `lazy`, and schedule it first");
     take_step(cx, module, start, request, TIRC_ERROR_SOURCE);
     name_source(cx, module->trace_file);
+    /* After a refusal the text no longer says which steps were taken. */
+    CachePlace cache = module->cache;
+    module->cache.path = NULL;
     take_step(cx, module, replay_and_finish, request, TIRC_ERROR_SOURCE);
+    add_to_key(&cache, request->trace.at, request->trace.size);
+    add_to_key(&cache, &request->options.seed, sizeof request->options.seed);
+    module->cache = cache;
 }
 
 tirc_status tirc_schedule(tirc_module *module, const char *trace, size_t size, const tirc_schedule_options *options,

@@ -1,4 +1,5 @@
-/* The launch plan: all that the runtime knows of a compiled function, as plain data. */
+/* The launch plan: all that the runtime knows of a compiled function, as plain data. runtime/saved stores
+ * each member, and the numbers of the enumerators, so new ones go last. */
 #pragma once
 
 #include "base/containers.h"

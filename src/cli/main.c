@@ -1,16 +1,37 @@
 #include "commands.h"
 #include "source.h"
 
+#include <limits.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+static Contents save_for_targets(Source *source, const Options *options)
+{
+    tirc_module *modules[MAX_TARGETS] = {source->module};
+    for (size_t i = 1; i < options->target_count; i++) {
+        open_source(source, options, options->targets[i]);
+        modules[i] = source->module;
+    }
+    Contents saved = {0};
+    must(source, tirc_save(modules, options->target_count, &saved.at, &saved.size, &source->error));
+    for (size_t i = 0; i + 1 < options->target_count; i++)
+        tirc_module_free(modules[i]);
+    return saved;
+}
 
 static void compile_command(const Options *options)
 {
     Source source = {0};
     open_source(&source, options, options->target);
     OutputFile output = {.path = options->output};
-    must(&source, tirc_emit(source.module, options->format, &output.contents.at, &output.contents.size, &source.error));
+    if (options->target_count > 1)
+        output.contents = save_for_targets(&source, options);
+    else
+        must(&source,
+             tirc_emit(source.module, options->format, &output.contents.at, &output.contents.size, &source.error));
     write_files(&output, 1);
     tirc_free(output.contents.at);
     close_source(&source);
@@ -25,12 +46,26 @@ static void targets_command(void)
                target.warp_lanes, target.max_threads, target.max_shared_bytes / 1024);
 }
 
+/* Those who work on tirc time it and rebuild it all day, so in its build folder it caches only when told where. */
+static void keep_build_folder_uncached(void)
+{
+    static const char mark[] = "/CMakeCache.txt";
+    char path[PATH_MAX + sizeof mark] = "";
+    char *slash = readlink("/proc/self/exe", path, PATH_MAX) > 0 ? strrchr(path, '/') : NULL;
+    if (!slash || getenv("XDG_CACHE_HOME"))
+        return;
+    memcpy(slash, mark, sizeof mark);
+    if (access(path, F_OK) == 0)
+        setenv("TIRC_CACHE", "off", false);
+}
+
 int main(int argc, char **argv)
 {
     /* A write that fails must return, so that it is reported and temporary files are removed. */
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
 
+    keep_build_folder_uncached();
     Options options = parse_options(argc, argv);
     int status = EXIT_SUCCESS;
     switch (options.command) {

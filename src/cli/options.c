@@ -10,7 +10,7 @@
 
 const char help_text[] = "tirc compiles TensorIR, written as TVMScript, for NVIDIA and AMD GPUs, and runs it.\n"
                          "\n"
-                         "usage: tirc compile FILE [--emit tir|lowered|ll|ptx|asm|hsaco|trace] [-o OUT]\n"
+                         "usage: tirc compile FILE [--emit tir|lowered|ll|ptx|asm|hsaco|trace|module] [-o OUT]\n"
                          "       tirc run     FILE [--device auto|cuda|hip|sim|ref] [--in BUFFER=a.npy]...\n"
                          "                         [--out BUFFER=c.npy]... [--check] [--counts] [--blocks N] [--json]\n"
                          "       tirc explain FILE [--json]\n"
@@ -18,10 +18,12 @@ const char help_text[] = "tirc compiles TensorIR, written as TVMScript, for NVID
                          "       tirc targets\n"
                          "       tirc --help | --version\n"
                          "\n"
-                         "FILE is a Python file that holds @T.prim_func functions, or - for standard input.\n"
+                         "FILE is a Python file that holds @T.prim_func functions, or a saved module.\n"
+                         "Wherever a file is named, - is standard input or output.\n"
                          "\n"
                          "  --func NAME        the function, by its name or dotted path, if FILE has several\n"
-                         "  --target NAME      see `tirc targets`; the default is the GPU's, or else sm_80\n"
+                         "  --target NAME      see `tirc targets`; the default is the GPU's, or else sm_80;\n"
+                         "                     --emit module takes several, separated by commas\n"
                          "  --set NAME=VALUE   a symbolic size or a scalar parameter; `compile` makes it a constant\n"
                          "  --schedule TRACE   take the steps of this Python file first\n"
                          "  --seed NUMBER      for those that sample, and have no decision\n"
@@ -41,7 +43,7 @@ const char help_text[] = "tirc compiles TensorIR, written as TVMScript, for NVID
                          "Exit status: 0 success, 1 refused input or a failed check, 2 wrong usage.\n";
 
 static const char *const command_names[] = {"compile", "run", "explain", "bench", "targets", "help", NULL};
-static const char *const format_names[] = {"tir", "lowered", "ll", "ptx", "asm", "hsaco", "trace", NULL};
+static const char *const format_names[] = {"tir", "lowered", "ll", "ptx", "asm", "hsaco", "trace", "module", NULL};
 static const char *const device_names[] = {"auto", "cuda", "hip", "sim", "ref", NULL};
 enum { DEVICE_EVALUATOR = TIRC_DEVICE_SIM + 1 };
 
@@ -173,6 +175,28 @@ static void add_choice(Options *options, const char *choice)
     free(earlier);
 }
 
+static void add_targets(Options *options, char *list)
+{
+    options->has_target_list |= strchr(list, ',') != NULL;
+    for (const char *name; (name = strsep(&list, ","));) {
+        if (options->target_count == MAX_TARGETS)
+            wrong_usage("there are not so many targets");
+        options->targets[options->target_count++] = name;
+    }
+}
+
+/* Only a module takes several. Otherwise the last --target counts, as with any option. */
+static void settle_targets(Options *options)
+{
+    if (options->format != TIRC_FORMAT_MODULE && options->has_target_list)
+        wrong_usage("only --emit module takes several targets");
+    if (options->format != TIRC_FORMAT_MODULE && options->target_count) {
+        options->targets[0] = options->targets[options->target_count - 1];
+        options->target_count = 1;
+    }
+    options->target = options->targets[0];
+}
+
 static void set_device(Options *options, const char *name)
 {
     int device = choose("device", name, device_names);
@@ -204,7 +228,7 @@ static void take_option(Options *options, Option option, char *value)
 {
     switch (option) {
     case OPTION_FUNC: options->function = value; break;
-    case OPTION_TARGET: options->target = value; break;
+    case OPTION_TARGET: add_targets(options, value); break;
     case OPTION_SET: add_setting(options, value); break;
     case OPTION_SCHEDULE: options->schedule = value; break;
     case OPTION_SEED: options->seed = parse_seed(value); break;
@@ -274,6 +298,7 @@ Options parse_options(int argc, char **argv)
         take_option(&options, (Option)option, optarg);
     }
     take_operands(&options, argc - optind, argv + optind, seen);
+    settle_targets(&options);
     settle_counting(&options);
     return options;
 }

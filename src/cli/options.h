@@ -12,6 +12,8 @@ typedef enum {
     COMMAND_VERSION,
 } Command;
 
+enum { MAX_TARGETS = 64 };
+
 /* BUFFER=PATH */
 typedef struct {
     const char *buffer, *path;
@@ -25,7 +27,10 @@ typedef struct {
 typedef struct {
     Command command;
     const char *file, *function, *target, *output, *schedule;
-    char *choices; /* a line for each --choose, or NULL */
+    char *choices;                    /* a line for each --choose, or NULL */
+    const char *targets[MAX_TARGETS]; /* `target` is the first */
+    size_t target_count;
+    bool has_target_list;
     uint64_t seed;
     tirc_format format;
     tirc_device_kind device;

@@ -84,11 +84,11 @@ static char *ptxas_log(const char *target, const char *ptx)
 
 void add_registers(Source *source, json_t *kernels)
 {
-    if (!json_array_size(kernels))
+    bool is_amd = strncmp(source->info->target, "gfx", strlen("gfx")) == 0;
+    if (!json_array_size(kernels) || (is_amd && source->is_saved)) /* which has no assembly */
         return;
     char *code = NULL;
     must(source, tirc_emit(source->module, TIRC_FORMAT_ASM, &code, NULL, &source->error));
-    bool is_amd = strncmp(source->info->target, "gfx", strlen("gfx")) == 0;
     char *log = is_amd ? NULL : ptxas_log(source->info->target, code);
     for (size_t i = 0; (is_amd || log) && i < json_array_size(kernels); i++) {
         json_t *kernel = json_array_get(kernels, i);

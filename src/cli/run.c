@@ -48,6 +48,7 @@ static void begin_trial(Trial *trial, const Options *options)
     if (!options->on_evaluator)
         trial->device = open_device(&trial->source, options, &trial->progress);
     const tirc_device_info *device = tirc_device_describe(trial->device);
+    trial->source.device = trial->device;
     open_source(&trial->source, options, device ? device->target : evaluator_target(options));
     for (size_t i = 0; i < options->outputs.count; i++) {
         find_buffer(&trial->source, "--out", options->outputs.at[i].buffer);
@@ -55,16 +56,17 @@ static void begin_trial(Trial *trial, const Options *options)
             trial->report = stderr;
     }
     const char *name = trial->source.info->name;
-    trial->json = allocated(device ? json_pack("{ss ss ss ss}", "function", name, "device", device_name(device->kind),
-                                               "device_description", device->description, "target", device->target)
-                                   : json_pack("{ss ss}", "function", name, "device", "ref"));
+    trial->json =
+        allocated(device ? json_pack("{ss ss ss ss}", "function", name, "device", device_name(device->kind),
+                                     "device_description", device->description, "target", trial->source.info->target)
+                         : json_pack("{ss ss}", "function", name, "device", "ref"));
 }
 
 static void run_trial(Trial *trial)
 {
     const tirc_device_info *device = tirc_device_describe(trial->device);
     if (device && trial->options->device == TIRC_DEVICE_AUTO)
-        fprintf(stderr, "tirc: running %s code on %s: %s\n", device->target, device_name(device->kind),
+        fprintf(stderr, "tirc: running %s code on %s: %s\n", trial->source.info->target, device_name(device->kind),
                 device->description);
     run_workload(&trial->workload, &trial->source, trial->options, trial->device);
     end_progress(&trial->progress);

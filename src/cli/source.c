@@ -13,15 +13,32 @@ static const char *name_in_errors(const char *path)
 
 static void apply_schedule(Source *source, const Options *options)
 {
-    source->trace = read_file(options->schedule);
+    if (!source->trace.at)
+        source->trace = read_file(options->schedule);
     source->trace_name = name_in_errors(options->schedule);
     tirc_schedule_options schedule = {sizeof schedule, source->trace_name, options->seed};
     must(source, tirc_schedule(source->module, source->trace.at, source->trace.size, &schedule, &source->error));
 }
 
+static void open_saved(Source *source, const Options *options, const char *target)
+{
+    if (options->function || options->schedule || options->choices ||
+        (options->command == COMMAND_COMPILE && options->setting_count))
+        wrong_usage("%s is a saved module, whose function is chosen, scheduled and compiled", options->file);
+    tirc_open_options open = {sizeof open, name_in_errors(options->file), source->device, target};
+    must(source, tirc_module_open(source->text.at, source->text.size, &open, &source->module, &source->error));
+    source->info = tirc_module_describe(source->module);
+}
+
 void open_source(Source *source, const Options *options, const char *target)
 {
-    source->text = read_file(options->file);
+    if (!source->text.at)
+        source->text = read_file(options->file);
+    source->is_saved = strncmp(source->text.at, TIRC_MODULE_MAGIC, strlen(TIRC_MODULE_MAGIC)) == 0;
+    if (source->is_saved) {
+        open_saved(source, options, options->target ? target : NULL);
+        return;
+    }
     tirc_compile_options compile = {.struct_size = sizeof compile,
                                     .file = name_in_errors(options->file),
                                     .function = options->function,
@@ -100,7 +117,7 @@ void print_error(const Source *source, const char *severity)
     fprintf(stderr, ": %s: %s\n", severity, error->cause);
     bool is_in_trace = source->trace_name && strcmp(error->file, source->trace_name) == 0;
     const char *text = is_in_trace ? source->trace.at : source->text.at;
-    const char *line = error->line && text ? find_line(text, error->line) : NULL;
+    const char *line = error->line && text && !source->is_saved ? find_line(text, error->line) : NULL;
     if (line)
         print_excerpt(line, error->column);
 }

@@ -7,12 +7,15 @@
 typedef struct {
     Contents text, trace;
     const char *trace_name;
+    bool is_saved;             /* `text` is a saved module */
+    const tirc_device *device; /* if set before opening, a saved module's target is one that it runs */
     tirc_module *module;
     const tirc_module_info *info;
     tirc_error error; /* for every call of the library to fill */
 } Source;
 
-/* Only parses and schedules. `target` may be NULL. */
+/* Only parses and schedules. `target` may be NULL. Files are read once, so it may be called again for another
+ * target, after which the earlier module is the caller's. */
 void open_source(Source *source, const Options *options, const char *target);
 void close_source(Source *source);
 

@@ -1,1 +1,1 @@
-tirc_room(runtime tirc_base ${CMAKE_DL_LIBS})
+tirc_room(runtime tirc_base -l:libxxhash.a ${CMAKE_DL_LIBS})

@@ -18,6 +18,7 @@ void register_test(const TTest *test, int repeats)
 
 int main(void)
 {
+    setenv("TIRC_CACHE", "off", 1); /* a test of the cache gives it a folder of its own */
     SRunner *runner = srunner_create(suite);
     srunner_run_all(runner, CK_ENV);
     int ran = srunner_ntests_run(runner);
