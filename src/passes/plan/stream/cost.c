@@ -31,6 +31,8 @@ double predicted_seconds(const Builder *b, Effort effort)
     double turns = ceil(effort.blocks / chip->processors); /* the blocks of the busiest processor */
     double memory = memory_seconds(target, effort.bytes, INFINITY);
     memory *= fmax(turns * chip->processors / effort.blocks / SHARES_OF_BANDWIDTH, 1);
+    /* The last blocks leave memory partly idle. */
+    memory *= 1 + 0.1 / turns;
     double waiting = fmax(turns / resident, 1) * effort.waits * LATENCY_SECONDS + turns * BLOCK_START_SECONDS;
     double issuing = turns * fmax(effort.threads, chip->scalar_macs) * (effort.instructions + SETUP_INSTRUCTIONS) /
                      (chip->scalar_macs * chip->gigahertz * 1e9);

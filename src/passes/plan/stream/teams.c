@@ -18,7 +18,7 @@ enum {
     LONG_ROW_BYTES = 128 << 10,
     ACROSS_BYTES = 512, /* of each column that one block takes, when that is as much as it can */
     BASE_REGISTERS = 18,
-    MAX_SPLITS = 4096,
+
 };
 
 /* What a byte costs that comes from the last cache, and one that all blocks read, against one from device memory. */
@@ -33,6 +33,14 @@ typedef struct {
     double instructions; /* for each point, in all sweeps */
 } Keeper;
 
+/* A candidate. The sizes that it depends on are those that the model expects. */
+typedef struct {
+    Teams teams; /* without its team and splits */
+    int team;
+    bool is_fitted;  /* the team follows the row's length */
+    int64_t filling; /* the blocks that splitting aims for; 0 if rows are not split */
+} Option;
+
 typedef struct {
     Builder *builder;
     Space space;
@@ -40,9 +48,11 @@ typedef struct {
     Wanted wanted;
     Expr main;
     double rows, columns;
-    double bytes, point_bytes; /* all that is touched, and what a sweep loads for each point */
-    double common_bytes;       /* of those, what neighbouring rows share */
-    int member_bytes;          /* of the largest pass */
+    bool has_static_columns;
+    double inner_steps, inner_step_bytes; /* of the main load, along the iterator that it is most contiguous in */
+    double bytes, point_bytes;            /* all that is touched, and what a sweep loads for each point */
+    double common_bytes;                  /* of those, what neighbouring rows share */
+    int member_bytes;                     /* of the largest pass */
     Keeper keepers[KEEP_COSTLY + 1];
     Candidates candidates;
 } Search;
@@ -71,9 +81,12 @@ int64_t trip_columns(const Teams *teams)
     return (is_int(teams->team) ? teams->team->integer : teams->threads) * teams->slots * teams->column_lanes;
 }
 
-static double likely(const Search *search, Expr size)
+static double likely_splits(const Search *search, const Option *option)
 {
-    return likely_value(search->space.planner, search->space.given, size);
+    const Teams *t = &option->teams;
+    double blocks = ceil(search->rows * option->team / t->threads / t->row_lanes);
+    double trips = ceil(search->columns / option->team / t->slots / t->column_lanes);
+    return fmax(fmin(floor((double)option->filling / blocks), trips), 1);
 }
 
 static double exchange_waits(const Teams *t, double team, int warp)
@@ -86,16 +99,13 @@ static double exchange_waits(const Teams *t, double team, int warp)
 /* How much of the main load neighbouring threads read in one piece. */
 static double memory_overhead(const Search *search, const Teams *t, double team)
 {
-    if (!search->main)
-        return 1;
-    Iter inner = t->is_across ? LAST(search->program->rows) : LAST(search->program->columns);
-    double step = element_bytes(search->main->type) * fmin(pace_along(search->space, search->main, inner), 1);
+    double step = search->inner_step_bytes;
     if (step == 0)
         return 1;
     if (t->takes_all && !t->is_across)
-        return 1 + fmax(likely(search, inner.extent) * t->row_lanes * step - VECTOR_BYTES, 0) / 256;
+        return 1 + fmax(search->inner_steps * t->row_lanes * step - VECTOR_BYTES, 0) / 256;
     double steps = t->is_across ? t->threads / team * t->row_lanes : team * t->column_lanes;
-    return steps >= likely(search, inner.extent) ? 1 : piece_overhead(steps * step);
+    return steps >= search->inner_steps ? 1 : piece_overhead(steps * step);
 }
 
 static double reread_bytes(const Search *search, const Teams *t, double rows_in_progress)
@@ -103,16 +113,17 @@ static double reread_bytes(const Search *search, const Teams *t, double rows_in_
     if (t->home != HOME_NONE)
         return 0;
     double row = search->columns * (search->point_bytes - search->common_bytes);
-    double in_progress = row * (t->splits ? search->rows : rows_in_progress);
+    double in_progress = row * rows_in_progress;
     bool is_cached = in_progress < search->builder->k.target->hardware.cache_mib * 0x1p20 / 3;
     return (sweep_count(search->program) - 1) * search->rows * row * (is_cached ? CACHED_PRICE : 1);
 }
 
-static double teams_seconds(const Search *search, const Teams *t)
+static double option_seconds(const Search *search, const Option *option)
 {
+    const Teams *t = &option->teams;
     const Target *target = search->builder->k.target;
     const Keeper *keeper = &search->keepers[t->keeping];
-    double team = likely(search, t->team), splits = t->splits ? likely(search, t->splits) : 1;
+    double team = option->team, splits = likely_splits(search, option);
     int sweeps = sweep_count(search->program), passes = search->program->passes.count;
     int points = t->slots * t->row_lanes * t->column_lanes;
     double trips = ceil(search->columns / (team * t->slots * t->column_lanes * splits));
@@ -127,10 +138,12 @@ static double teams_seconds(const Search *search, const Teams *t)
     EACH (held, keeper->reuse.per_point)
         if (t->home == HOME_SHARED)
             effort.shared_bytes += (int64_t)trips * points * t->threads * element_bytes(held->var->type);
-    double resident = resident_blocks(target, t->threads, effort.registers, effort.shared_bytes);
-    effort.bytes = search->bytes * memory_overhead(search, t, team) +
-                   reread_bytes(search, t, fmin(resident * target->hardware.processors * rows_of_block, search->rows)) +
-                   search->rows / t->row_lanes * search->columns * search->common_bytes * COMMON_PRICE;
+    double at_once =
+        resident_blocks(target, t->threads, effort.registers, effort.shared_bytes) * target->hardware.processors;
+    effort.bytes =
+        search->bytes * memory_overhead(search, t, team) +
+        reread_bytes(search, t, option->filling ? search->rows : fmin(at_once * rows_of_block, search->rows)) +
+        search->rows / t->row_lanes * search->columns * search->common_bytes * COMMON_PRICE;
 
     double exchanges = passes * t->row_lanes * search->member_bytes * log2(team);
     double placing = t->takes_all ? 0 : t->slots * sweeps * 4.0 * search->program->columns.count;
@@ -139,103 +152,88 @@ static double teams_seconds(const Search *search, const Teams *t)
     effort.code = trip + exchanges;
     effort.waits =
         1 + trips * (t->home == HOME_NONE ? sweeps : 1) + passes * exchange_waits(t, team, target->warp_lanes);
-    if (!t->splits)
+    if (!option->filling)
         return predicted_seconds(search->builder, effort);
     effort.bytes += 2 * search->rows * splits * search->member_bytes * passes;
     return predicted_seconds(search->builder, effort) + passes * (LAUNCH_SECONDS + 2 * LATENCY_SECONDS);
 }
 
-static void consider(Search *search, Teams t)
+static void consider(Search *search, Option option)
 {
     static const char *const homes[] = {"", " row=registers", " row=shared"};
     Ctx *cx = search->builder->k.cx;
-    double seconds =
-        t.slots * t.row_lanes * t.column_lanes <= MAX_POINTS_OF_TRIP ? teams_seconds(search, &t) : INFINITY;
-    if (!isfinite(seconds))
+    const Teams *t = &option.teams;
+    if (t->slots * t->row_lanes * t->column_lanes > MAX_POINTS_OF_TRIP)
         return;
-    const char *team = is_int(t.team) ? format_text(cx, "%d", (int)t.team->integer) : "fitted";
-    const char *split = t.splits ? format_text(cx, " split=%d", (int)likely(search, t.splits)) : "";
-    offer(cx, &search->candidates, seconds, &t, sizeof t, "threads=%d team=%s run=%dx%d vectors=%d%s%s%s", t.threads,
-          team, t.row_lanes, t.column_lanes, t.slots, homes[t.home], t.keeping == KEEP_COSTLY ? "+results" : "", split);
+    const char *team = option.is_fitted ? "fitted" : format_text(cx, "%d", option.team);
+    const char *split = option.filling ? format_text(cx, " fill=%d", (int)option.filling) : "";
+    offer(cx, &search->candidates, option_seconds(search, &option), &option, sizeof option,
+          "threads=%d team=%s run=%dx%d vectors=%d%s%s%s", t->threads, team, t->row_lanes, t->column_lanes, t->slots,
+          homes[t->home], t->keeping == KEEP_COSTLY ? "+results" : "", split);
 }
 
-static void consider_in_registers(Search *search, Teams t)
+static void consider_in_registers(Search *search, Option option)
 {
-    t.home = HOME_REGISTERS;
-    t.keeping = KEEP_INPUTS;
-    consider(search, t);
-    t.keeping = KEEP_COSTLY;
+    option.teams.home = HOME_REGISTERS;
+    option.teams.keeping = KEEP_INPUTS;
+    consider(search, option);
+    option.teams.keeping = KEEP_COSTLY;
     if (search->keepers[KEEP_COSTLY].instructions < search->keepers[KEEP_INPUTS].instructions)
-        consider(search, t);
+        consider(search, option);
 }
 
-/* Enough to fill the chip, or a quarter of it, but no more than there are trips. */
-static void consider_splits(Search *search, Teams t)
+/* Enough to fill a quarter of the chip, half or all of it. */
+static void consider_splits(Search *search, Option option)
 {
-    Ctx *cx = search->builder->k.cx;
     const Hardware *chip = &search->builder->k.target->hardware;
-    Expr blocks = ceil_quotient(cx, volume(cx, search->program->rows), t.threads / t.team->integer * t.row_lanes);
-    Expr trips = ceil_quotient(cx, volume(cx, search->program->columns), trip_columns(&t));
     double before = search->wanted == WANT_SPLIT_ROWS ? 0 : 1;
     for (int share = 4; share >= 1; share /= 2) {
-        int64_t filling = min_i64((int64_t)chip->processors * chip->resident_threads / t.threads / share, MAX_SPLITS);
-        t.splits = maximum(cx, minimum(cx, floordiv(cx, filling, maximum(cx, blocks, 1)), trips), 1);
-        if (likely(search, t.splits) > before)
-            consider(search, t);
-        before = likely(search, t.splits);
+        option.filling = (int64_t)chip->processors * chip->resident_threads / option.teams.threads / share;
+        if (likely_splits(search, &option) > before)
+            consider(search, option);
+        before = likely_splits(search, &option);
     }
-}
-
-/* The least team whose one trip covers the row, or else the whole block. */
-static Expr fitted_team(const Search *search, const Teams *t)
-{
-    Ctx *cx = search->builder->k.cx;
-    int64_t columns_of_thread = (int64_t)t->slots * t->column_lanes;
-    Expr columns = minimum(cx, volume(cx, search->program->columns), t->threads * columns_of_thread);
-    Expr team = index_constant(cx, 1);
-    for (int half = 1; half < t->threads; half *= 2)
-        team = maximum(cx, team, mul(cx, cast(cx, TYPE(I64), less(cx, half * columns_of_thread, columns)), 2 * half));
-    return team;
 }
 
 static void consider_fitted_teams(Search *search, Teams t)
 {
     for (t.threads = 256; t.threads <= search->builder->k.target->max_threads; t.threads *= 2) {
         for (t.slots = 2; t.slots <= MAX_LOOP_SLOTS; t.slots *= 2) {
-            t.team = fitted_team(search, &t);
+            Option option = {t, 1, true, 0};
+            while (option.team < t.threads && option.team * t.slots * t.column_lanes < search->columns)
+                option.team *= 2;
             if (search->wanted != WANT_REGISTERS)
-                consider(search, t);
-            else if ((double)trip_columns(&t) >= fmax(search->columns, LEAST_SYMBOLIC_CAPACITY))
-                consider_in_registers(search, t);
+                consider(search, option);
+            else if (t.threads * t.slots * t.column_lanes >= fmax(search->columns, LEAST_SYMBOLIC_CAPACITY))
+                consider_in_registers(search, option);
         }
     }
 }
 
-static void consider_trips(Search *search, Teams t)
+static void consider_trips(Search *search, Option option)
 {
-    bool is_static = is_int(volume(search->builder->k.cx, search->program->columns));
-    bool may_be_whole = search->wanted != WANT_SPLIT_ROWS;
-    int runs = (int)fmin(ceil(search->columns / t.column_lanes / (double)t.team->integer), INT16_MAX);
-    t.slots = runs;
-    if (is_static && may_be_whole && runs <= MAX_SLOTS)
-        consider_in_registers(search, t);
-    for (t.slots = 1; t.slots <= MAX_LOOP_SLOTS && (t.slots < runs || t.slots == 1 || !is_static); t.slots *= 2) {
+    Teams *t = &option.teams;
+    bool may_be_whole = search->wanted != WANT_SPLIT_ROWS, may_be_held = may_be_whole && search->has_static_columns;
+    int runs = (int)fmin(ceil(search->columns / t->column_lanes / option.team), INT16_MAX);
+    t->slots = runs;
+    if (may_be_held && runs <= MAX_SLOTS)
+        consider_in_registers(search, option);
+    for (t->slots = 1; t->slots <= MAX_LOOP_SLOTS && (t->slots < runs || t->slots == 1); t->slots *= 2) {
         if (may_be_whole)
-            consider(search, t);
+            consider(search, option);
         if (search->wanted != WANT_WHOLE_ROWS)
-            consider_splits(search, t);
-        Teams in_shared = t;
-        in_shared.home = HOME_SHARED;
-        in_shared.keeping = KEEP_INPUTS;
-        if (is_static && may_be_whole && search->keepers[KEEP_INPUTS].bytes > 0)
+            consider_splits(search, option);
+        Option in_shared = option;
+        in_shared.teams.home = HOME_SHARED;
+        in_shared.teams.keeping = KEEP_INPUTS;
+        if (may_be_held && t->slots < runs && search->keepers[KEEP_INPUTS].bytes > 0)
             consider(search, in_shared);
     }
 }
 
 static void consider_teams(Search *search, Teams t)
 {
-    Ctx *cx = search->builder->k.cx;
-    if (!t.is_across && !is_int(volume(cx, search->program->columns)) && search->wanted != WANT_SPLIT_ROWS) {
+    if (!t.is_across && !search->has_static_columns && search->wanted != WANT_SPLIT_ROWS) {
         consider_fitted_teams(search, t);
         return;
     }
@@ -243,9 +241,8 @@ static void consider_teams(Search *search, Teams t)
         for (int team = 1; team <= t.threads && (team == 1 || team * t.column_lanes < 2 * search->columns); team *= 2) {
             int teams = t.threads / team;
             bool has_work = teams == 1 || t.threads == 128 || teams * t.row_lanes < 2 * search->rows;
-            t.team = index_constant(cx, team);
             if (has_work && (t.threads <= 256 || teams <= (t.is_across ? 64 : 1)))
-                consider_trips(search, t);
+                consider_trips(search, (Option){t, .team = team});
         }
     }
 }
@@ -260,14 +257,10 @@ static void consider_taking_all(Search *search, Teams t)
     Iter row = LAST(search->program->rows);
     Exprs large = large_accesses(search->space, accesses_in(b->k.cx, program_exprs(b->k.cx, search->program)));
     int most = b->k.trust == TRUST_NOTHING ? 1 : split_runs(b, row, vector_steps(search->space, large, row)).lanes;
-    t = (Teams){.is_across = t.is_across,
-                .takes_all = true,
-                .column_lanes = (int)columns->integer,
-                .slots = 1,
-                .threads = 128,
-                .team = index_constant(b->k.cx, 1)};
+    t = (Teams){
+        .is_across = t.is_across, .takes_all = true, .column_lanes = (int)columns->integer, .slots = 1, .threads = 128};
     for (t.row_lanes = 1; t.row_lanes <= most; t.row_lanes *= 2)
-        consider_in_registers(search, t);
+        consider_in_registers(search, (Option){t, .team = 1});
 }
 
 static bool are_aligned_alike(const Search *search, Iter column, int lanes)
@@ -367,6 +360,31 @@ static void measure_work(Search *search)
     }
 }
 
+/* The least team whose one trip covers the row, or else the whole block. */
+static Expr fitted_team(Ctx *cx, const Teams *t, Expr columns)
+{
+    int64_t columns_of_thread = (int64_t)t->slots * t->column_lanes;
+    Expr team = index_constant(cx, 1);
+    for (int half = 1; half < t->threads; half *= 2)
+        team = if_then_else(cx, less(cx, half * columns_of_thread, columns), index_constant(cx, 2L * half), team);
+    return team;
+}
+
+static const Teams *teams_of(Ctx *cx, const RowProgram *program, const Candidate *chosen)
+{
+    const Option *option = chosen->parameters;
+    Teams *t = ctx_copy(cx, &option->teams, 1, sizeof *t);
+    Expr columns = volume(cx, program->columns);
+    t->settings = chosen->settings;
+    t->team = option->is_fitted ? fitted_team(cx, t, columns) : index_constant(cx, option->team);
+    if (option->filling) {
+        Expr blocks = ceil_quotient(cx, volume(cx, program->rows), (int64_t)t->threads / option->team * t->row_lanes);
+        Expr wanted = floordiv(cx, option->filling, maximum(cx, blocks, 1));
+        t->splits = maximum(cx, minimum(cx, wanted, ceil_quotient(cx, columns, trip_columns(t))), 1);
+    }
+    return t;
+}
+
 const Teams *choose_teams(const Variant *variant, const RowProgram *program, Wanted wanted)
 {
     Planner *p = variant->planner;
@@ -376,6 +394,7 @@ const Teams *choose_teams(const Variant *variant, const RowProgram *program, Wan
     search.main = main_load(search.space, program);
     search.rows = likely_volume(search.space, program->rows);
     search.columns = likely_volume(search.space, program->columns);
+    search.has_static_columns = is_int(volume(cx, program->columns));
     Exprs accesses = accesses_in(cx, program_exprs(cx, program));
     search.bytes = total_bytes(search.space, accesses);
     measure_work(&search);
@@ -383,6 +402,11 @@ const Teams *choose_teams(const Variant *variant, const RowProgram *program, Wan
     Teams t = longest_runs(&search, large_accesses(search.space, accesses));
     if (wanted == WANT_REGISTERS && t.is_across)
         return NULL;
+    Iter inner = t.is_across ? LAST(program->rows) : LAST(program->columns);
+    search.inner_steps = likely_value(p, variant->given, inner.extent);
+    if (search.main)
+        search.inner_step_bytes =
+            element_bytes(search.main->type) * fmin(pace_along(search.space, search.main, inner), 1);
     for (int most = t.row_lanes; t.row_lanes >= 1 && t.row_lanes * MAX_SHARING_ROWS >= most; t.row_lanes /= 2)
         consider_teams(&search, t);
     if (wanted != WANT_SPLIT_ROWS)
@@ -392,8 +416,5 @@ const Teams *choose_teams(const Variant *variant, const RowProgram *program, Wan
     if (search.candidates.count == 0)
         fail(cx, p->group.at[0]->loc, "this reduction has more running values than a thread of %s can hold",
              p->target->name);
-    const Candidate *chosen = decide(p, variant->role, variant->given, search.candidates);
-    Teams *teams = ctx_copy(cx, chosen->parameters, 1, sizeof(Teams));
-    teams->settings = chosen->settings;
-    return teams;
+    return teams_of(cx, program, decide(p, variant->role, variant->given, search.candidates));
 }

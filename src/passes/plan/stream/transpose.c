@@ -15,7 +15,9 @@ enum { READING, WRITING, SIDES };
 typedef struct {
     Mapping mapping;
     Iter along[SIDES];
-    Exprs turned; /* the loads that go through shared memory */
+    Exprs turned;                  /* the loads that go through shared memory */
+    double points, extents[SIDES]; /* as the model expects them */
+    double instructions;           /* for each point */
 } Transpose;
 
 typedef struct {
@@ -68,11 +70,10 @@ static int side_bytes(const Transpose *t, int side)
 
 static double tile_seconds(Builder *b, const Transpose *t, Tile tile, const int *lanes)
 {
-    Space space = t->mapping.space;
     int elements = tile.size[READING] * tile.size[WRITING];
-    Effort effort = {likely_volume(space, space.iters), tile.threads, 32, .waits = 2.5};
+    Effort effort = {t->points, tile.threads, 32, .waits = 2.5};
     for (int side = 0; side < SIDES; side++) {
-        double extent = likely_value(space.planner, space.given, t->along[side].extent);
+        double extent = t->extents[side];
         int slots = elements / lanes[side] / tile.threads;
         if (tile.size[side] < lanes[side] || tile.size[side] >= 2 * extent || slots == 0 || slots > MAX_SLOTS)
             return INFINITY;
@@ -80,7 +81,7 @@ static double tile_seconds(Builder *b, const Transpose *t, Tile tile, const int 
 
         double piece = tile.size[side] < extent ? tile.size[side] * side_bytes(t, side) : 2 * LINE_BYTES;
         effort.bytes += t->mapping.bytes / SIDES * piece_overhead(piece);
-        effort.code += slots * (8 + (side == WRITING) * lanes[side] * (1 + instructions_in(b->k.cx, t->mapping.exprs)));
+        effort.code += slots * (8 + (side == WRITING) * lanes[side] * (1 + t->instructions));
     }
     EACH (load, t->turned)
         effort.shared_bytes += INT64_C(2) * elements * element_bytes((*load)->type);
@@ -224,5 +225,9 @@ Stmt plan_transpose(const char *role, const Mapping *mapping)
         if (!find_turned(&t))
             return NULL;
     }
+    t.points = likely_volume(space, space.iters);
+    for (int side = 0; side < SIDES; side++)
+        t.extents[side] = likely_value(space.planner, space.given, t.along[side].extent);
+    t.instructions = instructions_in(space.planner->cx, t.mapping.exprs);
     return plan_variants(space.planner, role, space.given, plan_transpose_variant, &t);
 }

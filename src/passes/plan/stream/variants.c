@@ -30,6 +30,8 @@ Stmt close_variant_kernel(Variant *variant, Builder *b, Stmt body)
     EACH (clause, clauses)
         if (find_expr(known, *clause) < 0)
             variant->suits = both(cx, variant->suits, *clause);
+    /* What needs relations between variables has been simplified run by run. */
+    b->k.an = hasty_copy(b->k.an);
     return close_kernel(b, body);
 }
 
