@@ -51,6 +51,7 @@ static Stmt allocate_scratch(Planner *p, Stmt launches)
 Stmt plan_function(Planner *p, Stmt body)
 {
     p->graph = read_graph(p->host, body);
+    fuse_graph(p->host, &p->graph);
     Stmts launches = {0};
     while (p->graph.stages.count)
         PUSH(p->cx, &launches, plan_next_group(p));

@@ -10,6 +10,7 @@ typedef struct {
     Stmt nest;
     Stage stage;
     Iters iters;
+    Map renamed; /* other nests may have the same loop variables */
     Update update;
 } Classifier;
 
@@ -34,7 +35,8 @@ static Stmt without_loops(Classifier *self, Stmt s, Buffers written)
     if (s->kind == STMT_FOR) {
         if (!is_size(self->kernel, s->loop.extent))
             fail(cx, NO_LOC, "the extent of the loop over '%s' is not known before the launch", s->loop.var->name);
-        PUSH(cx, &self->iters, (Iter){s->loop.var, s->loop.extent});
+        PUSH(cx, &self->iters, new_iter(cx, s->loop.var->name, s->loop.extent));
+        map_put(cx, &self->renamed, s->loop.var, LAST(self->iters).var);
         return without_loops(self, s->body, written);
     }
     if (s->kind != STMT_BLOCK && expr_reads_any(s->kind == STMT_IF ? s->branch.condition : s->let.value, written))
@@ -220,7 +222,7 @@ static void classify(Ctx *cx, void *data)
     if (irregular)
         fail(cx, NO_LOC, irregular->kind == STMT_WHILE ? "it has a while loop" : "it works in a buffer of its own");
     Buffers written = footprint(cx, self->nest).written;
-    self->update = trace_update(cx, without_loops(self, self->nest, written));
+    self->update = trace_update(cx, substitute_stmt(cx, without_loops(self, self->nest, written), &self->renamed));
     require_own_elements(cx, self->update, written);
     tidy_iters(self->kernel, &self->iters, &self->update);
     sort_iters(self);

@@ -20,6 +20,69 @@ Exprs stage_reads(Ctx *cx, const Stage *stage)
     return exprs;
 }
 
+Exprs stage_loads(Ctx *cx, const Stage *stage)
+{
+    Exprs read = stage_reads(cx, stage), loads = {0};
+    EACH (e, read)
+        collect_loads(cx, *e, &loads);
+    return loads;
+}
+
+const Output *output_to(const Stage *stage, Buffer buffer)
+{
+    EACH (output, stage->outputs)
+        if (output->target->buffer == buffer)
+            return output;
+    return NULL;
+}
+
+bool is_small(Ctx *cx, const Stage *stage, int size, int depth)
+{
+    Exprs read = stage_reads(cx, stage);
+    EACH (e, read)
+        if ((*e)->size > size || (*e)->depth > depth)
+            return false;
+    return true;
+}
+
+typedef struct {
+    Rewriter rw;
+    const Map *values;
+} LoadReplacer;
+
+static Expr replace_load(Rewriter *rw, Expr e)
+{
+    Expr value = e->op == OP_LOAD ? map_get(((LoadReplacer *)rw)->values, e) : NULL;
+    return value ? value : e->reads_memory ? rewrite_operands(rw, e) : e;
+}
+
+Stage *with_loads_replaced(Ctx *cx, const Stage *stage, const Map *values)
+{
+    LoadReplacer self = {{cx, .expr = replace_load}, values};
+    Rewriter *rw = &self.rw;
+    Stage *result = ctx_copy(cx, stage, 1, sizeof *stage);
+    result->outputs = (Outputs){0};
+    EACH (output, stage->outputs)
+        PUSH(cx, &result->outputs,
+             (Output){rewrite_operands(rw, output->target), rewrite_expr(rw, output->value),
+                      rewrite_expr(rw, output->guard)});
+    result->inits = rewrite_exprs(rw, stage->inits);
+    result->terms = rewrite_exprs(rw, stage->terms);
+    result->condition = stage->condition ? rewrite_expr(rw, stage->condition) : NULL;
+    return result;
+}
+
+static Expr simplified_under(Kernel *k, Expr condition, Expr e)
+{
+    if (is_int(condition))
+        return simplify(k->an, e);
+    int mark = facts_mark(k->an);
+    assume(k->an, condition);
+    e = simplify(k->an, e);
+    forget_since(k->an, mark);
+    return e;
+}
+
 Stage *simplified_stage(Kernel *k, const Stage *stage)
 {
     Ctx *cx = k->cx;
@@ -28,9 +91,9 @@ Stage *simplified_stage(Kernel *k, const Stage *stage)
     assume_iters(cx, k->an, stage->spatial);
     result->outputs = (Outputs){0};
     EACH (output, stage->outputs) {
-        Output plain = {simplify(k->an, output->target), simplify(k->an, output->value),
-                        simplify(k->an, output->guard)};
-        if (!equals_int(plain.guard, 0) && plain.value != plain.target)
+        Expr guard = simplify(k->an, output->guard);
+        Output plain = {simplify(k->an, output->target), simplified_under(k, guard, output->value), guard};
+        if (!equals_int(guard, 0))
             PUSH(cx, &result->outputs, plain);
     }
     result->inits = simplify_all(cx, k->an, stage->inits);

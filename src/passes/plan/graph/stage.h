@@ -5,6 +5,13 @@
 
 /* All that a map or a reduction evaluates. */
 Exprs stage_reads(Ctx *cx, const Stage *stage);
+Exprs stage_loads(Ctx *cx, const Stage *stage);
+/* NULL if there is none. */
+const Output *output_to(const Stage *stage, Buffer buffer);
+/* Whether each expression is within these limits. */
+bool is_small(Ctx *cx, const Stage *stage, int size, int depth);
+/* `values` maps loads to what they give. */
+Stage *with_loads_replaced(Ctx *cx, const Stage *stage, const Map *values);
 /* Also without the outputs that are never made. */
 Stage *simplified_stage(Kernel *k, const Stage *stage);
 /* Whether the order of two stages with these footprints matters. */

@@ -1,0 +1,250 @@
+/* Computes what a map stored where it is needed, instead of loading it. */
+#include "passes/analysis/injective.h"
+#include "passes/plan/graph/fusion.h"
+
+enum {
+    MAX_PIECES = 16, /* of a buffer that several maps write */
+    LOAD_WORK = 4,
+    MATH_WORK = 8,
+    MAX_REPEATED_WORK = 64,
+    MAX_STATISTIC_WORK = 256,
+    MAX_INLINED_SIZE = 1 << 15, /* of all that goes into one stage, before it is simplified */
+};
+
+/* Whether the map's expressions still have the values that they had, unless it wrote `own` itself. */
+static bool is_current(Fusion *self, const Placed *map, Expr e, Buffer own)
+{
+    EACH (buffer, map->used.read) {
+        const Placed *writer = last_writer(self, *buffer);
+        if (writer && writer->position >= map->position && *buffer != own && expr_reads(e, *buffer))
+            return false;
+    }
+    return true;
+}
+
+/* What a map stored in an element. The value is NULL if that cannot be computed again. */
+typedef struct {
+    Expr value, is_stored;
+} Piece;
+
+static Piece piece_of(Fusion *self, Placed *writer, Expr element, Buffer own)
+{
+    Kernel *k = self->kernel;
+    Ctx *cx = k->cx;
+    if (writer->stage->kind != STAGE_MAP)
+        return (Piece){0};
+    const Output *output = output_to(writer->stage, element->buffer);
+    if (!is_current(self, writer, output->value, own) || !is_current(self, writer, output->guard, own) ||
+        (int64_t)element->size * (output->value->size + output->guard->size) > MAX_EXPR_SIZE / MAX_PIECES / 4)
+        return (Piece){0};
+    const Inverse *inverse = inverse_of(self, writer, output);
+    if (!inverse->source.is_known)
+        return (Piece){0};
+    Expr is_stored = both(cx, reaches(cx, inverse, element), at_element(cx, inverse, output->guard, element));
+    return (Piece){at_element(cx, inverse, output->value, element), simplify(k->an, is_stored)};
+}
+
+/* The piece, where it does not matter what the other elements hold. */
+static Expr lone_piece(Ctx *cx, Piece piece)
+{
+    return piece.value->count ? if_then_else(cx, piece.is_stored, piece.value, constant(cx, piece.value->type, 0))
+                              : piece.value;
+}
+
+/* What the element holds after so many of its buffer's writers; NULL if that is not known. */
+static Expr value_after(Fusion *self, Expr element, int writers, int pieces_left)
+{
+    Ctx *cx = self->kernel->cx;
+    Placed *writer = writers ? history_of(self, element->buffer)->writers.at[writers - 1] : NULL;
+    Piece piece = writer && writer->stage && pieces_left ? piece_of(self, writer, element, NULL) : (Piece){0};
+    if (!piece.value || equals_int(piece.is_stored, 1))
+        return piece.value;
+    if (writers == 1 && map_get(&self->is_scratch, element->buffer))
+        return lone_piece(cx, piece);
+    Expr before = value_after(self, element, writers - 1, pieces_left - 1);
+    return before ? if_then_else(cx, piece.is_stored, piece.value, before) : NULL;
+}
+
+static Expr value_of(Fusion *self, Expr element)
+{
+    last_writer(self, element->buffer);
+    return value_after(self, element, history_of(self, element->buffer)->writers.count, MAX_PIECES);
+}
+
+/* Inits ------------------------------------------------------------------------------------------------------------ */
+
+static bool holds_for_every_term(Kernel *k, const Stage *reduction, Expr condition)
+{
+    int mark = facts_mark(k->an);
+    assume_iters(k->cx, k->an, reduction->reduced);
+    assume(k->an, reduction->condition);
+    bool holds = prove(k->an, condition);
+    forget_since(k->an, mark);
+    return holds;
+}
+
+/* Where an init was not stored there are no terms either, and the reduction leaves the element alone. A map that works
+ * in place is done away with here, since its value can be computed only instead of it. */
+static void absorb_last_store(Fusion *self, Stage *stage, int member)
+{
+    Kernel *k = self->kernel;
+    Ctx *cx = k->cx;
+    Expr target = stage->outputs.at[member].target;
+    Placed *map = last_writer(self, target->buffer);
+    Piece piece = map ? piece_of(self, map, target, target->buffer) : (Piece){0};
+    if (!piece.value || !holds_for_every_term(k, stage, piece.is_stored))
+        return;
+    Stage trial = *stage;
+    trial.inits = exprs_from(cx, stage->inits.at, stage->inits.count);
+    trial.inits.at[member] = replace_expr(cx, stage->inits.at[member], target, lone_piece(cx, piece));
+    trial.outputs = outputs_from(cx, output_exprs(cx, stage->outputs));
+    EACH (output, trial.outputs)
+        output->guard = both(cx, output->guard, piece.is_stored);
+    if (!is_viable(k, &trial))
+        return;
+    if (has_buffer(map->used.read, target->buffer)) {
+        if (map->stage->outputs.count > 1 || LAST(history_of(self, target->buffer)->readers) != map ||
+            stage->outputs.count > 1 ||
+            !overwrites(k, &trial, &trial.outputs.at[member], map->stage, map->stage->outputs.at))
+            return;
+        map->stage = NULL;
+    }
+    *stage = trial;
+}
+
+const Stage *absorb_inits(Fusion *self, const Stage *reduction)
+{
+    Kernel *k = self->kernel;
+    Ctx *cx = k->cx;
+    Stage stage = *reduction;
+    int mark = facts_mark(k->an);
+    assume_iters(cx, k->an, stage.spatial);
+    /* An intermediate buffer needs no guard, and is left to inline_producers. */
+    for (int member = 0; member < stage.outputs.count; member++) {
+        Expr target = stage.outputs.at[member].target;
+        if (!map_get(&self->is_scratch, target->buffer) || !value_of(self, target))
+            absorb_last_store(self, &stage, member);
+    }
+    forget_since(k->an, mark);
+    return stage.inits.at == reduction->inits.at ? reduction : simplified_stage(k, &stage);
+}
+
+/* Producers -------------------------------------------------------------------------------------------------------- */
+
+static int work_of(Expr e)
+{
+    if (!e->is_data && !is_float(e->type))
+        return 0;
+    bool is_slow = e->op >= OP_SQRT || (e->op >= OP_DIV && e->op <= OP_TRUNCMOD && e->args[1]->count);
+    int work = e->op == OP_LOAD ? LOAD_WORK : is_slow ? MATH_WORK : e->count > 0;
+    for (int i = 0; i < e->count; i++)
+        work += work_of(e->args[i]);
+    return work;
+}
+
+/* A gather is taken to need fewer elements than there are. */
+static bool is_loaded_once(Kernel *k, const Stage *stage, Expr element)
+{
+    Exprs indices = operands_of(element), vars = vars_of(k->cx, stage->spatial);
+    EACH (index, indices)
+        if ((*index)->is_data)
+            return true;
+    EACH (term, stage->terms)
+        if (expr_reads(*term, element->buffer))
+            vars = vars_of(k->cx, joined_iters(k->cx, stage->spatial, stage->reduced));
+    return determines(k, indices, vars, vars);
+}
+
+static bool reads_a_reduction(Fusion *self, const Placed *map)
+{
+    EACH (buffer, map->used.read) {
+        const Placed *writer = last_writer(self, *buffer);
+        if (writer && writer->stage->kind == STAGE_REDUCTION)
+            return true;
+    }
+    return false;
+}
+
+static bool pays(Fusion *self, const Stage *stage, Buffer buffer, const Map *values)
+{
+    Kernel *k = self->kernel;
+    int work = 0, size = 0;
+    EACH (entry, values->entries) {
+        size += ((Expr)entry->value)->size;
+        if (size > MAX_INLINED_SIZE)
+            return false;
+        work += work_of(entry->value);
+    }
+    int loads = values->entries.count;
+    if (work <= loads * (LOAD_WORK + 1) || work <= MAX_REPEATED_WORK / 2 || is_contraction(k->cx, stage))
+        return true;
+    if (loads == 1 && work <= MAX_STATISTIC_WORK && reads_a_reduction(self, last_writer(self, buffer)))
+        return true;
+    EACH (entry, values->entries)
+        if (!is_loaded_once(k, stage, entry->key))
+            return false;
+    return loads == 1 || work <= MAX_REPEATED_WORK;
+}
+
+/* Maps each load of the buffer to its value; empty unless all are known. */
+static Map values_of_loads(Fusion *self, const Stage *stage, Buffer buffer)
+{
+    Kernel *k = self->kernel;
+    Ctx *cx = k->cx;
+    Exprs loads = stage_loads(cx, stage), reduced = vars_of(cx, stage->reduced);
+    Map values = {0};
+    EACH (load, loads) {
+        if ((*load)->buffer != buffer)
+            continue;
+        int mark = facts_mark(k->an);
+        if (uses_any_var(*load, reduced))
+            assume_iters(cx, k->an, stage->reduced);
+        Expr value = value_of(self, *load);
+        forget_since(k->an, mark);
+        if (!value)
+            return (Map){0};
+        map_put(cx, &values, *load, value);
+    }
+    return values;
+}
+
+typedef struct {
+    Kernel *kernel;
+    const Stage *stage;
+    const Map *values;
+} Inlining;
+
+static void replace_loads(Ctx *cx, void *data)
+{
+    Inlining *inlining = data;
+    Stage *result = with_loads_replaced(cx, inlining->stage, inlining->values);
+    if (!is_small(cx, result, MAX_INLINED_SIZE, MAX_EXPR_DEPTH / 2))
+        return;
+    result = simplified_stage(inlining->kernel, result);
+    if (is_viable(inlining->kernel, result))
+        inlining->stage = result;
+}
+
+const Stage *inline_producers(Fusion *self, const Stage *stage)
+{
+    Kernel *k = self->kernel;
+    Ctx *cx = k->cx;
+    Buffers read = stage_footprint(cx, stage).read;
+    EACH (buffer, read) {
+        const Placed *writer = last_writer(self, *buffer);
+        if (!writer || writer->stage->kind != STAGE_MAP)
+            continue;
+        int mark = facts_mark(k->an);
+        assume_iters(cx, k->an, stage->spatial);
+        Map values = values_of_loads(self, stage, *buffer);
+        assume_iters(cx, k->an, stage->reduced);
+        bool is_wanted = values.entries.count && pays(self, stage, *buffer, &values);
+        forget_since(k->an, mark);
+        /* An expression that outgrows the IR's limits only keeps its loads. */
+        Inlining inlining = {k, stage, &values};
+        if (is_wanted && protect(cx, replace_loads, &inlining))
+            stage = inlining.stage;
+        forget_since(k->an, mark);
+    }
+    return stage;
+}
