@@ -16,6 +16,12 @@ void register_test(const TTest *test, int repeats)
     suite_add_tcase(suite, single);
 }
 
+int episodes(int usual)
+{
+ const char *asked = getenv("TIRC_EPISODES");
+ return asked ? (int)strtol(asked, NULL, 10) : usual;
+}
+
 int main(void)
 {
     setenv("TIRC_CACHE", "off", 1); /* a test of the cache gives it a folder of its own */
