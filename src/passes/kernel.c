@@ -269,6 +269,14 @@ Buffer flat_buffer(Kernel *k, Buffer buffer)
     return flat;
 }
 
+bool is_view(const Kernel *k, Buffer flat)
+{
+    EACH (entry, k->flat_buffers->entries)
+        if (entry->value == flat)
+            return ((Buffer)entry->key)->strides.count > 0;
+    return false;
+}
+
 void require_alignment(Kernel *k, Buffer buffer, int64_t bytes)
 {
     Buffer flat = map_get(k->flat_buffers, buffer) ? flat_buffer(k, buffer) : buffer;

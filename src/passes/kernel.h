@@ -128,6 +128,8 @@ Buffers allocated_in(Ctx *cx, Stmt s);
 /* `buffers` maps old ones to new ones of the same rank and type. */
 Stmt replace_buffers(Ctx *cx, Stmt s, const Map *buffers);
 Buffer flat_buffer(Kernel *k, Buffer buffer);
+/* Whether a flat buffer was declared with strides. If so, not all that its extent spans is its own. */
+bool is_view(const Kernel *k, Buffer flat);
 void require_alignment(Kernel *k, Buffer buffer, int64_t bytes);
 
 /* An annotation's list of integers. Fails at cx->here on anything else. */

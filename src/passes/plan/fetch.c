@@ -46,7 +46,7 @@ typedef struct {
 static bool is_always_safe(Kernel *k, Expr load)
 {
     Expr index = load->args[0];
-    return !index->is_data && prove(k->an, less_equal(k->cx, 0, index)) &&
+    return !index->is_data && !is_view(k, load->buffer) && prove(k->an, less_equal(k->cx, 0, index)) &&
            prove(k->an, less(k->cx, index, load->buffer->shape.at[0]));
 }
 

@@ -1,6 +1,7 @@
 /* Random products and convolutions, on every chip and with any of the planner's candidates, against the evaluator. */
 #include "../lower/harness.h"
 
+#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -129,7 +130,8 @@ static void open_block(Drawing *d, const char *name, const Dimensions *spatial, 
         loops = phrase("%sl%d, ", loops.text, i);
         kinds = phrase("%s%c", kinds.text, i < spatial->count ? 'S' : 'R');
     }
-    line(&d->script, 1, "for %s in T.grid(%s%s):", loops.text, joined(spatial, false).text, joined(reduced, false).text);
+    line(&d->script, 1, "for %s in T.grid(%s%s):", loops.text, joined(spatial, false).text,
+         joined(reduced, false).text);
     line(&d->script, 2, "with T.block(\"%s\"):", name);
     line(&d->script, 3, "%s%s = T.axis.remap(\"%s\", [%s])", joined(spatial, true).text, joined(reduced, true).text,
          kinds.text, loops.text);
@@ -196,7 +198,8 @@ static void start_drawing(Drawing *d, int number)
         targets++;
     tirc_target_at((size_t)number % targets, &info);
     d->trial.target = info.name;
-    d->types = type_mixes[roll(&d->dice, 2) ? roll(&d->dice, 4) : roll(&d->dice, sizeof type_mixes / sizeof *type_mixes)];
+    d->types =
+        type_mixes[roll(&d->dice, 2) ? roll(&d->dice, 4) : roll(&d->dice, sizeof type_mixes / sizeof *type_mixes)];
 }
 
 static void run_drawing(Drawing *d, const Dimensions *out)
@@ -215,7 +218,10 @@ static void add_axes(Drawing *d, const char *names, int size, Dimensions *users[
 {
     int parts = roll(&d->dice, 4) ? 1 : 2, first = PICK(&d->dice, int, 2, 3, 5);
     for (int i = 0; i < parts; i++) {
-        Dimension axis = any_axis(d, phrase("%c", names[i]).text, parts == 1 ? size : i ? (size + first - 1) / first : first);
+        Dimension axis = any_axis(d, phrase("%c", names[i]).text,
+                                  parts == 1 ? size
+                                  : i        ? (size + first - 1) / first
+                                             : first);
         for (int j = 0; j < 3; j++)
             if (users[j])
                 add(users[j], axis);
@@ -237,9 +243,11 @@ TEST_EACH(random_products_are_right, episodes(34))
             add(&d->b, axis);
     }
     bool is_tall = d->spatial.count == 0 && roll(dice, 2);
-    add_axes(d, "ij", is_tall ? PICK(dice, int, 257, 264, 300) : PICK(dice, int, 2, 7, 16, 17, 32, 40, 65), (Dimensions *[]){&d->spatial, &d->a, NULL});
+    add_axes(d, "ij", is_tall ? PICK(dice, int, 257, 264, 300) : PICK(dice, int, 2, 7, 16, 17, 32, 40, 65),
+             (Dimensions *[]){&d->spatial, &d->a, NULL});
     add_axes(d, "uv", PICK(dice, int, 8, 24, 31, 32, 48, 66, 136), (Dimensions *[]){&d->spatial, &d->b, NULL});
-    add_axes(d, "pq", is_tall ? PICK(dice, int, 9, 32, 80) : PICK(dice, int, 5, 16, 48, 63, 128, 200, 528), (Dimensions *[]){&d->reduced, &d->a, &d->b});
+    add_axes(d, "pq", is_tall ? PICK(dice, int, 9, 32, 80) : PICK(dice, int, 5, 16, 48, 63, 128, 200, 528),
+             (Dimensions *[]){&d->reduced, &d->a, &d->b});
     Dimensions out = d->spatial;
     Dimensions *lists[] = {&d->a, &d->b, &out};
     for (int i = 0; i < 3; i++)
@@ -254,14 +262,16 @@ static void add_window(Drawing *d, int number, int size)
     int taps = PICK(&d->dice, int, 1, 2, 3, 3), stride = PICK(&d->dice, int, 1, 1, 2);
     int dilation = PICK(&d->dice, int, 1, 1, 2), padding = roll(&d->dice, taps);
     int span = (size - 1) * stride + (taps - 1) * dilation + 1, input = span > 2 * padding ? span - 2 * padding : 1;
-    Dimension position = constant_axis(phrase("x%d", number).text, size), tap = constant_axis(phrase("t%d", number).text, taps);
+    Dimension position = constant_axis(phrase("x%d", number).text, size),
+              tap = constant_axis(phrase("t%d", number).text, taps);
     Phrase index = phrase("x%d * %d + t%d * %d - %d", number, stride, number, dilation, padding);
     add(&d->spatial, position);
     add(&d->reduced, tap);
     add(&d->b, tap);
     add(&d->a, constant_axis(index.text, input));
     if (padding)
-        d->is_inside = phrase("%s%s0 <= %s and %s < %d", d->is_inside.text, d->is_inside.text[0] ? " and " : "", index.text, index.text, input);
+        d->is_inside = phrase("%s%s0 <= %s and %s < %d", d->is_inside.text, d->is_inside.text[0] ? " and " : "",
+                              index.text, index.text, input);
 }
 
 TEST_EACH(random_convolutions_are_right, episodes(17))

@@ -220,11 +220,10 @@ TEST_EACH(random_steps_are_refused_or_keep_the_result, FUNCTIONS)
     char *source = read_text(KERNELS "varied.py");
     Names names = list_functions(&cx, (Bytes){source, strlen(source)});
     ck_assert_int_eq(names.count, FUNCTIONS);
-    const char *asked = getenv("TIRC_EPISODES");
-    long episodes = asked ? strtol(asked, NULL, 10) : EPISODES;
+    long episode_count = episodes(EPISODES);
     Dice dice = dice_for(_i << 24);
     Tally tally = {0};
-    for (long episode = 0; episode < episodes; episode++) {
+    for (long episode = 0; episode < episode_count; episode++) {
         Session *session = start_session(source, names.at[_i], dice.state);
         for (int steps = 1 + roll(&dice, 2 * STEPS); steps > 0; steps--)
             take_random_step(session, &dice, &tally);

@@ -225,14 +225,11 @@ static Stmt send_runs(const Staging *s, int most)
     return for_loop(cx, LOOP_SERIAL, round.var, round.extent, SEQ(cx, seq(cx, early), seq(cx, late)));
 }
 
-static bool writes_strided_param(const Staging *s)
+static bool writes_view(const Staging *s)
 {
-    Planner *p = s->builder->planner;
-    EACH (param, p->func->params)
-        EACH (output, s->sink.outputs)
-            if (param->buffer && param->buffer->strides.count &&
-                flat_buffer(p->host, param->buffer) == output->target->buffer)
-                return true;
+    EACH (output, s->sink.outputs)
+        if (is_view(&s->builder->k, output->target->buffer))
+            return true;
     return false;
 }
 
@@ -254,7 +251,7 @@ static Stmt send_staged(const Staging *s)
     b->k.alignments = NEW(cx, Map);
     Stmt result = send_runs(s, most);
     forget_since(b->k.an, mark);
-    if (b->k.wished_divisors.entries.count || writes_strided_param(s)) {
+    if (b->k.wished_divisors.entries.count || writes_view(s)) {
         Expr is_aligned = take_assumptions(b);
         b->k.trust = TRUST_NOTHING;
         result = if_else(cx, is_aligned, result, send_runs(s, 1));
