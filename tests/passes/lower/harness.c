@@ -22,10 +22,20 @@ static void expect_ok(tirc_status status, const tirc_error *error, const Trial *
                  error->line, error->cause);
 }
 
+static size_t setting_count(const Trial *trial)
+{
+    size_t count = 0;
+    while (count < sizeof trial->settings / sizeof *trial->settings && trial->settings[count].name)
+        count++;
+    return count;
+}
+
 static tirc_module *compile(const Trial *trial)
 {
     tirc_compile_options options = {sizeof options, .function = trial->function, .target = trial->target, .lazy = true,
                                     .choices = trial->choices};
+    options.constants = trial->settings;
+    options.constant_count = trial->settings_are_constants ? setting_count(trial) : 0;
     tirc_module *module = NULL;
     tirc_error error;
     expect_ok(tirc_compile(trial->source, strlen(trial->source), &options, &module, &error), &error, trial);
@@ -36,19 +46,37 @@ static tirc_module *compile(const Trial *trial)
 
 static tirc_call call_without_args(const Trial *trial)
 {
-    tirc_call call = {sizeof call, .settings = trial->settings};
-    while (call.setting_count < sizeof trial->settings / sizeof *trial->settings &&
-           trial->settings[call.setting_count].name)
-        call.setting_count++;
-    return call;
+    return (tirc_call){sizeof(tirc_call), .settings = trial->settings,
+                       .setting_count = trial->settings_are_constants ? 0 : setting_count(trial)};
 }
 
-static void launch(const Trial *trial, tirc_module *module, tirc_call call, Memory *memory, const size_t *bytes)
+static Counts total_counts(const Trial *trial, const tirc_executable *executable)
+{
+    tirc_error error;
+    char *text = NULL;
+    expect_ok(tirc_counts(executable, &text, &error), &error, trial);
+    json_t *kernels = json_loads(text, 0, NULL);
+    Counts counts = {0};
+    for (size_t i = 0; i < json_array_size(kernels); i++) {
+        const json_t *total = json_object_get(json_array_get(kernels, i), "total");
+        counts.global_sectors += json_integer_value(json_object_get(total, "global_sectors"));
+        counts.global_bytes_used += json_integer_value(json_object_get(total, "global_bytes_used"));
+        counts.bank_conflicts += json_integer_value(json_object_get(total, "bank_conflicts"));
+        counts.barriers += json_integer_value(json_object_get(total, "barriers"));
+    }
+    json_decref(kernels);
+    tirc_free(text);
+    return counts;
+}
+
+/* `counts` may be NULL. */
+static void launch(const Trial *trial, tirc_module *module, tirc_call call, Memory *memory, const size_t *bytes,
+                   Counts *counts)
 {
     tirc_error error;
     tirc_device *device = NULL;
     tirc_executable *executable = NULL;
-    tirc_device_options options = {sizeof options, .kind = TIRC_DEVICE_SIM};
+    tirc_device_options options = {sizeof options, .kind = TIRC_DEVICE_SIM, .counts = counts != NULL};
     expect_ok(tirc_device_open(&options, &device, &error), &error, trial);
     expect_ok(tirc_load(module, device, &executable, &error), &error, trial);
     tirc_arg args[MAX_TEST_PARAMS];
@@ -66,6 +94,8 @@ static void launch(const Trial *trial, tirc_module *module, tirc_call call, Memo
         expect_ok(tirc_download(device, memory->after[i], args[i].pointer, bytes[i], &error), &error, trial);
         tirc_deallocate(device, allocations[i]);
     }
+    if (counts)
+        *counts = total_counts(trial, executable);
     tirc_executable_free(executable);
     tirc_device_close(device);
 }
@@ -82,7 +112,7 @@ static void expect_agreement(const Trial *trial, tirc_module *module, tirc_call 
     expect_ok(verdict.wrong ? TIRC_ERROR_DEVICE : TIRC_OK, &error, trial);
 }
 
-static Memory run(const Trial *trial, bool is_checked)
+static Memory run(const Trial *trial, bool is_checked, Counts *counts)
 {
     tirc_error error;
     tirc_module *module = compile(trial);
@@ -104,7 +134,7 @@ static Memory run(const Trial *trial, bool is_checked)
     call.arg_count = count;
     for (size_t i = 0; i < count; i++)
         expect_ok(tirc_fill_random(module, &call, i, i + 1, &error), &error, trial);
-    launch(trial, module, call, &memory, bytes);
+    launch(trial, module, call, &memory, bytes, counts);
 
     if (is_checked)
         expect_agreement(trial, module, call, after);
@@ -114,16 +144,24 @@ static Memory run(const Trial *trial, bool is_checked)
 
 Memory run_unchecked(const Trial *trial)
 {
-    return run(trial, false);
+    return run(trial, false, NULL);
 }
 
 void expect_correct(const Trial *trial, Memory *kept)
 {
-    Memory memory = run(trial, true);
+    Memory memory = run(trial, true, NULL);
     if (kept)
         *kept = memory;
     else
         free_memory(&memory);
+}
+
+Counts counts_of(const Trial *trial)
+{
+    Counts counts;
+    Memory memory = run(trial, true, &counts);
+    free_memory(&memory);
+    return counts;
 }
 
 void free_memory(Memory *memory)

@@ -15,6 +15,7 @@ typedef struct {
     const char *choices;      /* lines of `DECISION: SETTINGS`; may be NULL */
     /* Each buffer starts so many elements past an aligned address. */
     int offsets[MAX_TEST_PARAMS];
+    bool settings_are_constants; /* of the compilation */
 } Trial;
 
 /* One target of each kind of warp: NVIDIA, CDNA and RDNA. */
@@ -31,6 +32,13 @@ void expect_correct(const Trial *trial, Memory *kept);
 /* Only runs it, for a function that has no serial meaning. */
 Memory run_unchecked(const Trial *trial);
 void free_memory(Memory *memory);
+
+typedef struct {
+    int64_t global_sectors, global_bytes_used, bank_conflicts, barriers;
+} Counts;
+
+/* Checks it as expect_correct does, and gives what the simulator counted in all kernels. */
+Counts counts_of(const Trial *trial);
 
 /* Every candidate of every decision that matters to the trial's call, as lines for Trial.choices. */
 typedef struct {
