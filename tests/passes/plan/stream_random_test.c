@@ -302,7 +302,8 @@ static void make_row_program(Case *c)
 /* With the model's choices, and then with a random one. */
 static void try_case(Case *c)
 {
-    c->trial.source = say(c, "@T.prim_func\ndef random(\n%s):\n%s%s", c->signature.text, c->declarations.text, c->body.text);
+    c->trial.source =
+        say(c, "@T.prim_func\ndef random(\n%s):\n%s%s", c->signature.text, c->declarations.text, c->body.text);
     Choices choices = choices_of(&c->trial);
     if (one_in(c, 3) || choices.count == 0)
         expect_correct(&c->trial, NULL);
@@ -311,7 +312,6 @@ static void try_case(Case *c)
         expect_correct(&c->trial, NULL);
     }
     free_choices(&choices);
-    
 }
 
 static void try_cases(void (*make)(Case *c), int test_case)
