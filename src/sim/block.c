@@ -227,18 +227,22 @@ static void run_warp(Block *block, Warp *warp)
     }
 }
 
-/* Lets the threads through if all wait at one barrier. */
+/* Lets the threads through if all wait at one barrier. AMD's counts waves, wherever each of them is. */
 static bool pass_barrier(Block *block)
 {
+    const Chip *chip = block->run->kernel->chip;
+    uint32_t together = chip->features & HAS_AMD ? (uint32_t)chip->lanes : block->run->threads;
     const Site *site = block->threads->waits_at;
-    if (!site || !is_barrier(&site->model))
-        return false;
-    for (uint32_t i = 1; i < block->run->threads; i++)
-        if (block->threads[i].waits_at != site)
+    bool lacks_fences = false;
+    for (uint32_t i = 0; i < block->run->threads; i++) {
+        site = i % together ? site : block->threads[i].waits_at;
+        if (!site || !is_barrier(&site->model) || block->threads[i].waits_at != site)
             return false;
+        lacks_fences |= site->lacks_fences;
+    }
     if (block->clocks)
         synchronize_block(block);
-    else if (!site->lacks_fences)
+    else if (!lacks_fences)
         next_epoch(block);
     count(block, site->counter, COUNT_BARRIERS, block->run->warps);
     EACH_WARP(warp, block)
