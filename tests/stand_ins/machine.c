@@ -216,6 +216,7 @@ int unload(const char *call, void *module)
 
 int synchronize(const char *call, void *stream)
 {
+    machine.waits++;
     require(machine.current_device != NO_DEVICE, "%s without a context", call);
     refuse_while_capturing(call);
     if (!stream)

@@ -53,7 +53,7 @@ typedef struct {
     bool is_capturing; /* a graph, which forbids the calls that wait or that allocate outside the stream */
 
     /* Read by tests. */
-    int calls, launches, encoded_maps, copies;
+    int calls, launches, waits, encoded_maps, copies;
     const char *failed_call;
     RecordedLaunch last_launch;
     int current_device; /* of CUDA's current context, or HIP's current device */

@@ -1,0 +1,166 @@
+/* The call of a kernel that runs no Python code: on arrays of one framework that has DLPack's exchange table, on a
+ * device where the kernel is loaded already. Any other call goes to the subclass, and so does one that has to be
+ * refused. */
+#include "exchange.h"
+
+enum { MAX_DIRECT_ARGS = 64, MAX_PLACES = 16 };
+
+typedef struct {
+    PyObject head;
+    int count;
+    struct {
+        DLDevice place;
+        Executable *executable;
+    } loaded[MAX_PLACES];
+} Launcher;
+
+const ExchangeTable *exchange_table(PyObject *array)
+{
+    static PyObject *attribute;
+    if (!attribute)
+        attribute = PyUnicode_InternFromString("__dlpack_c_exchange_api__");
+    PyObject *capsule = attribute ? PyObject_GetAttr((PyObject *)Py_TYPE(array), attribute) : NULL;
+    const ExchangeTable *table = capsule ? PyCapsule_GetPointer(capsule, "dlpack_exchange_api") : NULL;
+    Py_XDECREF(capsule);
+    if (!table)
+        PyErr_Clear();
+    while (table && table->major != KNOWN_MAJOR_VERSION)
+        table = table->older;
+    return table;
+}
+
+PyObject *exchange_stream(PyObject *self, PyObject *args)
+{
+    (void)self;
+    PyObject *array = NULL;
+    int place = 0, device = 0;
+    if (!PyArg_ParseTuple(args, "O(ii)", &array, &place, &device))
+        return NULL;
+    const ExchangeTable *table = exchange_table(array);
+    if (!table)
+        Py_RETURN_NONE;
+    void *stream = NULL;
+    return table->current_stream((DLDeviceType)place, device, &stream) ? NULL : PyLong_FromVoidPtr(stream);
+}
+
+typedef struct {
+    const ExchangeTable *table;
+    PyTypeObject *array_type; /* the latest that has the table */
+    int tensor_count;
+    VersionedTensor *tensors[MAX_DIRECT_ARGS];
+    tirc_arg args[MAX_DIRECT_ARGS];
+} DirectCall;
+
+static bool take_array(DirectCall *call, PyObject *array, const tirc_param_info *param, tirc_arg *arg)
+{
+    if (Py_TYPE(array) != call->array_type) {
+        const ExchangeTable *table = exchange_table(array);
+        if (!table || (call->table && table != call->table))
+            return false;
+        call->table = table;
+        call->array_type = Py_TYPE(array);
+    }
+    VersionedTensor *tensor = NULL;
+    if (call->table->export_array(array, &tensor) != 0)
+        return false;
+    call->tensors[call->tensor_count++] = tensor;
+    *arg = tirc_tensor(&tensor->tensor);
+    return !param->is_written || is_writable(tensor);
+}
+
+static bool take_arguments(DirectCall *call, PyObject *args, const tirc_module_info *info)
+{
+    if ((size_t)PyTuple_Size(args) != info->param_count || info->param_count > MAX_DIRECT_ARGS)
+        return false;
+    for (size_t i = 0; i < info->param_count; i++) {
+        PyObject *given = PyTuple_GetItem(args, (Py_ssize_t)i);
+        bool is_taken = info->params[i]->is_buffer
+                            ? take_array(call, given, info->params[i], &call->args[i])
+                            : (PyLong_Check(given) || PyFloat_Check(given)) && read_number(given, &call->args[i]);
+        if (!is_taken)
+            return false;
+    }
+    return call->tensor_count > 0;
+}
+
+static const Executable *loaded_at(const Launcher *launcher, DLDevice place)
+{
+    for (int i = 0; i < launcher->count; i++)
+        if (launcher->loaded[i].place.device_type == place.device_type &&
+            launcher->loaded[i].place.device_id == place.device_id)
+            return launcher->loaded[i].executable;
+    return NULL;
+}
+
+/* False if the call is not of this kind. Otherwise `*result` is what the call gives. */
+static bool launch_directly(const Launcher *launcher, PyObject *args, DirectCall *direct, PyObject **result)
+{
+    const tirc_module_info *info = tirc_module_describe(launcher->loaded[0].executable->module->handle);
+    if (!take_arguments(direct, args, info))
+        return false;
+    DLDevice place = direct->tensors[0]->tensor.device;
+    const Executable *executable = loaded_at(launcher, place);
+    tirc_call call = {.struct_size = sizeof call, .args = direct->args, .arg_count = info->param_count};
+    if (!executable || (place.device_type != kDLCPU &&
+                        direct->table->current_stream(place.device_type, place.device_id, &call.stream)))
+        return false;
+    tirc_error error;
+    tirc_status status = WITHOUT_GIL(tirc_launch(executable->handle, &call, &error));
+    *result = none_or_raise(executable->module->blame, status, &error);
+    return true;
+}
+
+/* A producer's deleter may run Python code, which no exception may be pending for. */
+static void release_tensors(const DirectCall *direct)
+{
+    PyObject *type = NULL, *value = NULL, *traceback = NULL;
+    PyErr_Fetch(&type, &value, &traceback);
+    for (int i = 0; i < direct->tensor_count; i++)
+        if (direct->tensors[i]->release)
+            direct->tensors[i]->release(direct->tensors[i]);
+    PyErr_Restore(type, value, traceback);
+}
+
+static PyObject *call_launcher(PyObject *self, PyObject *args, PyObject *keywords)
+{
+    if (((Launcher *)self)->count > 0 && (!keywords || PyDict_Size(keywords) == 0)) {
+        DirectCall direct;
+        direct.table = NULL;
+        direct.array_type = NULL;
+        direct.tensor_count = 0;
+        PyObject *result = NULL;
+        bool is_done = launch_directly((Launcher *)self, args, &direct, &result);
+        release_tensors(&direct);
+        if (is_done)
+            return result;
+        PyErr_Clear();
+    }
+    return PyObject_CallMethod(self, "_call", "OO", args, keywords ? keywords : Py_None);
+}
+
+static PyObject *add_executable(PyObject *self, PyObject *args)
+{
+    Launcher *launcher = (Launcher *)self;
+    PyObject *given = NULL;
+    if (!PyArg_ParseTuple(args, "O!", executable_type, &given))
+        return NULL;
+    if (launcher->count < MAX_PLACES) {
+        Executable *executable = (Executable *)Py_NewRef(given);
+        launcher->loaded[launcher->count].place = tirc_device_describe(executable->device->handle)->dlpack;
+        launcher->loaded[launcher->count++].executable = executable;
+    }
+    Py_RETURN_NONE;
+}
+
+static void free_launcher(Launcher *launcher)
+{
+    for (int i = 0; i < launcher->count; i++)
+        Py_DECREF(launcher->loaded[i].executable);
+    free_object(launcher);
+}
+
+static PyMethodDef launcher_methods[] = {{"_add_executable", add_executable, METH_VARARGS, NULL}, {0}};
+static PyType_Slot launcher_slots[] = {
+    {Py_tp_call, call_launcher}, {Py_tp_dealloc, free_launcher}, {Py_tp_methods, launcher_methods}, {0}};
+PyType_Spec launcher_spec = {"tirc._core.Launcher", sizeof(Launcher), 0, Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE,
+                             launcher_slots};

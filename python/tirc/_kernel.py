@@ -1,0 +1,106 @@
+"""A compiled function, and where its calls run."""
+
+from __future__ import annotations
+
+import functools
+import os
+from typing import Any, Literal, overload
+
+from . import _core
+from ._arrays import CPU, CUDA, HOST, ROCM, Param, Place
+from ._call import Call, as_number
+from ._errors import ArgumentError, Blame, DeviceError, UsageError
+
+HostDevice = Literal["gpu", "sim", "ref"]
+TextFormat = Literal["tir", "lowered", "ll", "ptx", "asm", "trace"]
+
+_FORMATS = ["tir", "lowered", "ll", "ptx", "asm", "hsaco", "trace", "module"]  # in the order of tirc_format
+_DEVICE_KINDS = {CUDA: 1, ROCM: 2, CPU: 3}  # tirc_device_kind; the simulator's memory is the host's
+
+
+@functools.cache
+def _device(place: Place) -> _core.Device:
+    return _core.Device(Blame(), _DEVICE_KINDS[place[0]], place[1])
+
+
+class Kernel(_core.Launcher):
+    """A compiled function. Call it on arrays and numbers; outputs that are left out are made and returned."""
+
+    def __init__(self, module: _core.Module, host: HostDevice) -> None:
+        if host not in ("gpu", "sim", "ref"):
+            raise UsageError(f'device must be "gpu", "sim" or "ref", not {host!r}')
+        self.name, self.target, self.is_from_cache, params, symbols = module.describe()
+        self.params = tuple(Param(*param) for param in params)
+        self.symbols = tuple(symbols)
+        self._module, self._host = module, host
+        self._executables: dict[Place, _core.Executable] = {}
+
+    def __repr__(self) -> str:
+        return f"<tirc.Kernel {self.name}({', '.join(param.name for param in self.params)}) for {self.target}>"
+
+    @overload
+    def emit(self, format: TextFormat = "asm") -> str: ...
+    @overload
+    def emit(self, format: Literal["hsaco", "module"]) -> bytes: ...
+
+    def emit(self, format: str = "asm") -> str | bytes:
+        """What `tirc compile --emit` writes."""
+        if format not in _FORMATS:
+            raise UsageError(f"format must be one of {', '.join(_FORMATS)}, not {format!r}")
+        code = self._module.emit(_FORMATS.index(format))
+        return code if format in ("hsaco", "module") else code.decode()
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Writes a module that `tirc.load`, the command and libtirc_rt can launch without compiling."""
+        saved = self.emit("module")
+        with open(path, "wb") as file:
+            file.write(saved)
+
+    def explain(self, /, **sizes: int) -> dict[str, Any]:
+        """What `tirc explain --json` gives for these symbolic sizes."""
+        import json
+
+        return dict(json.loads(self._module.explain((), {name: as_number(name, n) for name, n in sizes.items()})))
+
+    def _executable(self, place: Place) -> _core.Executable:
+        if place not in self._executables:
+            self._executables[place] = _core.Executable(self._module, _device(place))
+            self._add_executable(self._executables[place])
+        return self._executables[place]
+
+    def _call(self, args: tuple[object, ...], keywords: dict[str, object] | None) -> object:
+        """Any call that the base class does not launch by itself."""
+        if len(args) > len(self.params):
+            raise ArgumentError(f"{self.name} takes {len(self.params)} arguments, but was given {len(args)}")
+        named = dict(keywords or {})
+        stream = named.pop("stream", None)
+        values = [*args, *(named.pop(param.name, None) for param in self.params[len(args) :])]
+        for name in named.keys() - self.symbols:
+            raise ArgumentError(f"{self.name} has no size or further parameter named {name}")
+        settings = {name: as_number(name, value) for name, value in named.items()}
+        call = Call(self.params, values, stream)
+        outputs = call.add_outputs(self._module, settings)
+        self._run(call, settings)
+        return outputs[0] if len(outputs) == 1 else tuple(outputs) or None
+
+    def _run(self, call: Call, settings: dict[str, int | float]) -> None:
+        if call.place != HOST or self._host == "sim":
+            self._executable(call.place).launch(tuple(call.args), settings, call.stream)
+            if call.must_wait:
+                _device(call.place).synchronize(call.stream)
+        elif self._host == "ref":
+            self._module.evaluate(tuple(call.args), settings)
+        else:
+            self._run_on_copies(call, settings)
+
+    def _run_on_copies(self, call: Call, settings: dict[str, int | float]) -> None:
+        from ._staging import copied_to
+
+        place = (CUDA if self.target.startswith("sm_") else ROCM, 0)
+        try:
+            device = _device(place)
+        except DeviceError as error:
+            raise DeviceError(f'{error.cause}. To run on the simulator, compile with device="sim"') from None
+        with copied_to(device, self.params, call.args) as copies:
+            self._executable(place).launch(copies, settings, call.stream)
+            device.synchronize(call.stream)

@@ -1,0 +1,82 @@
+# Functions written in place, for the tests of the Python package.
+import math
+import types
+from typing import TypeVar
+
+import numpy
+
+import tirc
+from tirc import T
+
+BIAS = numpy.float32(0.5)
+config = types.SimpleNamespace(sizes=types.SimpleNamespace(repeats=3))
+rows = T.int64()
+also_rows = rows
+length = TypeVar("length")
+width = 999  # hidden by a parameter of make_affine
+table = numpy.zeros(4)
+
+
+@T.prim_func
+def axpy(a: T.float32, X: T.Buffer((length,), "float32"), Y: T.Buffer((length,), "float32")):
+    for i in range(length):
+        with T.block("Y"):
+            vi = T.axis.remap("S", [i])
+            Y[vi] = a * X[vi] + Y[vi]
+
+
+@T.prim_func(s_tir=True)
+def split(
+    X: T.Buffer(("n", 2), "int32", strides=("pitch", 1)), L: T.Buffer(("n",), "int32"), R: T.Buffer(("n",), "int32")
+):
+    n = T.int32()
+    for i in T.thread_binding(n, thread="blockIdx.x"):
+        L[i] = X[i, 0]
+        R[i] = X[i, 1]
+
+
+def make_affine(width, dtype, scale):
+    shape = (rows, width)
+
+    @tirc.compile(device="ref")
+    def affine(X: T.Buffer(shape, dtype), Y: T.Buffer((also_rows, width), "float32")):
+        for i, j in T.grid(rows, X.shape[1]):
+            Y[i, j] = T.min(X[i, j] * scale * config.sizes.repeats + BIAS, math.inf)
+
+    return affine
+
+
+def make_cast(source, result):
+    @T.prim_func
+    def cast(X: T.Buffer((4,), source), Y: T.Buffer((4,), result)):
+        for i in T.thread_binding(4, thread="threadIdx.x"):
+            Y[i] = X[i]
+
+    return cast
+
+
+def make_fill(dtype):
+    @T.prim_func
+    def fill(value: dtype, Y: T.Buffer((), dtype)):
+        Y[()] = value
+
+    return fill
+
+
+def make_with_wrong_rank(extent):
+    @tirc.compile
+    def wrong(X: T.Buffer((extent,), "float32")):
+        X[0] = X[config.sizes.repeats, 1]  # wrong rank
+
+
+def make_with_array():
+    @tirc.compile
+    def wrong(X: T.Buffer((4,), "float32")):
+        X[0] = table[0]  # an array
+
+
+def make_unmarked(width):
+    def unmarked(X: T.Buffer((width,), "float32")):
+        X[0] = 0
+
+    return unmarked
