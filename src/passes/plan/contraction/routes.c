@@ -125,7 +125,9 @@ static Contraction *with_preparation(const Contraction *c, Preparation preparati
     result->preparations.capacity = 0;
     PUSH(p->cx, &result->preparations, preparation);
     result->route = format_text(p->cx, "%s%s", c->route, words);
-    result->seconds += bytes ? LAUNCH_SECONDS + memory_seconds(p->target, bytes, bytes) : 0;
+    /* A copy that stays in the cache costs little more than the first read of its source. */
+    double share = bytes < p->target->hardware.cache_mib * 1e6 / 2 ? 0.5 : 1;
+    result->seconds += bytes ? LAUNCH_SECONDS + share * memory_seconds(p->target, bytes, bytes) : 0;
     return result;
 }
 

@@ -85,6 +85,14 @@ static bool fit_tiling(const Search *s, Tiling *t, const FeedShape feeds[2], int
     return t->resident > 0;
 }
 
+/* The cache's bandwidth that a row of a tile takes. Less than a line costs more than its share, and a row that is
+ * misaligned spills into one more sector. */
+static double row_traffic(const Matrix *matrix, int elements)
+{
+    double bytes = elements * matrix->bytes + (matrix->load_bytes < VECTOR_BYTES ? 32 - matrix->load_bytes : 0);
+    return bytes < LINE_BYTES ? 1.2 * fmax(bytes, LINE_BYTES / 2.0) : bytes;
+}
+
 static StepCost step_cost(const Search *s, const Tiling *t, const FeedShape feeds[2])
 {
     const Hardware *chip = &s->target->hardware;
@@ -94,13 +102,13 @@ static StepCost step_cost(const Search *s, const Tiling *t, const FeedShape feed
     StepCost cost = {.matrix = macs / unit->macs};
     for (int side = 0; side < 2; side++) {
         double bytes = (double)t->tile[side] * t->depth * element_bytes(unit->types[side]);
-        cost.shared += bytes * (1 + t->warps[1 - side]) / LINE_BYTES;
+        /* Loads through registers pass the same memory as the first-level cache. */
+        cost.shared += bytes * t->warps[1 - side] / LINE_BYTES +
+                       fmax(bytes * (feeds[side].is_async ? 1 : 2) / LINE_BYTES, 2.0 * feeds[side].requests * warps);
         instructions += feeds[side].instructions;
-        /* A request for less than a line costs nearly as much as one for all of it. */
         const Matrix *matrix = &s->c->factors[side];
-        double row_bytes = (matrix->contiguous == ALONG_K ? t->depth : t->tile[side]) * matrix->bytes;
-        cached_bytes +=
-            (double)t->tile[side] * t->depth * matrix->bytes * pow(fmax(LINE_BYTES / fmax(row_bytes, 1), 1), 0.25);
+        int run = matrix->contiguous == ALONG_K ? t->depth : t->tile[side];
+        cached_bytes += (double)t->tile[side] * t->depth / run * row_traffic(matrix, run);
     }
     instructions += steps * (warp_pieces(t, 0) * warp_pieces(t, 1) * unit->instructions + fragment_words(t) / 4.0);
     cost.issue = issue_clocks(s->target, instructions * warps);

@@ -5,7 +5,7 @@
 #include "passes/plan/tiles/predicated.h"
 #include "passes/tile/tile.h"
 
-enum { WORD_BYTES = 4 };
+enum { WORD_BYTES = 4, SECTOR_BYTES = 32 };
 
 FeedShape shape_feed(const Target *target, const Matrix *matrix, const SharedTile *tile, int threads)
 {
@@ -27,6 +27,7 @@ FeedShape shape_feed(const Target *target, const Matrix *matrix, const SharedTil
     shape.instructions = runs * (matrix->is_copy ? matrix->lanes : shape.lanes) * matrix->instructions;
     if (shape.is_async)
         shape.instructions -= runs;
+    shape.requests = shape.is_async ? runs : runs + (shape.transposes ? shape.rounds * shape.lanes : runs);
     if (shape.transposes)
         shape.instructions += shape.rounds * shape.lanes * (1.0 + shape.rows * (bytes == 1 ? 0.75 : 0.5));
     return shape;
@@ -38,7 +39,13 @@ Feed plan_feed(Builder *b, const Matrix *matrix, SharedTile *tile, Expr thread, 
     feed.source = plan_matrix_run(b, matrix, feed.shape.lanes, feed.shape.rounds * feed.shape.rows);
     if (feed.source.run.lanes != feed.shape.lanes || (feed.shape.is_async && !feed.source.is_copy))
         fail(b->k.cx, b->k.loc, "internal error: a factor cannot be read as it was measured");
-    tile->twist = feed.shape.transposes && feed.shape.lanes > 1 && tile->is_swizzled ? feed.shape.lanes : 0;
+    if (feed.shape.transposes && feed.shape.lanes > 1 && tile->is_swizzled) {
+        /* A shorter twist would disturb the eight rows that are read together. */
+        int bytes = element_bytes(tile->type),
+            for_sectors = feed.shape.lanes < 8 ? 1 : SECTOR_BYTES / (feed.shape.lanes * bytes);
+        tile->twist = feed.shape.lanes;
+        tile->twisted = (int)max_i64(LINE_BYTES / (tile->panel * bytes), for_sectors);
+    }
     return feed;
 }
 
@@ -51,7 +58,8 @@ typedef struct {
     Map place;
 } Portion;
 
-/* Neighbouring threads write neighbours in the tile. Transposed, a warp still reads whole sectors. */
+/* Neighbouring threads write neighbours in the tile. Transposed, they fill only their part of a line, and then go on
+ * to the matrix's next run, so that a warp reads whole sectors. */
 static Portion portion_of(const Feed *feed, const Corner *corner, int round, int row)
 {
     Builder *b = feed->builder;
@@ -62,8 +70,16 @@ static Portion portion_of(const Feed *feed, const Corner *corner, int round, int
     counts[along] = feed->tile->extents[along] / shape->lanes;
     counts[across] = feed->tile->extents[across] / shape->rows;
     Expr number = add(cx, feed->thread, (int64_t)round * feed->threads), digits[2], position[2], inside[2];
-    digits[fastest] = floormod(cx, number, counts[fastest]);
-    digits[1 - fastest] = floordiv(cx, number, counts[fastest]);
+    int part = counts[fastest];
+    if (feed->tile->twisted > 1)
+        part = (int)gcd_i64(part, LINE_BYTES / feed->tile->twisted / (shape->rows * element_bytes(feed->tile->type)));
+    digits[fastest] = floormod(cx, number, part);
+    digits[1 - fastest] = floordiv(cx, number, part);
+    if (part < counts[fastest]) {
+        digits[fastest] =
+            add(cx, digits[fastest], mul(cx, floordiv(cx, digits[1 - fastest], counts[1 - fastest]), part));
+        digits[1 - fastest] = floormod(cx, digits[1 - fastest], counts[1 - fastest]);
+    }
 
     Portion portion = {.exists = simplify(b->k.an, less(cx, number, (int64_t)counts[0] * counts[1]))};
     portion.in_tile[along] = mul(cx, digits[along], shape->lanes);

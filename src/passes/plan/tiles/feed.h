@@ -12,6 +12,7 @@ typedef struct {
     bool is_async, transposes;
     int registers;       /* that a thread holds between the start and the finish */
     double instructions; /* of one thread for one tile */
+    int requests;        /* those of them that go to memory */
 } FeedShape;
 
 FeedShape shape_feed(const Target *target, const Matrix *matrix, const SharedTile *tile, int threads);

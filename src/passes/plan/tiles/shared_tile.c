@@ -53,11 +53,14 @@ static Expr swizzled(Builder *b, const SharedTile *tile, Expr row, Expr column)
     int chunk = VECTOR_BYTES / element_bytes(tile->type), chunks = (int)ceil_div(tile->panel, chunk);
     int rows_in_line = LINE_BYTES / VECTOR_BYTES / chunks;
     Expr line = floordiv(cx, row, rows_in_line), part = floormod(cx, row, rows_in_line);
-    if (tile->twist)
-        part = exclusive_or(b, part, floormod(cx, floordiv(cx, row, tile->twist), rows_in_line));
     Expr which = exclusive_or(b, floordiv(cx, column, chunk), floormod(cx, line, chunks));
-    Expr start = mul(cx, add(cx, mul(cx, line, rows_in_line), part), tile->pitch);
-    return add(cx, add(cx, start, mul(cx, which, chunk)), floormod(cx, column, chunk));
+    Expr in_line = add(cx, mul(cx, part, chunks), which);
+    if (tile->twisted > 1) {
+        Expr turn = floormod(cx, floordiv(cx, row, tile->twist), tile->twisted);
+        in_line = exclusive_or(b, in_line, mul(cx, turn, LINE_BYTES / VECTOR_BYTES / tile->twisted));
+    }
+    return add(cx, add(cx, mul(cx, line, rows_in_line * tile->pitch), mul(cx, in_line, chunk)),
+               floormod(cx, column, chunk));
 }
 
 Expr tile_element(Builder *b, const SharedTile *tile, Expr slot, const Expr position[2], int lanes)

@@ -13,7 +13,8 @@ typedef struct {
     int extents[2], contiguous, slots;
     int panel, pitch, panel_stride, slot_stride; /* in elements */
     bool is_swizzled;
-    int twist; /* if not 0, rows that are so far apart also lie in different parts of a line */
+    /* For a transposing write: of each `twisted` rows that are `twist` apart, each starts in another part of a line. */
+    int twist, twisted;
 } SharedTile;
 
 /* Only the layout; an opaque unit's loads cannot follow a swizzle, so its tiles are padded instead. */
