@@ -1,5 +1,8 @@
 /* Statements and their control flow. */
+#include "ir/walk.h"
 #include "llvmgen/emit.h"
+
+#include <llvm-c/DebugInfo.h>
 
 /* The header of a statement: memory may have changed by the time anything else is evaluated. */
 static LLVMValueRef emit_once(Emitter *em, Expr e)
@@ -45,6 +48,24 @@ static LLVMValueRef add_counters(Emitter *em, DType type, LLVMValueRef a, LLVMVa
     return is_signed(type) ? LLVMBuildNSWAdd(em->builder, a, b, "") : build_op(em, LLVMAdd, a, b);
 }
 
+static bool synchronizes(Stmt s)
+{
+    return s->kind == STMT_BARRIER || s->kind == STMT_EVAL;
+}
+
+/* Copies of a loop that synchronizes gain nothing, and their addresses would all be kept in registers. */
+static void keep_rolled(Emitter *em, LLVMValueRef latch)
+{
+    static const char hint[] = "llvm.loop.unroll.disable", kind[] = "llvm.loop";
+    LLVMMetadataRef name = LLVMMDStringInContext2(em->context, hint, sizeof hint - 1);
+    LLVMMetadataRef operands[] = {LLVMTemporaryMDNode(em->context, NULL, 0),
+                                  LLVMMDNodeInContext2(em->context, &name, 1)};
+    LLVMMetadataRef loop = LLVMMDNodeInContext2(em->context, operands, COUNT_OF(operands));
+    LLVMMetadataReplaceAllUsesWith(operands[0], loop);
+    LLVMSetMetadata(latch, LLVMGetMDKindIDInContext(em->context, kind, sizeof kind - 1),
+                    LLVMMetadataAsValue(em->context, loop));
+}
+
 /* The test is at the bottom, which is the form that LLVM's loop passes want. */
 static void emit_for(Emitter *em, Stmt s)
 {
@@ -75,7 +96,9 @@ static void emit_for(Emitter *em, Stmt s)
     LLVMValueRef goes_on = LLVMBuildICmp(em->builder, is_signed(type) ? LLVMIntSLT : LLVMIntNE, next, end, "");
     LLVMAddIncoming(counter, (LLVMValueRef[]){first, next},
                     (LLVMBasicBlockRef[]){before, LLVMGetInsertBlock(em->builder)}, 2);
-    LLVMBuildCondBr(em->builder, goes_on, body, after);
+    LLVMValueRef latch = LLVMBuildCondBr(em->builder, goes_on, body, after);
+    if (find_stmt(em->cx, s->body, synchronizes))
+        keep_rolled(em, latch);
     enter_block(em, after);
 }
 
