@@ -88,16 +88,39 @@ static const Stage *split_depth(Contraction *c, int splits, Buffer *partials)
     return stage;
 }
 
-static Stmt after_preparations(const Contraction *c, Stmt body)
+typedef struct {
+    Planner *planner;
+    Product product;
+    Preparations stand_ins;
+    Map stand_in_uses; /* workspace -> the calls that use it */
+} Family;
+
+static Stmt after_preparations(Family *family, const Contraction *c, Expr uses, Stmt body)
 {
-    Planner *p = c->planner;
-    Ctx *cx = p->cx;
+    Ctx *cx = c->planner->cx;
     for (int i = c->preparations.count - 1; i >= 0; i--) {
         const Preparation *step = &c->preparations.at[i];
-        Expr is_needed = step->param ? unary(cx, OP_NOT, step->is_param) : boolean(cx, true);
-        body = SEQ(cx, guarded(cx, is_needed, plan_map(p, step->role, c->given, step->stage)), body);
-        body = step->param ? allocate_stand_in(cx, step->workspace, step->param, step->is_param, body)
-                           : allocate(cx, step->workspace, body);
+        Expr others = map_get(&family->stand_in_uses, step->workspace);
+        if (step->param)
+            map_put(cx, &family->stand_in_uses, step->workspace, others ? either(cx, others, uses) : uses);
+        else
+            body =
+                allocate(cx, step->workspace, SEQ(cx, plan_map(c->planner, step->role, c->given, step->stage), body));
+    }
+    return body;
+}
+
+static Stmt after_stand_ins(const Family *family, Stmt body)
+{
+    Planner *p = family->planner;
+    Ctx *cx = p->cx;
+    EACH (step, family->stand_ins) {
+        Expr uses = map_get(&family->stand_in_uses, step->workspace);
+        if (!uses)
+            continue;
+        Expr is_copied = both(cx, unary(cx, OP_NOT, step->is_param), simplify(p->host->an, uses));
+        body = SEQ(cx, guarded(cx, is_copied, plan_map(p, step->role, boolean(cx, true), step->stage)), body);
+        body = allocate_stand_in(cx, step->workspace, step->param, unary(cx, OP_NOT, is_copied), body);
     }
     return body;
 }
@@ -109,10 +132,11 @@ static int compare_offers(const void *first, const void *second)
     return (x > y) - (x < y);
 }
 
-static const Candidate *choose(Planner *p, const Product *product, const char *role, Expr given, Trust trust)
+static const Candidate *choose(Family *family, const char *role, Expr given, Trust trust)
 {
+    Planner *p = family->planner;
     Ctx *cx = p->cx;
-    Routes routes = find_routes(p, product, given, trust);
+    Routes routes = find_routes(p, &family->product, given, trust, &family->stand_ins);
     Offers offers = {0};
     EACH (route, routes)
         for (int i = 0; i < COUNT_OF(engines); i++)
@@ -134,7 +158,7 @@ static const Candidate *choose(Planner *p, const Product *product, const char *r
     return decide(p, role, given, candidates);
 }
 
-static Stmt build_offer(const Product *product, const char *role, const Candidate *candidate, Expr given)
+static Stmt build_offer(Family *family, const char *role, const Candidate *candidate, Expr given)
 {
     const Offer *offer = candidate->parameters;
     Contraction c = *offer->contraction;
@@ -150,13 +174,12 @@ static Stmt build_offer(const Product *product, const char *role, const Candidat
     Stmt result = close_kernel(b, body);
     if (finish)
         result = allocate(cx, partials, SEQ(cx, result, plan_lone_reduction(p, "sum", given, finish)));
-    result = after_preparations(&c, result);
+    result = after_preparations(family, &c, both(cx, given, assumed), result);
     if (equals_int(assumed, 1))
         return result;
     role = format_text(cx, "%s_unaligned", role);
     given = both(cx, given, unary(cx, OP_NOT, assumed));
-    return if_else(cx, assumed, result,
-                   build_offer(product, role, choose(p, product, role, given, TRUST_POINTERS), given));
+    return if_else(cx, assumed, result, build_offer(family, role, choose(family, role, given, TRUST_POINTERS), given));
 }
 
 /* The side that is likely to count tokens or images: a symbolic one, and of two the one that the output has rows of. */
@@ -170,10 +193,11 @@ static Expr varying_rows(Planner *p, const Product *product)
 }
 
 /* Ranges next to one another that make the same choice share a kernel. */
-static Stmt plan_ranges(Planner *p, const Product *product)
+static Stmt plan_ranges(Family *family)
 {
+    Planner *p = family->planner;
     Ctx *cx = p->cx;
-    Expr rows = varying_rows(p, product), beyond = boolean(cx, true), start = beyond;
+    Expr rows = varying_rows(p, &family->product), beyond = boolean(cx, true), start = beyond;
     typedef struct {
         const char *role;
         const Candidate *candidate;
@@ -186,7 +210,7 @@ static Stmt plan_ranges(Planner *p, const Product *product)
             continue;
         Expr limit = is_last ? boolean(cx, true) : less_equal(cx, rows, row_limits[i]);
         const char *role = is_last ? "product" : format_text(cx, "product_to_%d", row_limits[i]);
-        const Candidate *candidate = choose(p, product, role, both(cx, beyond, limit), TRUST_WISHES);
+        const Candidate *candidate = choose(family, role, both(cx, beyond, limit), TRUST_WISHES);
         bool is_same = spans.count && strcmp(LAST(spans).candidate->settings, candidate->settings) == 0;
         start = is_same ? start : beyond;
         spans.count -= is_same;
@@ -195,7 +219,7 @@ static Stmt plan_ranges(Planner *p, const Product *product)
     }
     Stmts kernels = {0};
     EACH (span, spans)
-        PUSH(cx, &kernels, guarded(cx, span->given, build_offer(product, span->role, span->candidate, span->given)));
+        PUSH(cx, &kernels, guarded(cx, span->given, build_offer(family, span->role, span->candidate, span->given)));
     return seq(cx, kernels);
 }
 
@@ -208,5 +232,7 @@ Stmt plan_contraction(Planner *p)
     Expr outputs = volume(cx, joined_iters(cx, product.outer[0], product.outer[1])), depth = volume(cx, product.depth);
     if ((is_int(outputs) && outputs->integer < LEAST_OUTPUTS) || (is_int(depth) && depth->integer < LEAST_DEPTH))
         return decline(p, "each product is too small to fill a tile");
-    return plan_ranges(p, &product);
+    Family family = {p, .product = product};
+    Stmt kernels = plan_ranges(&family);
+    return after_stand_ins(&family, kernels);
 }

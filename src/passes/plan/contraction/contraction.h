@@ -12,6 +12,7 @@ typedef struct {
     Buffer param;  /* may be NULL: what the workspace is instead, */
     Expr is_param; /* in the calls that then skip the map */
 } Preparation;
+typedef VEC(Preparation) Preparations;
 
 /* sink[b, m, n] of the sum over k of factors[0][b, m, k] * factors[1][b, n, k] */
 typedef struct {
@@ -25,13 +26,14 @@ typedef struct {
     /* So many blocks share the depth. Part s of batch b goes to the sink's batch s * batches + b. */
     int splits;
 
-    VEC(Preparation) preparations;
-    const char *route; /* in words, each with a space before it */
-    double seconds;    /* of the preparations */
+    Preparations preparations;
+    Preparations *stand_ins; /* all that any route of the product has, so that its kernels share them */
+    const char *route;       /* in words, each with a space before it */
+    double seconds;          /* of the preparations */
 } Contraction;
 typedef VEC(const Contraction *) Routes;
 
-Routes find_routes(Planner *p, const Product *product, Expr given, Trust trust);
+Routes find_routes(Planner *p, const Product *product, Expr given, Trust trust, Preparations *stand_ins);
 /* The same with the factors swapped. */
 Contraction transposed(const Contraction *c);
 

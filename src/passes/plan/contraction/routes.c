@@ -61,10 +61,12 @@ static Sink arrange_sink(Planner *p, MatrixSpace space, Exprs outputs, Expr sum)
 }
 
 /* Orders the iterators of each axis so that the last is contiguous for whoever needs that most. */
-static Contraction *arrange(Planner *p, const Product *product, Expr given, Trust trust)
+static Contraction *arrange(const Contraction *blank, const Product *product)
 {
+    Planner *p = blank->planner;
     Ctx *cx = p->cx;
-    Contraction *c = ctx_copy(cx, &(Contraction){p, given, trust, .splits = 1, .route = ""}, 1, sizeof *c);
+    Expr given = blank->given;
+    Contraction *c = ctx_copy(cx, blank, 1, sizeof *c);
     Iters all = product_iters(cx, product);
     int mark = facts_mark(p->host->an);
     assume_iters(cx, p->host->an,
@@ -218,6 +220,25 @@ static Expr stand_in_element(Planner *p, const Preparation *preparation, const P
                 EXPRS(cx, simplify(p->host->an, add(cx, mul(cx, vectors, lanes), LAST(packing->stored).var))));
 }
 
+static bool copy_alike(Ctx *cx, const Stage *a, const Stage *b)
+{
+    Map renamed = {0};
+    for (int i = 0; i < a->spatial.count && i < b->spatial.count; i++)
+        if (a->spatial.at[i].extent == b->spatial.at[i].extent)
+            map_put(cx, &renamed, a->spatial.at[i].var, b->spatial.at[i].var);
+    return renamed.entries.count == a->spatial.count && a->spatial.count == b->spatial.count &&
+           substitute(cx, a->outputs.at[0].value, &renamed) == b->outputs.at[0].value;
+}
+
+static const Preparation *share_stand_in(const Contraction *c, const Preparation *preparation)
+{
+    EACH (other, *c->stand_ins)
+        if (other->is_param == preparation->is_param && copy_alike(c->planner->cx, preparation->stage, other->stage))
+            return other;
+    PUSH(c->planner->cx, c->stand_ins, *preparation);
+    return &LAST(*c->stand_ins);
+}
+
 /* A parameter whose rows are whole vectors only for some sizes is packed in the other calls, so that one kernel serves
  * them all. Gives `c` itself where that does not apply. */
 static const Contraction *with_stand_in(const Contraction *c, int side)
@@ -244,7 +265,9 @@ static const Contraction *with_stand_in(const Contraction *c, int side)
     Preparation preparation = prepare_packing(p, &packing, side);
     preparation.param = view.buffer;
     preparation.is_param = both(cx, is_param, equal(cx, misalignment_of(p, view.buffer), 0));
-    Contraction *result = with_preparation(c, preparation, "", 0);
+    const Preparation *shared = share_stand_in(c, &preparation);
+    preparation.workspace = shared->workspace;
+    Contraction *result = with_preparation(c, *shared, "", 0);
     Expr element = stand_in_element(p, &preparation, &packing, &view, all);
     result->factors[side] = measure_matrix(p, c->given, c->trust, packing.space, element);
     return result;
@@ -323,15 +346,16 @@ static void add_channels_last_routes(const Product *product, const Contraction *
                                        load(cx, turned, with_last(cx, operands_of(loads.at[0]), channels)));
     Preparation preparation = {"transpose", flat_stage(p, copy), .workspace = flat_buffer(p->host, turned)};
     double bytes = 2 * likely_value(p, c->given, volume(cx, all)) * element_bytes(image->type);
-    add_routes(with_preparation(arrange(p, &other, c->given, c->trust), preparation,
-                                format_text(cx, " %c=channels_last", 'a' + side), bytes),
-               routes);
+    add_routes(
+        with_preparation(arrange(c, &other), preparation, format_text(cx, " %c=channels_last", 'a' + side), bytes),
+        routes);
 }
 
-Routes find_routes(Planner *p, const Product *product, Expr given, Trust trust)
+Routes find_routes(Planner *p, const Product *product, Expr given, Trust trust, Preparations *stand_ins)
 {
     Routes routes = {0};
-    const Contraction *c = arrange(p, product, given, trust);
+    const Contraction *c =
+        arrange(&(Contraction){p, given, trust, .splits = 1, .stand_ins = stand_ins, .route = ""}, product);
     add_routes(c, &routes);
     for (int side = 0; side < 2; side++)
         add_channels_last_routes(product, c, side, &routes);

@@ -52,32 +52,38 @@ static Stmt advance_slots(const TileKernel *self)
     return SEQ(cx, assign_element(cx, slot_register(self, WRITTEN_SLOT), read), assign_element(cx, read, next));
 }
 
-static Corner factor_corner(const TileKernel *self, int side, Expr number)
+/* The block's tiles along k are numbered from the end, so that only the first can be ragged, and the loop need not
+ * look. */
+static Corner aim_feed(TileKernel *self, int side, Expr number)
 {
     Ctx *cx = self->builder->k.cx;
+    Expr step = sub(cx, add(cx, self->work.first_step, sub(cx, self->work.steps, 1)), number);
+    /* An unwanted tile's position may be negative, which would make taking it apart slower. */
+    if (self->feeds[side].source.space.axes[ALONG_K].count > 1)
+        step = maximum(cx, step, 0);
+    self->feeds[side].takes_whole_tiles = !equals_int(number, 0);
     return (Corner){self->work.batch,
-                    {mul(cx, self->work.tile[side], self->tiling->tile[side]),
-                     mul(cx, add(cx, self->work.first_step, number), self->tiling->depth)}};
+                    {mul(cx, self->work.tile[side], self->tiling->tile[side]), mul(cx, step, self->tiling->depth)}};
 }
 
-/* The block's tiles along k are numbered from 0. Past the last, this loads nothing. */
-static Stmt start_tile(TileKernel *self, const Contraction *c, Expr number)
+/* Past the last tile, this loads nothing. */
+static Stmt start_tile(TileKernel *self, Expr number)
 {
     Ctx *cx = self->builder->k.cx;
-    Expr is_wanted = c->splits > 1 ? less(cx, number, self->work.steps) : boolean(cx, true);
+    Expr is_wanted = equals_int(number, 0) ? boolean(cx, true) : less(cx, number, self->work.steps);
     Stmt starts[2];
     for (int side = 0; side < 2; side++) {
-        Corner corner = factor_corner(self, side, number);
+        Corner corner = aim_feed(self, side, number);
         starts[side] = start_feed(&self->feeds[side], &corner, slot_of(self, WRITTEN_SLOT, number), is_wanted);
     }
     return SEQ(cx, starts[0], starts[1], self->is_async ? commit_async_copies(cx) : NULL);
 }
 
-static Stmt finish_tile(const TileKernel *self, Expr number)
+static Stmt finish_tile(TileKernel *self, Expr number)
 {
     Stmt finishes[2];
     for (int side = 0; side < 2; side++) {
-        Corner corner = factor_corner(self, side, number);
+        Corner corner = aim_feed(self, side, number);
         finishes[side] = finish_feed(&self->feeds[side], &corner, slot_of(self, WRITTEN_SLOT, number));
     }
     return seq_from(self->builder->k.cx, finishes, 2);
@@ -126,13 +132,13 @@ static Stmt keep_order(const TileKernel *self)
     return evaluate(cx, machine(cx, TYPE(VOID), "llvm.amdgcn.sched.barrier", EXPRS(cx, constant(cx, TYPE(I32), 0))));
 }
 
-static Stmt ring_loop(TileKernel *self, const Contraction *c, Expr number)
+static Stmt ring_loop(TileKernel *self, Expr number)
 {
     Ctx *cx = self->builder->k.cx;
     const Tiling *tiling = self->tiling;
     Stmts before = {0}, body = {0};
     for (int64_t early = 0; early < tiling->stages - 1; early++) {
-        PUSH(cx, &before, start_tile(self, c, index_constant(cx, early)));
+        PUSH(cx, &before, start_tile(self, index_constant(cx, early)));
         PUSH(cx, &before, finish_tile(self, index_constant(cx, early)));
     }
     PUSH(cx, &before, publish_tile(self));
@@ -144,7 +150,7 @@ static Stmt ring_loop(TileKernel *self, const Contraction *c, Expr number)
     int mark = facts_mark(self->builder->k.an);
     assume_range(self->builder->k.an, number, index_constant(cx, 0), self->work.steps);
     Expr ahead = add(cx, number, tiling->stages - 1);
-    PUSH(cx, &body, SEQ(cx, start_tile(self, c, ahead), keep_order(self)));
+    PUSH(cx, &body, SEQ(cx, start_tile(self, ahead), keep_order(self)));
     Stmt turn = SEQ(cx, keep_order(self), finish_tile(self, ahead), publish_tile(self), advance_slots(self));
     for (int step = 0; step < self->steps; step++) {
         bool is_last = step == self->steps - 1;
@@ -169,11 +175,11 @@ static Stmt set_priority(Ctx *cx, int priority)
 /* Each SIMD has one wave of either half. The second half runs one barrier behind, so in each interval one wave has the
  * matrix unit and the other has the memory. A tile is written two and three intervals before the first half reads it.
  */
-static Stmt ping_pong_loop(TileKernel *self, const Contraction *c, Expr number, Expr is_late)
+static Stmt ping_pong_loop(TileKernel *self, Expr number, Expr is_late)
 {
     Ctx *cx = self->builder->k.cx;
     Expr zero = index_constant(cx, 0), one = index_constant(cx, 1);
-    Stmt first = start_tile(self, c, zero), second = start_tile(self, c, one);
+    Stmt first = start_tile(self, zero), second = start_tile(self, one);
     Stmt before = SEQ(cx, first, finish_tile(self, zero), second, barrier(cx), guarded(cx, is_late, barrier(cx)));
     int mark = facts_mark(self->builder->k.an);
     assume_range(self->builder->k.an, number, zero, self->work.steps);
@@ -183,8 +189,7 @@ static Stmt ping_pong_loop(TileKernel *self, const Contraction *c, Expr number, 
         PUSH(cx, &loads, load_step(self, &set, number, step));
         PUSH(cx, &products, multiply_step(self, &set));
     }
-    Stmt start = start_tile(self, c, add(cx, number, 2)),
-         meet = SEQ(cx, keep_order(self), barrier(cx), keep_order(self));
+    Stmt start = start_tile(self, add(cx, number, 2)), meet = SEQ(cx, keep_order(self), barrier(cx), keep_order(self));
     Stmt body = SEQ(cx, seq(cx, loads), finish_tile(self, add(cx, number, 1)), start, advance_slots(self), meet,
                     set_priority(cx, 1), seq(cx, products), set_priority(cx, 0), meet);
     forget_since(self->builder->k.an, mark);
@@ -224,8 +229,8 @@ Stmt build_tile_kernel(Builder *b, const Contraction *c, const void *parameters)
                                  first_slots);
 
     Expr number = new_index(cx, "k_tile");
-    Stmt loop = tiling->ping_pongs ? ping_pong_loop(&self, c, number, less_equal(cx, threads / 2, thread))
-                                   : ring_loop(&self, c, number);
+    Stmt loop = tiling->ping_pongs ? ping_pong_loop(&self, number, less_equal(cx, threads / 2, thread))
+                                   : ring_loop(&self, number);
     Drain drain = {&self.accumulator,
                    {tiling->warps[0], tiling->warps[1]},
                    {self.warp[0], self.warp[1]},

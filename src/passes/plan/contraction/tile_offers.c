@@ -103,15 +103,22 @@ static StepCost step_cost(const Search *s, const Tiling *t, const FeedShape feed
     for (int side = 0; side < 2; side++) {
         double bytes = (double)t->tile[side] * t->depth * element_bytes(unit->types[side]);
         /* Loads through registers pass the same memory as the first-level cache. */
-        cost.shared += bytes * t->warps[1 - side] / LINE_BYTES +
-                       fmax(bytes * (feeds[side].is_async ? 1 : 2) / LINE_BYTES, 2.0 * feeds[side].requests * warps);
+        cost.shared += fmax(bytes * (feeds[side].is_async ? 1 : 2) / LINE_BYTES, 2.0 * feeds[side].requests * warps);
         instructions += feeds[side].instructions;
         const Matrix *matrix = &s->c->factors[side];
         int run = matrix->contiguous == ALONG_K ? t->depth : t->tile[side];
         cached_bytes += (double)t->tile[side] * t->depth / run * row_traffic(matrix, run);
     }
-    instructions += steps * (warp_pieces(t, 0) * warp_pieces(t, 1) * unit->instructions + fragment_words(t) / 4.0);
-    cost.issue = issue_clocks(s->target, instructions * warps);
+    /* NVIDIA's lanes share a wide load of the same address in pairs. */
+    double sharing = !unit->instruction && s->target->vendor == VENDOR_NVIDIA ? 2 : 1;
+    cost.shared += 4.0 * steps * fragment_words(t) * tiling_threads(s->target, t) / LINE_BYTES / sharing;
+    instructions += steps * fragment_words(t) / 4.0;
+    /* Without matrix units, every other instruction takes the place of a multiply-add. */
+    if (unit->instruction)
+        cost.issue = issue_clocks(
+            s->target, (instructions + steps * warp_pieces(t, 0) * warp_pieces(t, 1) * unit->instructions) * warps);
+    else
+        cost.matrix += issue_clocks(s->target, instructions * warps);
     cost.cache = cached_bytes / cache_bytes_per_clock(s->target);
     bool is_async = feeds[0].is_async && feeds[1].is_async;
     cost.latency = LATENCY_SECONDS * chip->gigahertz * 1e9 / (is_async ? t->stages - 1 : 1);

@@ -58,6 +58,16 @@ typedef struct {
     Map place;
 } Portion;
 
+/* One comparison in 64 bits serves the whole tile, and each run needs one in 32. */
+static Expr is_before_end(const Feed *feed, const Corner *corner, int axis, Expr number)
+{
+    Ctx *cx = feed->builder->k.cx;
+    int lanes = axis == feed->along ? feed->shape.lanes : 1;
+    Expr left = sub(cx, volume(cx, feed->source.space.axes[axis]), floordiv(cx, corner->first[axis], lanes));
+    left = maximum(cx, minimum(cx, left, feed->tile->extents[axis] / lanes), 0);
+    return less(cx, cast(cx, TYPE(U32), number), cast(cx, TYPE(U32), left));
+}
+
 /* Neighbouring threads write neighbours in the tile. Transposed, they fill only their part of a line, and then go on
  * to the matrix's next run, so that a warp reads whole sectors. */
 static Portion portion_of(const Feed *feed, const Corner *corner, int round, int row)
@@ -87,6 +97,10 @@ static Portion portion_of(const Feed *feed, const Corner *corner, int round, int
     position[along] = add(cx, floordiv(cx, corner->first[along], shape->lanes), digits[along]);
     position[across] = add(cx, corner->first[across], portion.in_tile[across]);
     portion.place = place_in_space(b, &feed->source.space, corner->batch, position, inside);
+    for (int axis = 0; axis < 2; axis++)
+        if (!is_int(inside[axis]) && !is_int(volume(cx, feed->source.space.axes[axis])))
+            inside[axis] = is_before_end(feed, corner, axis, axis == along ? digits[along] : portion.in_tile[across]);
+    inside[ALONG_K] = feed->takes_whole_tiles ? boolean(cx, true) : inside[ALONG_K];
     map_put(cx, &portion.place, feed->source.fetch.slot, index_constant(cx, (int64_t)round * shape->rows + row));
     Expr mask = substitute(cx, feed->source.mask, &portion.place);
     portion.is_inside = both(cx, both(cx, inside[ALONG_OUTER], inside[ALONG_K]), mask);

@@ -25,7 +25,8 @@ typedef struct {
     int along; /* the matrix's contiguous axis */
     Expr thread;
     int threads;
-    bool leaves_junk; /* see Predicated */
+    bool takes_whole_tiles; /* set it while the wanted tiles are known to end within ALONG_K */
+    bool leaves_junk;       /* see Predicated */
 } Feed;
 
 /* `thread` counts within the group. It may give the tile a twist, so it comes before any other use of that. */
