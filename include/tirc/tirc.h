@@ -174,11 +174,12 @@ typedef enum {
     TIRC_FORMAT_TIR = 0,     /* block form, as TVMScript */
     TIRC_FORMAT_LOWERED = 1, /* thread form, as TVMScript */
     TIRC_FORMAT_LLVM = 2,
-    TIRC_FORMAT_PTX = 3,   /* NVIDIA only */
-    TIRC_FORMAT_ASM = 4,   /* the target's text: PTX or AMDGCN */
-    TIRC_FORMAT_HSACO = 5, /* AMD only: a linked code object */
-    TIRC_FORMAT_TRACE = 6, /* the steps that tirc_schedule has taken, with their decisions */
-    TIRC_FORMAT_MODULE = 7 /* as tirc_save */
+    TIRC_FORMAT_PTX = 3,    /* NVIDIA only */
+    TIRC_FORMAT_ASM = 4,    /* the target's text: PTX or AMDGCN */
+    TIRC_FORMAT_HSACO = 5,  /* AMD only: a linked code object */
+    TIRC_FORMAT_TRACE = 6,  /* the steps that tirc_schedule has taken, with their decisions */
+    TIRC_FORMAT_MODULE = 7, /* as tirc_save */
+    TIRC_FORMAT_SOURCE = 8  /* as TIRC_FORMAT_TIR, but before the planner has fused it */
 } tirc_format;
 
 /* A NUL follows the last byte, and `size` may be NULL. Free `*bytes` with tirc_free. */

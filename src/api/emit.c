@@ -19,11 +19,15 @@ static Bytes script_of(Ctx *cx, const tirc_module *module, const Func *func)
 static Bytes bytes_in_format(Ctx *cx, tirc_module *module, tirc_format format)
 {
     const Target *target = module->target;
-    if (format == TIRC_FORMAT_TIR || format == TIRC_FORMAT_LOWERED || format == TIRC_FORMAT_TRACE)
+    if (format == TIRC_FORMAT_SOURCE || format == TIRC_FORMAT_TIR || format == TIRC_FORMAT_LOWERED ||
+        format == TIRC_FORMAT_TRACE)
         require_compiled(cx, use_module(cx, module), "loops to print");
     switch (format) {
     case TIRC_FORMAT_MODULE: return save_modules(cx, &module, 1);
-    case TIRC_FORMAT_TIR: return script_of(cx, module, module->func);
+    case TIRC_FORMAT_SOURCE: return script_of(cx, module, module->func);
+    case TIRC_FORMAT_TIR:
+        return script_of(cx, module,
+                         needs_planning(cx, module->func) ? module_lowered(cx, module)->fused : module->func);
     case TIRC_FORMAT_LOWERED: return script_of(cx, module, module_lowered(cx, module)->func);
     case TIRC_FORMAT_TRACE: return bytes_of_text(print_trace(cx, module->trace ? module->trace : &(Trace){0}));
     case TIRC_FORMAT_LLVM: return module_code(cx, module, CODE_LLVM_TEXT);

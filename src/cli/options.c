@@ -10,7 +10,7 @@
 
 const char help_text[] = "tirc compiles TensorIR, written as TVMScript, for NVIDIA and AMD GPUs, and runs it.\n"
                          "\n"
-                         "usage: tirc compile FILE [--emit tir|lowered|ll|ptx|asm|hsaco|trace|module] [-o OUT]\n"
+                         "usage: tirc compile FILE [--emit source|tir|lowered|ll|ptx|asm|hsaco|trace|module] [-o OUT]\n"
                          "       tirc run     FILE [--device auto|cuda|hip|sim|ref] [--in BUFFER=a.npy]...\n"
                          "                         [--out BUFFER=c.npy]... [--check] [--counts] [--blocks N] [--json]\n"
                          "       tirc explain FILE [--json]\n"
@@ -43,7 +43,8 @@ const char help_text[] = "tirc compiles TensorIR, written as TVMScript, for NVID
                          "Exit status: 0 success, 1 refused input or a failed check, 2 wrong usage.\n";
 
 static const char *const command_names[] = {"compile", "run", "explain", "bench", "targets", "help", NULL};
-static const char *const format_names[] = {"tir", "lowered", "ll", "ptx", "asm", "hsaco", "trace", "module", NULL};
+static const char *const format_names[] = {"tir",   "lowered", "ll",     "ptx",    "asm",
+                                           "hsaco", "trace",   "module", "source", NULL};
 static const char *const device_names[] = {"auto", "cuda", "hip", "sim", "ref", NULL};
 enum { DEVICE_EVALUATOR = TIRC_DEVICE_SIM + 1 };
 

@@ -121,6 +121,8 @@ typedef enum {
 
 /* On a KERNEL: how many of its blocks one processor is meant to hold. Attributes that are strings are notes. */
 #define ATTR_RESIDENT_BLOCKS "tirc.resident_blocks"
+/* On a KERNEL: the positions of those of its buffers that may be the same memory as another. */
+#define ATTR_MAY_OVERLAP "tirc.may_overlap"
 
 struct StmtNode {
     StmtKind kind;

@@ -45,6 +45,15 @@ static void add_attribute(Emitter *em, int index, const char *name)
     LLVMAddAttributeAtIndex(em->function, (LLVMAttributeIndex)index, enum_attribute(em, name, 0));
 }
 
+static bool may_overlap(Stmt kernel, int position)
+{
+    const AttrValue *positions = find_attr(kernel->attrs, ATTR_MAY_OVERLAP);
+    for (int i = 0; positions && i < positions->list.count; i++)
+        if (equals_int(positions->list.at[i].expr, position))
+            return true;
+    return false;
+}
+
 static void bind_arguments(Emitter *em, Stmt kernel)
 {
     Buffers written = footprint(em->cx, kernel->body).written;
@@ -57,7 +66,7 @@ static void bind_arguments(Emitter *em, Stmt kernel)
         if (!is_written)
             add_attribute(em, count, "readonly");
         /* noalias would tell LLVM that a barrier cannot reveal another thread's writes. */
-        if (!is_written || !has_barrier)
+        if ((!is_written || !has_barrier) && !may_overlap(kernel, count - 1))
             add_attribute(em, count, "noalias");
     }
     EACH (scalar, kernel->kernel.scalars) {

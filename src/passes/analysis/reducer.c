@@ -28,7 +28,7 @@ static Exprs vars_like(Ctx *cx, Exprs values, const char *name)
 {
     Exprs vars = exprs_from(cx, values.at, values.count);
     EACH (var, vars)
-        *var = new_data_var(cx, name, (*var)->type);
+        *var = ((*var)->is_data ? new_data_var : new_var)(cx, name, (*var)->type);
     return vars;
 }
 

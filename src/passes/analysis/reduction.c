@@ -82,9 +82,24 @@ static bool reads_target(Expr e, Exprs targets)
     return false;
 }
 
+/* Nests a select on a conjunction whose first clauses do not depend on the targets. */
+static Expr with_clauses_apart(Ctx *cx, Expr value, Exprs targets)
+{
+    while (value->op == OP_SELECT && value->args[0]->op == OP_AND && reads_target(value->args[0], targets) &&
+           find_expr(targets, value->args[2]) >= 0) {
+        Expr inner = if_then_else(cx, value->args[0]->args[1], value->args[1], value->args[2]);
+        value = if_then_else(cx, value->args[0]->args[0], inner, value->args[2]);
+    }
+    return value;
+}
+
 /* Takes off the conditions that leave every target as it is and do not depend on them. */
 static Expr peel_conditions(Ctx *cx, Exprs targets, Exprs values)
 {
+    EACH (value, values) {
+        Expr nested = with_clauses_apart(cx, *value, targets);
+        *value = nested->op == OP_SELECT && !reads_target(nested->args[0], targets) ? nested : *value;
+    }
     Expr first = values.at[0];
     if (first->op != OP_SELECT || reads_target(first->args[0], targets))
         return boolean(cx, true);

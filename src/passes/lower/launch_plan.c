@@ -156,7 +156,7 @@ static PlanStep launch_step(PlanReader *self, Stmt s)
 static PlanWorkspace workspace_of(PlanReader *self, Stmt alloc, Expr guard)
 {
     Ctx *cx = self->host->cx;
-    PlanWorkspace workspace = {alloc->alloc->name, bytes_of(self, alloc->alloc), .slot = self->workspaces.count};
+    PlanWorkspace workspace = {alloc->alloc->name, .bytes = bytes_of(self, alloc->alloc)};
     if (!equals_int(guard, 1))
         workspace.bytes = formula(cx, FORMULA_MUL, to_formula(self, guard), workspace.bytes);
     const AttrValue *param = find_attr(alloc->attrs, ATTR_STANDS_FOR);
@@ -245,7 +245,19 @@ static bool note_limit(Expr e, void *data)
     return e->var_mask != 0;
 }
 
-const Plan *build_plan(Kernel *k, const Func *func, const Func *lowered)
+/* A size that is not constant is taken to be large. */
+static void share_workspaces(PlanReader *self)
+{
+    Integers bytes = {0};
+    EACH (workspace, self->workspaces) {
+        Expr count = (*workspace)->shape.at[0];
+        bool is_known = is_int(count) && count->integer < INT64_MAX / VECTOR_BYTES;
+        PUSH(self->host->cx, &bytes, is_known ? count->integer * element_bytes((*workspace)->type) : INT64_MAX);
+    }
+    assign_slots(self->host->cx, self->plan, bytes.at);
+}
+
+Plan *build_plan(Kernel *k, const Func *func, const Func *lowered)
 {
     Ctx *cx = k->cx;
     PlanReader self = {k, NEW(cx, Plan), .symbols = {0}};
@@ -269,5 +281,6 @@ const Plan *build_plan(Kernel *k, const Func *func, const Func *lowered)
         LAST(self.plan->symbols).param = symbol->param ? position_of(self.params, symbol->param) : 0;
     }
     add_steps(&self, lowered->body, boolean(cx, true), &self.plan->steps);
+    share_workspaces(&self);
     return self.plan;
 }

@@ -196,7 +196,7 @@ static bool implies_threads(Stmt s)
            (s->kind == STMT_ALLOC && is_fragment_scope(s->alloc->scope));
 }
 
-static bool needs_planning(Ctx *cx, const Func *func)
+bool needs_planning(Ctx *cx, const Func *func)
 {
     return !is_scheduled(cx, func) && !is_nothing(func->body) && !find_stmt(cx, func->body, implies_threads);
 }
@@ -225,6 +225,8 @@ Lowered lower(Ctx *cx, const Func *func, const Target *target, const Preferences
     EACH (symbol, *host.host_symbols)
         PUSH(cx, &result->symbols, symbol->var);
     verify(cx, result, FORM_THREAD);
-    return (Lowered){result, find_stmts(cx, result->body, STMT_KERNEL), build_plan(&host, func, result),
-                     planner.decisions};
+    Plan *plan = build_plan(&host, func, result);
+    EACH (overlap, planner.overlaps)
+        PUSH(cx, &plan->params.at[overlap->output].may_equal, overlap->input);
+    return (Lowered){result, find_stmts(cx, result->body, STMT_KERNEL), plan, planner.decisions, planner.fused};
 }

@@ -41,4 +41,6 @@ Stmt with_axis_loops(Kernel *k, Stmt body);
 /* The finished KERNEL, inside host loops if its grid may be too large for one launch. */
 Stmt finish_kernel(Kernel *k, Stmt body);
 /* Reads the plan off the host's part of `lowered`, which is `func` in thread form. */
-const Plan *build_plan(Kernel *k, const Func *func, const Func *lowered);
+Plan *build_plan(Kernel *k, const Func *func, const Func *lowered);
+/* `likely_bytes` has a guess at each workspace's size. */
+void assign_slots(Ctx *cx, Plan *plan, const int64_t *likely_bytes);

@@ -1,6 +1,8 @@
 /* Hands the function's stages to the families, until none is left. */
 #include "passes/plan/planner.h"
 
+#include "passes/plan/overlap.h"
+
 typedef struct {
     const char *name;
     Stmt (*plan)(Planner *p);
@@ -25,6 +27,7 @@ static Stmt plan_next_group(Planner *p)
         cx->here = p->group.at[0]->loc;
         launches = family->plan(p);
     }
+    PUSH(cx, &p->planned, (PlannedGroup){p->family, p->group});
     Stages left = {0};
     EACH (stage, p->graph.stages)
         if (!has_stage(p->group, *stage))
@@ -48,6 +51,26 @@ static Stmt allocate_scratch(Planner *p, Stmt launches)
     return allocate_all(p->cx, workspaces, launches);
 }
 
+static const Func *as_serial_code(Planner *p)
+{
+    Ctx *cx = p->cx;
+    Stmts nests = {0};
+    EACH (group, p->planned) {
+        Attrs marks = with_attr(cx, (Attrs){0}, "tirc.family", (AttrValue){.string = group->family});
+        marks = with_attr(cx, marks, "tirc.group", (AttrValue){.expr = constant(cx, TYPE(I32), group - p->planned.at)});
+        EACH (stage, group->stages)
+            PUSH(cx, &nests, stage_code(cx, *stage, marks));
+    }
+    Func *func = ctx_copy(cx, p->func, 1, sizeof *func);
+    func->body = seq(cx, nests);
+    Buffers used = buffers_of(cx, func->body), scratch = {0};
+    EACH (buffer, p->graph.scratch)
+        if (has_buffer(used, *buffer))
+            PUSH(cx, &scratch, *buffer);
+    func->body = allocate_all(cx, scratch, func->body);
+    return func;
+}
+
 Stmt plan_function(Planner *p, Stmt body)
 {
     p->graph = read_graph(p->host, body);
@@ -55,5 +78,7 @@ Stmt plan_function(Planner *p, Stmt body)
     Stmts launches = {0};
     while (p->graph.stages.count)
         PUSH(p->cx, &launches, plan_next_group(p));
-    return allocate_scratch(p, seq(p->cx, launches));
+    p->fused = as_serial_code(p);
+    p->overlaps = find_overlaps(p);
+    return allocate_scratch(p, mark_overlaps(p, seq(p->cx, launches)));
 }

@@ -5,6 +5,17 @@
 #include "passes/plan/graph/graph.h"
 
 typedef struct {
+    const char *family;
+    Stages stages;
+} PlannedGroup;
+
+/* The positions of two parameters that may be the same tensor. */
+typedef struct {
+    int output, input;
+} Overlap;
+typedef VEC(Overlap) Overlaps;
+
+typedef struct {
     Ctx *cx;
     const Target *target;
     const Func *func;
@@ -18,6 +29,10 @@ typedef struct {
     const char *family;
     VEC(const char *) refusals; /* why the faster families did not apply */
     VEC(const char *) kernel_names;
+
+    VEC(PlannedGroup) planned; /* in the order of their launches */
+    Overlaps overlaps;
+    const Func *fused; /* the groups as serial code */
 } Planner;
 
 /* The host's statements for the function's normalized body. */

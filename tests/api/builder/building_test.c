@@ -13,7 +13,7 @@
 static char *block_form(tirc_module *module)
 {
     char *text = NULL;
-    OK(tirc_emit, module, TIRC_FORMAT_TIR, &text, NULL);
+    OK(tirc_emit, module, TIRC_FORMAT_SOURCE, &text, NULL);
     tirc_module_free(module);
     return text;
 }

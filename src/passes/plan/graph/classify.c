@@ -141,9 +141,12 @@ static void finish_map(Classifier *self)
     }
     self->stage.kind = STAGE_MAP;
     self->stage.reduced = (Iters){0};
-    for (int i = 0; i < update.targets.count; i++)
-        PUSH(cx, &self->stage.outputs,
-             guarded_output(cx, update.targets.at[i], update.values.at[i], both(cx, guard, update.condition)));
+    for (int i = 0; i < update.targets.count; i++) {
+        Output output =
+            guarded_output(cx, update.targets.at[i], update.values.at[i], both(cx, guard, update.condition));
+        if (output.value != output.target)
+            PUSH(cx, &self->stage.outputs, output);
+    }
 }
 
 /* x - y as x + y * -1, which is the same number. */

@@ -47,9 +47,10 @@ Graph read_graph(Kernel *k, Stmt body);
  * whether to store it. */
 void fuse_graph(Kernel *k, Graph *graph);
 
-/* What one point of a map or a reduction does, and the whole of any stage, as serial code. */
+/* What one point of a map or a reduction does, as serial code. */
 Stmt point_code(Ctx *cx, const Stage *stage);
-Stmt stage_code(Ctx *cx, const Stage *stage);
+/* The whole of any stage, in a block with these annotations. */
+Stmt stage_code(Ctx *cx, const Stage *stage, Attrs attrs);
 
 bool has_stage(Stages list, const Stage *stage);
 Footprint stage_footprint(Ctx *cx, const Stage *stage);

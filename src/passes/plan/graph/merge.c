@@ -150,15 +150,6 @@ static bool merge(Merger *self, Footprint second)
 
 /* Epilogues -------------------------------------------------------------------------------------------------------- */
 
-static bool always_loads(Expr e, Expr element)
-{
-    int evaluated = e->op == OP_SELECT || e->op == OP_AND || e->op == OP_OR ? 1 : e->count;
-    for (int i = 0; i < evaluated && e->reads_memory; i++)
-        if (always_loads(e->args[i], element))
-            return true;
-    return e == element;
-}
-
 /* Whether the producer has a point for the element at each point at which the map stores. */
 static bool is_always_produced(Fusion *self, Placed *producer, const Stage *map, Expr element)
 {

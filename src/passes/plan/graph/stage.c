@@ -114,6 +114,15 @@ bool reads_beside(Expr e, Expr target)
     return e->op == OP_LOAD && e->buffer == target->buffer;
 }
 
+bool always_loads(Expr e, Expr element)
+{
+    int evaluated = e->op == OP_SELECT || e->op == OP_AND || e->op == OP_OR ? 1 : e->count;
+    for (int i = 0; i < evaluated && e->reads_memory; i++)
+        if (always_loads(e->args[i], element))
+            return true;
+    return e == element;
+}
+
 Expr is_in_bounds(Ctx *cx, Expr element)
 {
     Expr all = boolean(cx, true);
@@ -133,24 +142,22 @@ Stmt in_loops(Ctx *cx, Iters iters, Stmt body)
     return body;
 }
 
-/* An output is computed before those ahead of it are stored, if they would change it. */
+/* All is read before the first store, which may be to the memory of an input. */
 static Stmt output_code(Ctx *cx, Outputs outputs)
 {
     Stmts bindings = {0}, stores = {0};
-    Buffers written = {0};
     EACH (output, outputs) {
         Expr guard = output->guard, value = output->value;
-        if (expr_reads_any(value, written)) {
+        if (stores.count && value->reads_memory) {
             value = new_data_var(cx, "value", value->type);
             PUSH(cx, &bindings,
                  let(cx, value, if_then_else(cx, guard, output->value, constant(cx, value->type, 0)), nothing(cx)));
         }
-        if (expr_reads_any(guard, written)) {
+        if (stores.count && guard->reads_memory) {
             guard = new_data_var(cx, "is_stored", guard->type);
             PUSH(cx, &bindings, let(cx, guard, output->guard, nothing(cx)));
         }
         PUSH(cx, &stores, guarded(cx, guard, assign_element(cx, output->target, value)));
-        PUSH(cx, &written, output->target->buffer);
     }
     Stmt code = seq(cx, stores);
     EACH (binding, bindings)
@@ -178,9 +185,10 @@ Stmt point_code(Ctx *cx, const Stage *stage)
                         SEQ(cx, assign_elements(cx, totals, stage->inits), in_loops(cx, stage->reduced, step), finish));
 }
 
-Stmt stage_code(Ctx *cx, const Stage *stage)
+Stmt stage_code(Ctx *cx, const Stage *stage, Attrs attrs)
 {
-    return stage->kind == STAGE_OPAQUE ? stage->source : in_loops(cx, stage->spatial, point_code(cx, stage));
+    Stmt body = stage->kind == STAGE_OPAQUE ? stage->source : point_code(cx, stage);
+    return in_loops(cx, stage->spatial, named_block(cx, stage->name, attrs, body));
 }
 
 /* Order ------------------------------------------------------------------------------------------------------------ */

@@ -19,5 +19,7 @@ bool footprints_clash(Footprint a, Footprint b);
 
 /* Whether `e` loads another element of the target's buffer. */
 bool reads_beside(Expr e, Expr target);
+/* Whether it loads the element whatever its conditions come to. */
+bool always_loads(Expr e, Expr element);
 Expr is_in_bounds(Ctx *cx, Expr element);
 Stmt in_loops(Ctx *cx, Iters iters, Stmt body);
