@@ -75,7 +75,9 @@ TEST_EACH(large_tensors_are_read_in_sixteen_bytes, COUNT_OF(wide))
     Trial trial = trial_of(wide[_i].function, wide[_i].m, wide[_i].n, 0);
     trial.settings_are_constants = true;
     char *code = emitted(&trial, TIRC_FORMAT_PTX);
-    ck_assert_int_gt(occurrences(code, "ld.global.nc.v4.b32") + occurrences(code, "ld.global.nc.v2.b64"), 0);
+    /* An input that the output may overwrite is not loaded as read-only. */
+    int in_place = occurrences(code, "ld.global.v4.b32") + occurrences(code, "ld.global.v2.b64");
+    ck_assert_int_gt(occurrences(code, "ld.global.nc.v4.b32") + occurrences(code, "ld.global.nc.v2.b64") + in_place, 0);
     ck_assert_int_eq(occurrences(code, ".local"), 0);
     tirc_free(code);
     finish(&trial);
