@@ -113,8 +113,8 @@ static StepCost step_cost(const Search *s, const Tiling *t, const FeedShape feed
     double sharing = !unit->instruction && s->target->vendor == VENDOR_NVIDIA ? 2 : 1;
     cost.shared += 4.0 * steps * fragment_words(t) * tiling_threads(s->target, t) / LINE_BYTES / sharing;
     instructions += steps * fragment_words(t) / 4.0;
-    /* Without matrix units, every other instruction takes the place of a multiply-add. */
-    if (unit->instruction)
+    /* Where products run on the vector units, every other instruction takes the place of one. */
+    if (unit->instruction && !target_has(s->target, CAP_WMMA_RDNA3))
         cost.issue = issue_clocks(
             s->target, (instructions + steps * warp_pieces(t, 0) * warp_pieces(t, 1) * unit->instructions) * warps);
     else

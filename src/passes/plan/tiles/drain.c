@@ -1,6 +1,7 @@
 #include "passes/plan/tiles/drain.h"
 
 #include "base/integer.h"
+#include "passes/plan/tiles/shared_tile.h"
 
 enum { MAX_LOADS_AHEAD = 4, SHORT_EPILOGUE = 64 /* nodes */ };
 
@@ -73,7 +74,9 @@ static void size_staging(Staging *s)
     const MatrixUnit *unit = accumulator->unit;
     int columns = s->sink.contiguous, rows = 1 - columns, bytes = element_bytes(s->sink.sum->type);
     /* The lanes that write at once are in several rows, which must start that far apart in the banks. */
-    int padding = unit->uses_ldmatrix && bytes == 4 ? 2 * VECTOR_BYTES : VECTOR_BYTES;
+    LayoutDigit lanes = unit->layouts[OPERAND_C].digits[0];
+    int padding =
+        (int)max_i64(lanes.axis == columns ? lanes.extent * lanes.stride * bytes % LINE_BYTES : 0, VECTOR_BYTES);
     s->pieces[0] = accumulator->pieces[0];
     s->pieces[1] = accumulator->pieces[1];
     for (;;) {
@@ -268,7 +271,8 @@ Stmt drain_tile(Builder *b, const Sink *sink, const Drain *drain, const Corner *
     Ctx *cx = b->k.cx;
     Staging s = {b, drain->accumulator->unit->is_opaque ? *sink : narrowed_sink(cx, sink), drain, .corner = corner};
     size_staging(&s);
-    s.buffer = new_shared(b, "staged", s.sink.sum->type, (int64_t)s.extents[1 - sink->contiguous] * s.pitch, 128);
+    s.buffer =
+        new_shared(b, "staged", s.sink.sum->type, (int64_t)s.extents[1 - sink->contiguous] * s.pitch, LINE_BYTES);
     Iter pass = new_iter(cx, "pass", index_constant(cx, (int64_t)s.passes[0] * s.passes[1]));
     s.pass[0] = floordiv(cx, pass.var, s.passes[1]);
     s.pass[1] = floormod(cx, pass.var, s.passes[1]);
