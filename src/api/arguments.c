@@ -140,11 +140,9 @@ static void *read_call(Ctx *cx, Binding *binding, const Plan *plan, const tirc_c
     return call.stream;
 }
 
-void *bind_whole_call(Ctx *cx, Binding *binding, const Plan *plan, const tirc_call *call, DLDevice place)
+void *read_whole_call(Ctx *cx, Binding *binding, const Plan *plan, const tirc_call *call, DLDevice place)
 {
-    void *stream = read_call(cx, binding, plan, call, &place);
-    bind_call(cx, binding);
-    return stream;
+    return read_call(cx, binding, plan, call, &place);
 }
 
 void bind_partial_call(Ctx *cx, Binding *binding, const Plan *plan, const tirc_call *call)

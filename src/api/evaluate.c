@@ -18,7 +18,8 @@ static Call host_call(Ctx *cx, const tirc_module *module, const tirc_call *given
 {
     const Plan *plan = module->signature;
     Binding binding;
-    bind_whole_call(cx, &binding, plan, given, (DLDevice){kDLCPU, 0});
+    read_whole_call(cx, &binding, plan, given, (DLDevice){kDLCPU, 0});
+    bind_call(cx, &binding);
     Call call = {.buffers = NEW_ARRAY(cx, void *, plan->params.count),
                  .scalars = NEW_ARRAY(cx, Value, plan->params.count),
                  .symbols = ctx_copy(cx, binding.symbols, (size_t)plan->symbols.count, sizeof(int64_t))};

@@ -1,11 +1,13 @@
 #pragma once
 
 #include "api/devices.h"
+#include "runtime/recent.h"
 
-/* Nothing in it changes once it is loaded, nor does a launch touch its module. */
+/* Threads may share it, since a launch changes only `recent`, and does not touch the module. */
 struct tirc_executable {
     const Plan *plan;
     const char *file;
     const tirc_device *device;
     DeviceModule *loaded;
+    RecentCalls *recent;
 };

@@ -2,7 +2,6 @@
 #include "api/entry.h"
 #include "api/executable.h"
 #include "api/module.h"
-#include "runtime/run.h"
 
 #include <stdlib.h>
 
@@ -25,10 +24,13 @@ static void load_module(Ctx *cx, void *data)
     Loadable loadable = module_loadable(cx, module, device->kind == DEVICE_SIM);
 
     const Plan *plan = loadable.plan;
+    RecentCalls *recent = new_recent_calls(cx, plan);
+    Cleanup *unless_kept = defer(cx, free, recent);
     tirc_executable *executable = allocate_result(cx, sizeof *executable);
     Cleanup *unless_loaded = defer(cx, free, executable);
-    *executable =
-        (tirc_executable){plan, module->file, request->device, device->ops->load(cx, device, plan, loadable.code)};
+    *executable = (tirc_executable){plan, module->file, request->device,
+                                    device->ops->load(cx, device, plan, loadable.code), recent};
+    cleanup_cancel(unless_kept);
     cleanup_cancel(unless_loaded);
     *request->executable = executable;
 }
@@ -44,6 +46,7 @@ void tirc_executable_free(tirc_executable *executable)
         return;
     Device *device = executable->device->device;
     device->ops->unload(device, executable->loaded);
+    free(executable->recent);
     free(executable);
 }
 
@@ -59,9 +62,9 @@ static void launch(Ctx *cx, void *data)
     const tirc_executable *executable = request->executable;
     name_source(cx, executable->file);
     Binding binding;
-    void *stream = bind_whole_call(cx, &binding, executable->plan, request->call, executable->device->info.dlpack);
+    void *stream = read_whole_call(cx, &binding, executable->plan, request->call, executable->device->info.dlpack);
     PlanRun run;
-    prepare_run(cx, &run, &binding, executable->device->device);
+    prepare_call(cx, &run, &binding, executable->device->device, executable->recent);
     blame(cx, TIRC_ERROR_DEVICE);
     start_run(cx, &run, executable->loaded, stream);
 }

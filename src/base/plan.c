@@ -11,6 +11,8 @@ int64_t formula_value(Ctx *cx, const Formula *formula, const int64_t *symbols)
     if (formula->op == FORMULA_SYMBOL)
         return symbols[formula->value];
     int64_t a = formula_value(cx, formula->left, symbols);
+    if (a == 0 && formula->op == FORMULA_MUL)
+        return 0; /* as `and` does, which it stands for in guards */
     int64_t b = formula_value(cx, formula->right, symbols);
     int64_t result = 0;
     bool overflows = false;

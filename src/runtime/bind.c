@@ -387,7 +387,7 @@ static void plan_copy(Ctx *cx, const PlanParam *param, Argument *arg, const Buff
     if (arg->address % (uint64_t)needed)
         fail(cx, param->loc, "%s must be aligned to %d bytes%s, but is at 0x%" PRIx64, param->name, needed,
              needed > layout->element_bytes ? ", as it is written and has gaps" : "", arg->address);
-    arg->is_copied = param->is_read || param->is_written;
+    arg->use.is_copied = param->is_read || param->is_written;
 }
 
 static void check_memory(Ctx *cx, Binding *binding, int index)
@@ -396,7 +396,7 @@ static void check_memory(Ctx *cx, Binding *binding, int index)
     Argument *arg = &binding->args[index];
     BufferLayout layout;
     find_layout(cx, binding, index, &layout);
-    arg->bytes = layout.bytes;
+    arg->use.bytes = layout.bytes;
     if (layout.bytes == 0)
         return;
     if (!arg->address)
@@ -443,6 +443,13 @@ static void check_overlap(Ctx *cx, const Binding *binding, int written)
     }
 }
 
+void check_overlaps(Ctx *cx, const Binding *binding)
+{
+    for (int i = 0; i < binding->plan->params.count; i++)
+        if (binding->plan->params.at[i].is_written)
+            check_overlap(cx, binding, i);
+}
+
 static void check_limits(Ctx *cx, const Binding *binding)
 {
     EACH (limit, binding->plan->limits) {
@@ -460,7 +467,7 @@ static void give_machine_symbols(Binding *binding)
         const PlanSymbol *symbol = &plan->symbols.at[i];
         if (symbol->kind == SYMBOL_PROCESSORS)
             binding->symbols[i] = plan->target->hardware.processors;
-        else if (symbol->kind == SYMBOL_MISALIGNMENT && !binding->args[symbol->param].is_copied)
+        else if (symbol->kind == SYMBOL_MISALIGNMENT && !binding->args[symbol->param].use.is_copied)
             binding->symbols[i] = (int64_t)(binding->args[symbol->param].address % VECTOR_BYTES);
     }
 }
@@ -477,9 +484,7 @@ void bind_call(Ctx *cx, Binding *binding)
     for (int i = 0; i < plan->params.count; i++)
         if (plan->params.at[i].is_buffer)
             check_memory(cx, binding, i);
-    for (int i = 0; i < plan->params.count; i++)
-        if (plan->params.at[i].is_written)
-            check_overlap(cx, binding, i);
+    check_overlaps(cx, binding);
     give_machine_symbols(binding);
 }
 

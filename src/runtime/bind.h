@@ -8,6 +8,13 @@ enum { MAX_PARAM_RANK = 16 };
 
 typedef enum { GIVEN_NOTHING, GIVEN_TENSOR, GIVEN_POINTER, GIVEN_INTEGER, GIVEN_UNSIGNED, GIVEN_REAL } Given;
 
+/* What binding finds out about a buffer. */
+typedef struct {
+    int64_t bytes;       /* that it spans */
+    bool is_copied;      /* it is less aligned than the kernels need */
+    int64_t copy_offset; /* in the workspace, once that is laid out */
+} BufferUse;
+
 typedef struct {
     Given kind;
     int rank; /* of a tensor, as are its type, shape and strides */
@@ -18,9 +25,7 @@ typedef struct {
         int64_t integer; /* also the bits of GIVEN_UNSIGNED */
         double real;
     };
-    /* bind_call sets these. */
-    int64_t bytes;  /* what a buffer spans */
-    bool is_copied; /* it is less aligned than the kernels need */
+    BufferUse use;
 } Argument;
 
 /* Meant for the stack, and not to be copied: a call of ordinary size takes all of its memory from `scratch`. */
@@ -33,7 +38,7 @@ typedef struct {
     uint64_t workspace_bytes;
     bool is_complete;
     size_t scratch_used;
-    uint64_t scratch[1024];
+    uint64_t scratch[2048];
 } Binding;
 
 /* Starts with nothing given. Then fill in `args`, bind any settings, and finish with bind_call or bind_sizes. */
@@ -41,6 +46,8 @@ void begin_binding(Ctx *cx, Binding *binding, const Plan *plan);
 void bind_setting(Ctx *cx, Binding *binding, const char *name, const Argument *value);
 /* Checks all that a launch relies on. */
 void bind_call(Ctx *cx, Binding *binding);
+/* The one part of that which depends on more of an address than its alignment. */
+void check_overlaps(Ctx *cx, const Binding *binding);
 /* For questions about a call whose data does not exist yet: anything may be missing, a tensor without strides gives
  * only its shape, and strides that nothing gives are made compact. */
 void bind_sizes(Ctx *cx, Binding *binding);

@@ -2,10 +2,10 @@
 
 bool spans_intersect(const Argument *a, const Argument *b)
 {
-    if (a->bytes == 0 || b->bytes == 0)
+    if (a->use.bytes == 0 || b->use.bytes == 0)
         return false;
-    return a->address <= b->address ? b->address - a->address < (uint64_t)a->bytes
-                                    : a->address - b->address < (uint64_t)b->bytes;
+    return a->address <= b->address ? b->address - a->address < (uint64_t)a->use.bytes
+                                    : a->address - b->address < (uint64_t)b->use.bytes;
 }
 
 bool may_repeat_elements(const BufferLayout *layout)

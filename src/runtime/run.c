@@ -79,39 +79,34 @@ static void remember_launch(Ctx *cx, Launch *launch, void *data)
 {
     (void)cx;
     PlanRun *run = data;
-    if (run->launch_count < REMEMBERED_LAUNCHES)
-        run->launches[run->launch_count] = *launch;
-    run->launch_count += run->launch_count <= REMEMBERED_LAUNCHES;
+    RunOutline *outline = &run->outline;
+    if (outline->launch_count < REMEMBERED_LAUNCHES)
+        run->launches[outline->launch_count] = *launch;
+    outline->launch_count += outline->launch_count <= REMEMBERED_LAUNCHES;
+    outline->most_args = (int)max_i64(outline->most_args, run->binding->plan->kernels.at[launch->kernel].args.count);
 }
 
-static void make_room_for_arguments(Ctx *cx, PlanRun *run)
-{
-    Binding *binding = run->binding;
-    int most_args = 0;
-    EACH (kernel, binding->plan->kernels)
-        most_args = (int)max_i64(most_args, kernel->args.count);
-    run->args = binding_alloc(cx, binding, most_args, sizeof(uint64_t));
-    run->arg_extents = binding_alloc(cx, binding, most_args, sizeof(int64_t));
-    run->maps = binding_alloc(cx, binding, binding->plan->tensor_maps.count ? most_args : 0, sizeof(TensorMap));
-}
-
-void prepare_run(Ctx *cx, PlanRun *run, Binding *binding, Device *device)
+void begin_run(Ctx *cx, PlanRun *run, Binding *binding, Device *device)
 {
     run->binding = binding;
     run->device = device;
+    run->places = binding_alloc(cx, binding, binding->plan->workspaces.count, sizeof(WorkspacePlace));
+}
+
+void work_out_run(Ctx *cx, PlanRun *run)
+{
+    Binding *binding = run->binding;
     bool has_counters = false;
     for (int i = 0; i < binding->plan->symbols.count; i++) {
         SymbolKind kind = binding->plan->symbols.at[i].kind;
         has_counters |= kind == SYMBOL_COUNTER;
-        if (kind == SYMBOL_PROCESSORS && device->processors)
-            binding->symbols[i] = device->processors;
+        if (kind == SYMBOL_PROCESSORS && run->device->processors)
+            binding->symbols[i] = run->device->processors;
     }
-    run->layout = lay_out_workspace(cx, binding);
-    check_given_workspace(cx, binding, run->layout.bytes);
-    make_room_for_arguments(cx, run);
-    /* A remembered launch would not see the counters that it had. */
-    run->launch_count = has_counters ? REMEMBERED_LAUNCHES + 1 : 0;
+    run->outline = (RunOutline){.workspace_bytes = lay_out_workspace(cx, binding, run->places)};
     visit_launches(cx, binding, remember_launch, run);
+    if (has_counters) /* which a remembered launch would not see */
+        run->outline.launch_count = REMEMBERED_LAUNCHES + 1;
 }
 
 /* Launching -------------------------------------------------------------------------------------------------------- */
@@ -123,18 +118,16 @@ typedef struct {
 
 static Span param_span(const PlanRun *run, const Argument *arg)
 {
-    if (!arg->is_copied)
-        return (Span){arg->address, arg->bytes};
-    return (Span){run->workspace + (uint64_t)run->layout.copy_offsets[arg - run->binding->args], arg->bytes};
+    return (Span){arg->use.is_copied ? run->workspace + (uint64_t)arg->use.copy_offset : arg->address, arg->use.bytes};
 }
 
 static Span buffer_span(const PlanRun *run, PlanArg arg)
 {
     if (arg.kind == ARG_PARAM)
         return param_span(run, &run->binding->args[arg.index]);
-    const WorkspacePlace *place = &run->layout.places[arg.index];
-    if (place->stand_in)
-        return param_span(run, place->stand_in);
+    const WorkspacePlace *place = &run->places[arg.index];
+    if (place->is_param)
+        return param_span(run, &run->binding->args[run->binding->plan->workspaces.at[arg.index].param]);
     return (Span){run->workspace + (uint64_t)place->offset, place->bytes};
 }
 
@@ -159,6 +152,7 @@ static void launch_kernel(Ctx *cx, Launch *launch, void *data)
     const PlanRun *run = data;
     const Plan *plan = run->binding->plan;
     const PlanKernel *kernel = &plan->kernels.at[launch->kernel];
+    launch->symbols = run->binding->symbols;
     TensorMap *next_map = run->maps;
     for (int i = 0; i < kernel->args.count; i++) {
         PlanArg arg = kernel->args.at[i];
@@ -185,13 +179,13 @@ static void launch_kernel(Ctx *cx, Launch *launch, void *data)
 static void copy_buffers(Ctx *cx, const PlanRun *run, bool is_back)
 {
     const Plan *plan = run->binding->plan;
-    for (int i = 0; run->layout.copy_offsets && i < plan->params.count; i++) {
+    for (int i = 0; run->outline.workspace_bytes && i < plan->params.count; i++) {
         const Argument *arg = &run->binding->args[i];
-        if (!arg->is_copied || (is_back && !plan->params.at[i].is_written))
+        if (!arg->use.is_copied || (is_back && !plan->params.at[i].is_written))
             continue;
         DeviceAddress copy = param_span(run, arg).address;
         run->device->ops->copy(cx, run->device, is_back ? arg->address : copy, is_back ? copy : arg->address,
-                               (size_t)arg->bytes, run->stream);
+                               (size_t)arg->use.bytes, run->stream);
     }
 }
 
@@ -199,12 +193,21 @@ static void enqueue_run(Ctx *cx, void *data)
 {
     PlanRun *run = data;
     copy_buffers(cx, run, false);
-    if (run->launch_count > REMEMBERED_LAUNCHES)
+    if (run->outline.launch_count > REMEMBERED_LAUNCHES)
         visit_launches(cx, run->binding, launch_kernel, run);
     else
-        for (int i = 0; i < run->launch_count; i++)
+        for (int i = 0; i < run->outline.launch_count; i++)
             launch_kernel(cx, &run->launches[i], run);
     copy_buffers(cx, run, true);
+}
+
+static void make_room_for_arguments(Ctx *cx, PlanRun *run)
+{
+    Binding *binding = run->binding;
+    int most_args = run->outline.most_args;
+    run->args = binding_alloc(cx, binding, most_args, sizeof(uint64_t));
+    run->arg_extents = binding_alloc(cx, binding, most_args, sizeof(int64_t));
+    run->maps = binding->plan->tensor_maps.count ? binding_alloc(cx, binding, most_args, sizeof(TensorMap)) : NULL;
 }
 
 void start_run(Ctx *cx, PlanRun *run, DeviceModule *module, void *stream)
@@ -213,13 +216,14 @@ void start_run(Ctx *cx, PlanRun *run, DeviceModule *module, void *stream)
     run->module = module;
     run->stream = stream;
     run->workspace = run->binding->workspace;
-    if (run->layout.bytes == 0) {
+    make_room_for_arguments(cx, run);
+    if (run->outline.workspace_bytes == 0) {
         enqueue_run(cx, run);
         return;
     }
     bool borrows = !run->workspace;
     if (borrows)
-        run->workspace = device->ops->borrow(cx, device, (size_t)run->layout.bytes, stream);
+        run->workspace = device->ops->borrow(cx, device, (size_t)run->outline.workspace_bytes, stream);
     bool is_enqueued = protect(cx, enqueue_run, run); /* a cleanup would take memory from the heap */
     if (device->ops->end_run)
         device->ops->end_run(device, run);
@@ -232,6 +236,8 @@ void start_run(Ctx *cx, PlanRun *run, DeviceModule *module, void *stream)
 void run_plan(Ctx *cx, Binding *binding, Device *device, DeviceModule *module, void *stream)
 {
     PlanRun run;
-    prepare_run(cx, &run, binding, device);
+    begin_run(cx, &run, binding, device);
+    work_out_run(cx, &run);
+    check_given_workspace(cx, binding, run.outline.workspace_bytes);
     start_run(cx, &run, module, stream);
 }

@@ -17,59 +17,49 @@ int64_t workspace_bytes(Ctx *cx, const Binding *binding, int workspace)
 }
 
 /* Returns its offset. */
-static int64_t reserve(Ctx *cx, WorkspaceLayout *layout, int64_t bytes)
+static int64_t reserve(Ctx *cx, int64_t *total, int64_t bytes)
 {
-    int64_t offset = layout->bytes;
+    int64_t offset = *total;
     if (bytes > INT64_MAX - WORKSPACE_ALIGNMENT - offset)
         fail(cx, NO_LOC, "with these sizes, the workspace is too large");
-    layout->bytes += round_up(bytes, WORKSPACE_ALIGNMENT);
+    *total += round_up(bytes, WORKSPACE_ALIGNMENT);
     return offset;
 }
 
-static void place_workspaces(Ctx *cx, Binding *binding, WorkspaceLayout *layout)
+int64_t lay_out_workspace(Ctx *cx, Binding *binding, WorkspacePlace *places)
 {
     const PlanWorkspace *planned = binding->plan->workspaces.at;
     int count = binding->plan->workspaces.count;
-    layout->places = binding_alloc(cx, binding, count, sizeof(WorkspacePlace));
     int64_t *slots = binding_alloc(cx, binding, count, sizeof(int64_t)); /* their sizes, then their offsets */
     for (int i = 0; i < count; i++) {
         if (planned[i].slot < 0 || planned[i].slot >= count)
             fail(cx, NO_LOC, "the workspace %s has slot %d of %d", planned[i].name, planned[i].slot, count);
-        WorkspacePlace *place = &layout->places[i];
-        place->stand_in = is_param(cx, binding, &planned[i]) ? &binding->args[planned[i].param] : NULL;
-        place->bytes = workspace_bytes(cx, binding, i);
-        slots[planned[i].slot] = max_i64(slots[planned[i].slot], place->bytes);
+        places[i].is_param = is_param(cx, binding, &planned[i]);
+        places[i].bytes = places[i].is_param ? 0 : workspace_bytes(cx, binding, i);
+        slots[planned[i].slot] = max_i64(slots[planned[i].slot], places[i].bytes);
     }
+    int64_t total = 0;
     for (int slot = 0; slot < count; slot++)
-        slots[slot] = reserve(cx, layout, slots[slot]);
+        slots[slot] = reserve(cx, &total, slots[slot]);
     for (int i = 0; i < count; i++)
-        layout->places[i].offset = slots[planned[i].slot];
-}
-
-WorkspaceLayout lay_out_workspace(Ctx *cx, Binding *binding)
-{
-    const Plan *plan = binding->plan;
-    WorkspaceLayout layout = {0};
-    if (plan->workspaces.count)
-        place_workspaces(cx, binding, &layout);
-    for (int i = 0; i < plan->params.count; i++) {
-        if (!binding->args[i].is_copied)
-            continue;
-        if (!layout.copy_offsets)
-            layout.copy_offsets = binding_alloc(cx, binding, plan->params.count, sizeof(int64_t));
-        layout.copy_offsets[i] = reserve(cx, &layout, binding->args[i].bytes);
+        places[i].offset = slots[planned[i].slot];
+    for (int i = 0; i < binding->plan->params.count; i++) {
+        BufferUse *use = &binding->args[i].use;
+        if (use->is_copied)
+            use->copy_offset = reserve(cx, &total, use->bytes);
     }
-    return layout;
+    return total;
 }
 
 int64_t total_workspace_bytes(Ctx *cx, Binding *binding)
 {
-    return lay_out_workspace(cx, binding).bytes;
+    return lay_out_workspace(cx, binding,
+                             binding_alloc(cx, binding, binding->plan->workspaces.count, sizeof(WorkspacePlace)));
 }
 
 void check_given_workspace(Ctx *cx, const Binding *binding, int64_t needed)
 {
-    Argument used = {.address = binding->workspace, .bytes = needed};
+    Argument used = {.address = binding->workspace, .use.bytes = needed};
     if (!used.address || !needed)
         return;
     if (binding->workspace_bytes < (uint64_t)needed)

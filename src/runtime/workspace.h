@@ -7,16 +7,11 @@ enum { WORKSPACE_ALIGNMENT = 256 };
 
 typedef struct {
     int64_t offset, bytes;
-    const Argument *stand_in; /* the parameter that takes its place, if any */
+    bool is_param;
 } WorkspacePlace;
 
-typedef struct {
-    int64_t bytes;
-    WorkspacePlace *places; /* for each workspace */
-    int64_t *copy_offsets;  /* for each parameter that is copied; NULL if none is */
-} WorkspaceLayout;
-
-WorkspaceLayout lay_out_workspace(Ctx *cx, Binding *binding);
+/* Fills a place for each of the plan's workspaces, sets the offsets of the copies, and returns the size of it all. */
+int64_t lay_out_workspace(Ctx *cx, Binding *binding, WorkspacePlace *places);
 int64_t total_workspace_bytes(Ctx *cx, Binding *binding);
 /* 0 while a parameter stands in for it. */
 int64_t workspace_bytes(Ctx *cx, const Binding *binding, int workspace);

@@ -1,13 +1,13 @@
 #include "runtime/gpu/gpu.h"
 
+#include "runtime/slots.h"
+
 #include <dlfcn.h>
-#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 
 enum { LOAD_LOG_BYTES = 768, KEPT_MAP_BITS = 4 };
 
-/* A thread that finds it busy encodes a map of its own, so that no launch waits. */
 typedef struct {
     atomic_bool is_busy;
     TensorMap map; /* of rank 0 while it is empty */
@@ -236,10 +236,8 @@ void launch_function(Visit *visit, DriverFunction function, const Launch *launch
 
 static void find_encoding(Visit *visit, DeviceModule *module, int index, const TensorMap *map, EncodedMap *encoded)
 {
-    const uint64_t golden_ratio = 0x9e3779b97f4a7c15;
-    KeptMap *kept =
-        &module->maps[((size_t)index << KEPT_MAP_BITS) + (map->address * golden_ratio >> (64 - KEPT_MAP_BITS))];
-    bool is_ours = !atomic_exchange_explicit(&kept->is_busy, true, memory_order_acquire);
+    KeptMap *kept = &module->maps[((size_t)index << KEPT_MAP_BITS) + hash_to_bits(map->address, KEPT_MAP_BITS)];
+    bool is_ours = try_to_take(&kept->is_busy);
     if (is_ours && memcmp(&kept->map, map, sizeof *map) == 0) {
         memcpy(encoded, kept->encoded, sizeof *encoded);
     } else {
@@ -250,7 +248,7 @@ static void find_encoding(Visit *visit, DeviceModule *module, int index, const T
         }
     }
     if (is_ours)
-        atomic_store_explicit(&kept->is_busy, false, memory_order_release);
+        let_go(&kept->is_busy);
 }
 
 static void gpu_launch(Ctx *cx, Device *device, DeviceModule *module, const Launch *launch)

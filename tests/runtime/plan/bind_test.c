@@ -74,8 +74,8 @@ TEST(symbols_and_spans_follow_from_tensors)
     Attempt call = {.plan = three_matrices(), .args = calls[1].args, .then = bind_call};
     ck_assert_str_eq(attempt(&call), "");
     expect_symbols(&call, INTS(3, 4, 100));
-    ck_assert_int_eq(call.binding.args[1].bytes, 96);
-    ck_assert_int_eq(call.binding.args[2].bytes, 816);
+    ck_assert_int_eq(call.binding.args[1].use.bytes, 96);
+    ck_assert_int_eq(call.binding.args[2].use.bytes, 816);
 }
 
 TEST(settings_complete_a_call_and_must_agree_with_it)

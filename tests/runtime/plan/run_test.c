@@ -1,10 +1,14 @@
 #include "plans.h"
 
+#include "runtime/recent.h"
+
 #include <inttypes.h>
+#include <stdlib.h>
 
 /* A device that writes down what it is asked to do. */
 static Text diary;
 static bool launches_fail;
+static RecentCalls *recent;
 static struct Given {
     DeviceAddress a, workspace;
     uint64_t workspace_bytes;
@@ -62,10 +66,12 @@ static void check_and_run(Ctx *cx, Binding *binding)
 {
     static const DeviceOps ops = {
         .borrow = note_borrow, .give_back = note_give_back, .copy = note_copy, .launch = note_launch};
-    bind_call(cx, binding);
     binding->workspace = given.workspace;
     binding->workspace_bytes = given.workspace_bytes;
-    run_plan(cx, binding, &(Device){.ops = &ops, .processors = given.processors}, (DeviceModule *)binding->plan, "s");
+    Device device = {.ops = &ops, .processors = given.processors};
+    PlanRun run;
+    prepare_call(cx, &run, binding, &device, recent);
+    start_run(cx, &run, (DeviceModule *)binding->plan, "s");
 }
 
 typedef struct {
@@ -86,13 +92,25 @@ static Fixture *new_fixture(void)
     return fixture;
 }
 
-static const char *run_with(Fixture *fixture, int64_t n)
+static const char *run_once(Fixture *fixture, int64_t n)
 {
     const Argument *pointer = ctx_copy(plan_memory(), &(Argument)POINTER(given.a), 1, sizeof(Argument));
     diary = (Text){0};
     text_append(plan_memory(), &diary, "", 0);
     fixture->call = (Attempt){fixture->plan, pointer, "n", INTEGER(n), .then = check_and_run};
     return attempt(&fixture->call);
+}
+
+/* The second time it is a recent call, which must make no difference. */
+static const char *run_with(Fixture *fixture, int64_t n)
+{
+    recent = new_recent_calls(plan_memory(), fixture->plan);
+    const char *error = format_text(plan_memory(), "%s", run_once(fixture, n)), *first = diary.at;
+    const char *again = run_once(fixture, n);
+    free(recent);
+    ck_assert_str_eq(again, error);
+    ck_assert_str_eq(diary.at, first);
+    return again;
 }
 
 /* One thread of a new kernel that takes A and `extra`. */
