@@ -6,6 +6,7 @@
 
 enum {
     SECTOR_BYTES = 32,
+    WARPS_TO_HIDE_ARITHMETIC = 4,
     COSTLY_INSTRUCTIONS = 12,
     SETUP_INSTRUCTIONS = 25, /* for a thread to find its place */
     SHARES_OF_BANDWIDTH = 2, /* how many times its fair share one processor can draw */
@@ -14,6 +15,7 @@ enum {
 /* The share of a kernel's time that one instruction less to compile is worth. */
 #define CODE_PRICE 2e-5
 #define GENERAL_CODE_PRICE 4e-4
+#define LOADED_LATENCY 1.5 /* while memory is busy, against when it is idle */
 #define BLOCK_START_SECONDS 0.02e-6
 
 static double cubed(double x)
@@ -33,9 +35,11 @@ double predicted_seconds(const Builder *b, Effort effort)
     memory *= fmax(turns * chip->processors / effort.blocks / SHARES_OF_BANDWIDTH, 1);
     /* The last blocks leave memory partly idle. */
     memory *= 1 + 0.1 / turns;
-    double waiting = fmax(turns / resident, 1) * effort.waits * LATENCY_SECONDS + turns * BLOCK_START_SECONDS;
-    double issuing = turns * fmax(effort.threads, chip->scalar_macs) * (effort.instructions + SETUP_INSTRUCTIONS) /
-                     (chip->scalar_macs * chip->gigahertz * 1e9);
+    double waiting =
+        fmax(turns / resident, 1) * effort.waits * LATENCY_SECONDS * LOADED_LATENCY + turns * BLOCK_START_SECONDS;
+    double busy = fmin(fmin(turns, resident) * effort.threads / (WARPS_TO_HIDE_ARITHMETIC * chip->scalar_macs), 1);
+    double issuing = turns * effort.threads * (effort.instructions + SETUP_INSTRUCTIONS) /
+                     (busy * chip->scalar_macs * chip->gigahertz * 1e9);
     /* The three overlap, the better the more blocks take turns on a processor. */
     double overlapped = cbrt(cubed(memory) + cubed(waiting) + cubed(issuing));
     double seconds = overlapped + (memory + waiting + issuing - overlapped) / (2 * resident * resident);

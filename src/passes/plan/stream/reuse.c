@@ -64,9 +64,43 @@ static bool is_output_sweep(const RowProgram *program, int sweep)
     return sweep == program->passes.count;
 }
 
+typedef struct {
+    Rewriter rw;
+    const Reuser *reuser;
+} Inverter;
+
+static bool is_short_float(DType type)
+{
+    return is_float(type) && element_bytes(type) <= 2;
+}
+
+/* A quotient that is at once rounded to 16 bits or fewer cannot show float32's last bits, so one reciprocal serves the
+ * row. A tiny divisor is scaled, since its reciprocal would overflow. */
+static Expr invert_divisors(Rewriter *rw, Expr e)
+{
+    Ctx *cx = rw->cx;
+    const Reuser *self = ((Inverter *)rw)->reuser;
+    if (!uses_any_var(e, self->results))
+        return e;
+    e = rewrite_operands(rw, e);
+    Expr quotient = e->op == OP_CAST ? e->args[0] : e;
+    if (!is_short_float(e->type) || quotient->op != OP_DIV || element_bytes(quotient->type) > 4 ||
+        (quotient != e && is_short_float(quotient->type)) || !uses_any_var(quotient->args[0], self->columns) ||
+        uses_any_var(quotient->args[1], self->columns) || !uses_any_var(quotient->args[1], self->results))
+        return e;
+    Expr divisor = cast(cx, TYPE(F32), quotient->args[1]), one = real_constant(cx, TYPE(F32), 1);
+    Expr is_tiny = less(cx, unary(cx, OP_ABS, divisor), real_constant(cx, TYPE(F32), 0x1p-100));
+    Expr scale = if_then_else(cx, is_tiny, real_constant(cx, TYPE(F32), 0x1p64), one);
+    Expr inverse = binary(cx, OP_DIV, one, mul(cx, divisor, scale));
+    return cast(cx, e->type, mul(cx, mul(cx, cast(cx, TYPE(F32), quotient->args[0]), scale), inverse));
+}
+
 static void hold_row_values(Reuser *self, bool has_outputs)
 {
     Exprs exprs = self->reuse.sweeps.at[self->sweep];
+    Inverter inverter = {{self->cx, .expr = invert_divisors}, self};
+    EACH (e, exprs)
+        *e = rewrite_expr(&inverter.rw, *e);
     for (int i = 0; i < exprs.count; i++) {
         bool is_guarded = has_outputs && i % 3 == 1 && !equals_int(exprs.at[i + 1], 1);
         for (Expr value; !(has_outputs && i % 3 == 0) && (value = find_row_value(self, exprs.at[i], is_guarded));)

@@ -160,6 +160,7 @@ Stmt row_kernel(Variant *variant, const RowProgram *program, const Teams *teams,
     Ctx *cx = b->k.cx;
     add_note(b, "settings", "%s", teams->settings);
     RowKernel kernel = {b, program, teams, .reuse = plan_reuse(b, program, teams->keeping)};
+    want_resident_blocks(b, 1);
     place_threads(&kernel);
     Expr leads = equal(cx, kernel.team.rank, 0), always = boolean(cx, true);
     Stmts body = {0};

@@ -24,6 +24,7 @@ enum {
 /* What a byte costs that comes from the last cache, and one that all blocks read, against one from device memory. */
 #define CACHED_PRICE 0.3
 #define COMMON_PRICE 0.08
+#define SHARED_HOME_PRICE 1.04 /* it takes its room from the first cache */
 #define SHUFFLE_WAITS 0.04
 #define BARRIER_WAITS 0.15
 
@@ -81,12 +82,19 @@ int64_t trip_columns(const Teams *teams)
     return (is_int(teams->team) ? teams->team->integer : teams->threads) * teams->slots * teams->column_lanes;
 }
 
+/* Where a later kernel has the same teams, each of them must read all partial results of its row. */
+static int64_t most_splits(const RowProgram *program, const Option *option)
+{
+    return sweep_count(program) > 1 ? INT64_C(2) * option->team : option->filling;
+}
+
 static double likely_splits(const Search *search, const Option *option)
 {
     const Teams *t = &option->teams;
     double blocks = ceil(search->rows * option->team / t->threads / t->row_lanes);
     double trips = ceil(search->columns / option->team / t->slots / t->column_lanes);
-    return fmax(fmin(floor((double)option->filling / blocks), trips), 1);
+    return fmax(
+        fmin(fmin(floor((double)option->filling / blocks), trips), (double)most_splits(search->program, option)), 1);
 }
 
 static double exchange_waits(const Teams *t, double team, int warp)
@@ -105,7 +113,7 @@ static double memory_overhead(const Search *search, const Teams *t, double team)
     if (t->takes_all && !t->is_across)
         return 1 + fmax(search->inner_steps * t->row_lanes * step - VECTOR_BYTES, 0) / 256;
     double steps = t->is_across ? t->threads / team * t->row_lanes : team * t->column_lanes;
-    return steps >= search->inner_steps ? 1 : piece_overhead(steps * step);
+    return steps >= search->inner_steps ? 1 : piece_overhead(steps * step / (t->is_across ? 2 : 1));
 }
 
 static double reread_bytes(const Search *search, const Teams *t, double rows_in_progress)
@@ -131,7 +139,8 @@ static double option_seconds(const Search *search, const Option *option)
 
     Effort effort = {.blocks = ceil(search->rows / rows_of_block) * splits, .threads = t->threads};
     double loaded = search->point_bytes - search->common_bytes * (1 - 1.0 / t->row_lanes);
-    double live = t->home == HOME_REGISTERS ? fmax(keeper->bytes, loaded) + (sweeps > 1) : loaded;
+    /* The back ends keep what they have widened. */
+    double live = t->home == HOME_REGISTERS && sweeps > 1 ? fmax(fmax(keeper->bytes, loaded), 4) + 2 : loaded;
     effort.registers = BASE_REGISTERS + (int)(points * live + t->row_lanes * search->member_bytes) / 4;
     effort.shared_bytes = (int64_t)t->threads * (t->is_across ? t->row_lanes : 1) * search->member_bytes * passes *
                           (team > 1) / (t->is_across ? 1 : target->warp_lanes);
@@ -150,8 +159,9 @@ static double option_seconds(const Search *search, const Option *option)
     double trip = points * (keeper->instructions + (t->home == HOME_SHARED)) + placing;
     effort.instructions = trips * (trip + 4) + exchanges;
     effort.code = trip + exchanges;
-    effort.waits =
-        1 + trips * (t->home == HOME_NONE ? sweeps : 1) + passes * exchange_waits(t, team, target->warp_lanes);
+    effort.bytes *= t->home == HOME_SHARED ? SHARED_HOME_PRICE : 1;
+    effort.waits = 1 + trips * (1 + (sweeps - 1) * (t->home == HOME_NONE ? 1 : CACHED_PRICE)) +
+                   passes * exchange_waits(t, team, target->warp_lanes);
     if (!option->filling)
         return predicted_seconds(search->builder, effort);
     effort.bytes += 2 * search->rows * splits * search->member_bytes * passes;
@@ -241,7 +251,9 @@ static void consider_teams(Search *search, Teams t)
         for (int team = 1; team <= t.threads && (team == 1 || team * t.column_lanes < 2 * search->columns); team *= 2) {
             int teams = t.threads / team;
             bool has_work = teams == 1 || t.threads == 128 || teams * t.row_lanes < 2 * search->rows;
-            if (has_work && (t.threads <= 256 || teams <= (t.is_across ? 64 : 1)))
+            /* However few the rows of a call, they must keep whole blocks busy. */
+            bool takes_few_rows = t.threads > 256 || search->wanted == WANT_SPLIT_ROWS;
+            if (has_work && (!takes_few_rows || teams <= (t.is_across ? 64 : 1)))
                 consider_trips(search, (Option){t, .team = team});
         }
     }
@@ -379,7 +391,7 @@ static const Teams *teams_of(Ctx *cx, const RowProgram *program, const Candidate
     t->team = option->is_fitted ? fitted_team(cx, t, columns) : index_constant(cx, option->team);
     if (option->filling) {
         Expr blocks = ceil_quotient(cx, volume(cx, program->rows), (int64_t)t->threads / option->team * t->row_lanes);
-        Expr wanted = floordiv(cx, option->filling, maximum(cx, blocks, 1));
+        Expr wanted = minimum(cx, floordiv(cx, option->filling, maximum(cx, blocks, 1)), most_splits(program, option));
         t->splits = maximum(cx, minimum(cx, wanted, ceil_quotient(cx, columns, trip_columns(t))), 1);
     }
     return t;
