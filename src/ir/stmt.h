@@ -124,6 +124,9 @@ typedef enum {
 /* On a KERNEL: the positions of those of its buffers that may be the same memory as another. */
 #define ATTR_MAY_OVERLAP "tirc.may_overlap"
 
+/* On a KERNEL: its loops have been unrolled as far as they should be. */
+#define ATTR_KEEPS_LOOPS "tirc.keeps_loops"
+
 struct StmtNode {
     StmtKind kind;
     Loc loc;

@@ -31,8 +31,9 @@ typedef struct {
     /* Of the current kernel */
     LLVMValueRef function;
     LLVMMetadataRef debug_scope;
-    Expr counter; /* of the innermost loop around here; may be NULL */
-    Map places;   /* where each buffer is */
+    Expr counter;     /* of the innermost loop around here; may be NULL */
+    bool keeps_loops; /* see ATTR_KEEPS_LOOPS */
+    Map places;       /* where each buffer is */
     KnownValues known;
 } Emitter;
 

@@ -141,6 +141,7 @@ static void emit_kernel(Emitter *em, Stmt kernel, LLVMMetadataRef debug_scope)
     check_name(em, kernel->kernel.name);
     em->function = LLVMAddFunction(em->module, kernel->kernel.name, kernel_type(em, kernel));
     em->debug_scope = debug_scope;
+    em->keeps_loops = int_attr(em->cx, kernel->attrs, ATTR_KEEPS_LOOPS, false);
     em->places = (Map){0};
     em->known = (KnownValues){0};
     LLVMSetSubprogram(em->function, debug_scope);

@@ -97,7 +97,7 @@ static void emit_for(Emitter *em, Stmt s)
     LLVMAddIncoming(counter, (LLVMValueRef[]){first, next},
                     (LLVMBasicBlockRef[]){before, LLVMGetInsertBlock(em->builder)}, 2);
     LLVMValueRef latch = LLVMBuildCondBr(em->builder, goes_on, body, after);
-    if (find_stmt(em->cx, s->body, synchronizes))
+    if (em->keeps_loops || find_stmt(em->cx, s->body, synchronizes))
         keep_rolled(em, latch);
     enter_block(em, after);
 }

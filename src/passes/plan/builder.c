@@ -135,6 +135,11 @@ void want_resident_blocks(Builder *b, int blocks)
     PUSH(b->k.cx, &b->attrs, (Attr){ATTR_RESIDENT_BLOCKS, {.expr = constant(b->k.cx, TYPE(I32), blocks)}});
 }
 
+void keep_loops(Builder *b)
+{
+    PUSH(b->k.cx, &b->attrs, (Attr){ATTR_KEEPS_LOOPS, {.expr = boolean(b->k.cx, true)}});
+}
+
 static Expr wished_sizes(const Kernel *k)
 {
     Expr all = boolean(k->cx, true);

@@ -36,6 +36,8 @@ Expr vector_at(Ctx *cx, Buffer buffer, Expr first, int lanes);
 void add_note(Builder *b, const char *key, const char *format, ...) PRINTF_LIKE(3, 4);
 /* Tells the back end to keep to the registers that so many blocks on one processor leave. */
 void want_resident_blocks(Builder *b, int blocks);
+/* Tells LLVM not to unroll the serial loops. */
+void keep_loops(Builder *b);
 
 /* What the kernel has trusted so far of sizes and pointers, as a condition for the host. The caller guards the kernel
  * with it, and launches another otherwise. Without this call, a misaligned parameter is copied by the runtime. */

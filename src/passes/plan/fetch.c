@@ -126,12 +126,21 @@ static int joinable(Kernel *k, Wanted *const *wanted, int count)
     return access_lanes(k, wanted[0]->load->buffer, wanted[0]->load->args[0], length);
 }
 
+/* A load that is not made leaves zeros, which is what most padding asks for. An index keeps its select, since
+ * fetch_outputs finds the guard there. */
+static bool pads_with_zeros(const Fetcher *self, Expr e)
+{
+    const Wanted *wanted = e->op == OP_SELECT ? map_get(&self->wanted_of, e->args[1]) : NULL;
+    return wanted && wanted->condition == e->args[0] && e->args[2] == constant(self->rw.cx, e->type, 0) &&
+           e->type.scalar != SCALAR_I64;
+}
+
 static Expr replace_loads(Rewriter *rw, Expr e)
 {
     Fetcher *self = (Fetcher *)rw;
     Expr known = e->reads_memory ? map_get(&self->replacement, e) : e;
     if (!known) {
-        known = rewrite_operands(rw, e);
+        known = pads_with_zeros(self, e) ? replace_loads(rw, e->args[1]) : rewrite_operands(rw, e);
         map_put(rw->cx, &self->replacement, e, known);
     }
     return known;

@@ -13,8 +13,9 @@ enum {
 };
 
 /* The share of a kernel's time that one instruction less to compile is worth. */
-#define CODE_PRICE 2e-5
-#define GENERAL_CODE_PRICE 4e-4
+#define CODE_PRICE 5e-5
+#define SYMBOLIC_CODE_PRICE 1e-4
+#define GENERAL_CODE_PRICE 1e-3
 #define LOADED_LATENCY 1.5 /* while memory is busy, against when it is idle */
 #define BLOCK_START_SECONDS 0.02e-6
 
@@ -43,8 +44,10 @@ double predicted_seconds(const Builder *b, Effort effort)
     /* The three overlap, the better the more blocks take turns on a processor. */
     double overlapped = cbrt(cubed(memory) + cubed(waiting) + cubed(issuing));
     double seconds = overlapped + (memory + waiting + issuing - overlapped) / (2 * resident * resident);
-    return (LAUNCH_SECONDS + seconds) *
-           (1 + effort.code * (b->k.trust == TRUST_NOTHING ? GENERAL_CODE_PRICE : CODE_PRICE));
+    double price = b->k.trust == TRUST_NOTHING ? GENERAL_CODE_PRICE
+                   : b->k.sizes.count          ? SYMBOLIC_CODE_PRICE
+                                               : CODE_PRICE;
+    return (LAUNCH_SECONDS + seconds) * (1 + effort.code * price);
 }
 
 double piece_overhead(double bytes)

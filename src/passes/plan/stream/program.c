@@ -25,9 +25,11 @@ static RowPass pass_of(Ctx *cx, const Stage *stage, Expr position)
     bool has_identity = stage->identities.count > 0 && stage->chooser < 0;
     for (int i = 0; i < stage->terms.count; i++)
         PUSH(cx, &pass.identities, has_identity ? stage->identities.at[i] : constant(cx, stage->terms.at[i]->type, 0));
-    if (stage->chooser >= 0)
+    if (stage->chooser >= 0) {
         add_member(cx, &pass, with_positions(cx, &pass.reducer, stage->chooser), index_constant(cx, 0),
                    index_constant(cx, -1), position);
+        pass.positions = EXPRS(cx, LAST(pass.reducer.left));
+    }
     pass.terms = exprs_from(cx, pass.terms.at, pass.terms.count);
     for (int i = 0; i < stage->terms.count; i++)
         pass.terms.at[i] = if_then_else(cx, stage->condition, pass.terms.at[i], pass.identities.at[i]);
@@ -50,6 +52,7 @@ void add_reduction(Ctx *cx, RowProgram *program, int pass, const Stage *stage, E
     all->inits = joined(cx, all->inits, own.inits);
     all->terms = joined(cx, all->terms, own.terms);
     all->results = joined(cx, all->results, own.results);
+    all->positions = joined(cx, all->positions, own.positions);
 }
 
 Expr position_in(Ctx *cx, Iters iters)
@@ -58,6 +61,21 @@ Expr position_in(Ctx *cx, Iters iters)
     EACH (iter, iters)
         position = add(cx, mul(cx, position, iter->extent), iter->var);
     return position;
+}
+
+Reducer reducer_in_order(Planner *p, const RowPass *pass)
+{
+    Ctx *cx = p->cx;
+    Reducer reducer = pass->reducer;
+    reducer.results = joined(cx, reducer.results, (Exprs){0});
+    EACH (left, pass->positions) {
+        int member = find_expr(reducer.left, *left);
+        if (!prove_equal(p->host->an, pass->terms.at[member], position_in(cx, pass->columns)))
+            continue;
+        EACH (result, reducer.results)
+            *result = replace_expr(cx, *result, less(cx, reducer.right.at[member], *left), boolean(cx, false));
+    }
+    return reducer;
 }
 
 Exprs program_exprs(Ctx *cx, const RowProgram *program)

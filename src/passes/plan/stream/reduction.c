@@ -34,7 +34,7 @@ static Stmt finish_rows(const Variant *variant, RowProgram rest)
     }
     Variant finishing = new_variant(p, variant->role, variant->given, TRUST_NOTHING);
     finishing.role = format_text(p->cx, "%s_finish", variant->role);
-    return plan_job(&finishing, &(Job){&rest, WANT_WHOLE_ROWS});
+    return plan_job(&finishing, &(Job){&rest, is_int(rest.columns.at[0].extent) ? WANT_WHOLE_ROWS : WANT_FITTED});
 }
 
 /* A kernel for each pass. Each finishes the passes before it, so that no block waits for another. */
@@ -43,21 +43,24 @@ static Stmt plan_split(Variant *variant, const RowProgram *program, const Teams 
     Planner *p = variant->planner;
     Ctx *cx = p->cx;
     RowProgram rest = with_program_exprs(cx, *program, program_exprs(cx, program));
+    Expr is_split = teams->may_be_whole ? less(cx, 1, teams->splits) : boolean(cx, true);
+    Expr count = mul(cx, mul(cx, teams->splits, cast(cx, TYPE(I64), is_split)), volume(cx, rest.rows));
     Buffers workspaces = {0};
     Stmts kernels = {0};
     for (int i = 0; i < rest.passes.count; i++) {
         Buffers partials = {0};
         EACH (result, rest.passes.at[i].results) {
-            PUSH(cx, &partials,
-                 new_workspace(p, "partials", (*result)->type, mul(cx, teams->splits, volume(cx, rest.rows))));
+            PUSH(cx, &partials, new_workspace(p, "partials", (*result)->type, count));
             PUSH(cx, &workspaces, LAST(partials));
         }
         RowProgram part = {rest.rows, rest.columns, .passes = {rest.passes.at, i + 1, 0}};
+        part.row_outputs = teams->may_be_whole ? rest.row_outputs : part.row_outputs;
         PUSH(cx, &kernels, row_kernel(variant, &part, teams, partials));
         rest.passes.at[i] = finisher_of(cx, program, rest.passes.at[i], partials, teams->splits);
     }
     PUSH(cx, &kernels,
-         rest.point_outputs.count ? row_kernel(variant, &rest, teams, (Buffers){0}) : finish_rows(variant, rest));
+         rest.point_outputs.count ? row_kernel(variant, &rest, teams, (Buffers){0})
+                                  : guarded(cx, is_split, finish_rows(variant, rest)));
     return allocate_all(cx, workspaces, seq(cx, kernels));
 }
 
@@ -69,33 +72,35 @@ static Stmt plan_job(Variant *variant, const void *work)
                          : row_kernel(variant, job->program, teams, (Buffers){0});
 }
 
-/* Rows of symbolic length that several sweeps visit stay in registers, if they are short enough. */
+/* Rows of symbolic length that several sweeps visit stay in registers if they are short enough, and else get a block
+ * each. */
 static Stmt plan_whole_rows(Planner *p, const char *role, Expr given, const RowProgram *program)
 {
     Ctx *cx = p->cx;
     Expr columns = volume(cx, program->columns);
+    Job any_length = {program, WANT_WHOLE_ROWS};
     Variant held = new_variant(p, format_text(cx, "%s_short", role), given, TRUST_WISHES);
     const Teams *teams =
         !is_int(columns) && sweep_count(program) > 1 ? choose_teams(&held, program, WANT_REGISTERS) : NULL;
-    Stmt kernel = NULL;
-    if (teams) {
-        held.suits = less_equal(cx, columns, trip_columns(teams));
-        held.given = both(cx, given, held.suits);
-        kernel = row_kernel(&held, program, teams, (Buffers){0});
-    }
-    Stmt others = plan_variants(p, role, given, plan_job, &(Job){program, WANT_WHOLE_ROWS});
-    return kernel ? if_else(cx, held.suits, kernel, others) : others;
+    if (!teams)
+        return plan_variants(p, role, given, plan_job, &any_length);
+    held.suits = less_equal(cx, columns, trip_columns(teams));
+    held.given = both(cx, given, held.suits);
+    Stmt short_rows = row_kernel(&held, program, teams, (Buffers){0});
+
+    Expr is_long = less(cx, trip_columns(teams), columns);
+    Variant looped = new_variant(p, format_text(cx, "%s_long", role), both(cx, given, is_long), TRUST_WISHES);
+    looped.suits = is_long;
+    Stmt long_rows = plan_job(&looped, &(Job){program, WANT_WHOLE_BLOCKS});
+    Variant general = new_variant(p, role, given, TRUST_NOTHING);
+    return if_else(cx, held.suits, short_rows, if_else(cx, looped.suits, long_rows, plan_job(&general, &any_length)));
 }
 
+/* Kernels with vectors too would cost every compilation more than they give these rare calls. */
 static Stmt plan_few_rows(Planner *p, const char *role, Expr given, const RowProgram *program)
 {
-    role = format_text(p->cx, "%s_split", role);
-    Job job = {program, WANT_SPLIT_ROWS};
-    if (sweep_count(program) == 1)
-        return plan_variants(p, role, given, plan_job, &job);
-    /* A second set of so many kernels would cost every compilation more than it gives these rare calls. */
-    Variant general = new_variant(p, role, given, TRUST_NOTHING);
-    return plan_job(&general, &job);
+    Variant general = new_variant(p, format_text(p->cx, "%s_split", role), given, TRUST_NOTHING);
+    return plan_job(&general, &(Job){program, WANT_SPLIT_ROWS});
 }
 
 static Stmt plan_program(Planner *p, const char *role, Expr given, const RowProgram *program)
@@ -107,6 +112,8 @@ static Stmt plan_program(Planner *p, const char *role, Expr given, const RowProg
     if (is_int(rows) && is_int(volume(cx, program->columns)))
         return plan_variants(p, role, given, plan_job, &(Job){program, WANT_ANY});
     Expr are_few = has_few_long_rows(space_of(p, given, program), program);
+    if (sweep_count(program) == 1 && !equals_int(are_few, 0))
+        return plan_variants(p, role, given, plan_job, &(Job){program, WANT_SPLIT_IF_FEW});
     Stmt many = equals_int(are_few, 1) ? nothing(cx) : plan_whole_rows(p, role, given, program);
     return equals_int(are_few, 0)
                ? many

@@ -2,8 +2,11 @@
 
 #include "base/integer.h"
 #include "passes/analysis/reducer.h"
+#include "passes/plan/model.h"
 #include "passes/plan/stream/exchange.h"
 #include "passes/plan/stream/sweep.h"
+
+enum { LEAST_REGISTER_LIMIT = 64, WIDE_INDEX_REGISTERS = 16 };
 
 Expr partial_index(Ctx *cx, const RowProgram *program, Expr split)
 {
@@ -154,23 +157,44 @@ static bool overwrites_terms(const RowProgram *program)
     return false;
 }
 
+/* What a team's first thread does after the last sweep. */
+static Stmt finish_row(const RowKernel *kernel, Buffers partials)
+{
+    Ctx *cx = kernel->builder->k.cx;
+    const RowProgram *program = kernel->program;
+    Stmt inits = program->point_outputs.count ? NULL : take_in_inits(kernel, &LAST(program->passes));
+    Stmt outputs = SEQ(cx, inits, store_row_outputs(kernel, program->row_outputs));
+    if (partials.count == 0)
+        return guarded(cx, equal(cx, kernel->split, 0), outputs);
+    Expr is_whole = kernel->teams->may_be_whole ? equal(cx, kernel->splits, 1) : boolean(cx, false);
+    return if_else(cx, is_whole, outputs, store_row_outputs(kernel, partial_outputs(kernel, partials)));
+}
+
+/* Left to itself, ptxas saves registers by delaying loads, and even by spilling. */
+static void allow_registers(Builder *b, const Teams *teams)
+{
+    if (b->k.target->vendor != VENDOR_NVIDIA)
+        return;
+    int wide_indices = b->k.sizes.count ? WIDE_INDEX_REGISTERS : 0;
+    int registers = (int)min_i64(max_i64(INT64_C(2) * teams->registers, LEAST_REGISTER_LIMIT) + wide_indices,
+                                 register_limit(b->k.target, teams->threads));
+    want_resident_blocks(b, resident_blocks(b->k.target, teams->threads, registers, b->shared_top));
+}
+
 Stmt row_kernel(Variant *variant, const RowProgram *program, const Teams *teams, Buffers partials)
 {
     Builder *b = start_variant_kernel(variant);
     Ctx *cx = b->k.cx;
     add_note(b, "settings", "%s", teams->settings);
     RowKernel kernel = {b, program, teams, .reuse = plan_reuse(b, program, teams->keeping)};
-    want_resident_blocks(b, 1);
     place_threads(&kernel);
-    Expr leads = equal(cx, kernel.team.rank, 0), always = boolean(cx, true);
+    Expr leads = equal(cx, kernel.team.rank, 0);
     Stmts body = {0};
     for (int i = 0; i < program->passes.count; i++) {
         bool is_last = i + 1 == sweep_count(program);
-        PUSH(cx, &body, reduce_pass(&kernel, i, is_last ? leads : always));
-        if (!is_last || partials.count == 0)
-            PUSH(cx, &body,
-                 guarded(cx, both(cx, kernel.has_rows, is_last ? leads : always),
-                         take_in_inits(&kernel, &program->passes.at[i])));
+        PUSH(cx, &body, reduce_pass(&kernel, i, is_last ? leads : boolean(cx, true)));
+        if (!is_last)
+            PUSH(cx, &body, guarded(cx, kernel.has_rows, take_in_inits(&kernel, &program->passes.at[i])));
     }
     if (program->point_outputs.count) {
         PUSH(cx, &body, compute_row_values(&kernel, program->passes.count));
@@ -178,10 +202,8 @@ Stmt row_kernel(Variant *variant, const RowProgram *program, const Teams *teams,
     }
     if (overwrites_terms(program))
         PUSH(cx, &body, barrier(cx));
-    Expr stores = both(cx, both(cx, kernel.has_rows, leads), partials.count ? always : equal(cx, kernel.split, 0));
-    Stmt outputs =
-        store_row_outputs(&kernel, partials.count ? partial_outputs(&kernel, partials) : program->row_outputs);
-    if (outputs)
-        PUSH(cx, &body, guarded(cx, stores, outputs));
+    PUSH(cx, &body, guarded(cx, both(cx, kernel.has_rows, leads), finish_row(&kernel, partials)));
+    allow_registers(b, teams);
+    keep_loops(b);
     return close_variant_kernel(variant, b, seq(cx, body));
 }

@@ -46,7 +46,7 @@ static void add_edged_stretches(RowKernel *kernel)
     Expr head = name_index(b, "head", floormod(cx, sub(cx, 0, start), lanes));
     Iter runs =
         new_iter(cx, "run", name_index(b, "runs", floordiv(cx, maximum(cx, sub(cx, column.extent, head), 0), lanes)));
-    Stretch middle = {.slots = t->slots}, edges = {.slots = 1};
+    Stretch middle = {.slots = t->slots}, edges = {.slots = 1, .is_late = true};
     PUSH(cx, &middle.runs, runs);
     for (int lane = 0; lane < lanes; lane++)
         add_lane(cx, &middle, column.var, add(cx, sub(cx, first, start), add(cx, mul(cx, runs.var, lanes), lane)));
@@ -92,6 +92,7 @@ typedef struct {
     Expr slot, trip;
     Expr trips;
     bool uses_shared;
+    bool is_in_order; /* the thread takes its columns from first to last */
 } Visit;
 
 /* Points are in the order of memory. */
@@ -188,10 +189,11 @@ static Stmt take_in_terms(const Visit *v, const RowPass *pass, Exprs values)
         for (int point = 0; point < v->points; point++)
             values.at[point * count + i] = slice(cx, var, point, 1);
     }
+    Reducer reducer = v->is_in_order ? reducer_in_order(v->kernel->builder->planner, pass) : pass->reducer;
     for (int point = 0; point < v->points; point++) {
         Exprs totals = substitute_all(cx, pass->results, &v->kernel->rows[row_of(v, point)]);
         Exprs terms = {values.at + (ptrdiff_t)point * count + first, pass->terms.count, 0};
-        PUSH(cx, &steps, store_combined(cx, &pass->reducer, totals, totals, terms));
+        PUSH(cx, &steps, store_combined(cx, &reducer, totals, totals, terms));
     }
     Stmt body = seq(cx, steps);
     EACH (pack, packs)
@@ -271,15 +273,21 @@ static Stmt sweep_stretch(RowKernel *kernel, Stretch *stretch, int sweep, const 
                new_index(cx, "slot"),
                index_constant(cx, 0),
                count_trips(kernel, stretch),
-               false};
+               false,
+               !stretch->is_late};
     if (equals_int(volume(cx, stretch->runs), 0))
         return nothing(cx);
     if (equals_int(v.trips, 1) && !stretch->is_split)
         return make_trip(&v, pass, v.trip);
     v.trip = new_index(cx, "trip");
     v.uses_shared = kernel->teams->home == HOME_SHARED;
-    if (!stretch->is_split)
-        return for_loop(cx, LOOP_SERIAL, v.trip, v.trips, make_trip(&v, pass, v.trip));
+    if (!stretch->is_split) {
+        /* Of a row that is read again, the cache is likeliest to hold what was read last. */
+        bool turns_back = sweep % 2 && kernel->teams->home == HOME_NONE;
+        v.is_in_order &= !turns_back;
+        Expr trip = turns_back ? sub(cx, sub(cx, v.trips, 1), v.trip) : v.trip;
+        return for_loop(cx, LOOP_SERIAL, v.trip, v.trips, make_trip(&v, pass, trip));
+    }
     /* The blocks of a row take turns. */
     Expr own = floordiv(cx, add(cx, sub(cx, v.trips, kernel->split), sub(cx, kernel->splits, 1)), kernel->splits);
     return for_loop(cx, LOOP_SERIAL, v.trip, own,

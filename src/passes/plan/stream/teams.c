@@ -12,6 +12,8 @@ enum {
     MAX_POINTS_OF_TRIP = 128,
     MAX_SLOTS = 16,
     MAX_LOOP_SLOTS = 8,
+    MAX_FITTED_SLOTS = 4,
+    LONG_ROW_THREADS = 512,
     MAX_SHARING_ROWS = 4,
     LEAST_EDGED_RUNS = 16,
     LEAST_SYMBOLIC_CAPACITY = 8192,
@@ -24,7 +26,7 @@ enum {
 /* What a byte costs that comes from the last cache, and one that all blocks read, against one from device memory. */
 #define CACHED_PRICE 0.3
 #define COMMON_PRICE 0.08
-#define SHARED_HOME_PRICE 1.04 /* it takes its room from the first cache */
+#define SHARED_HOME_PRICE 1.08 /* it takes its room from the first cache */
 #define SHUFFLE_WAITS 0.04
 #define BARRIER_WAITS 0.15
 
@@ -67,14 +69,22 @@ static bool runs_across(Space space, const RowProgram *program, Expr main)
     return LAST(order).var == row.var && pace_along(space, main, row) > 0;
 }
 
+/* The rows that one block takes when it has as many as it can use. */
+static int64_t rows_of_full_block(Space space, const RowProgram *program, Expr main)
+{
+    return runs_across(space, program, main) ? ACROSS_BYTES / element_bytes(main->type) : 1;
+}
+
 Expr has_few_long_rows(Space space, const RowProgram *program)
 {
     Ctx *cx = space.planner->cx;
     Expr main = main_load(space, program), rows = volume(cx, program->rows), columns = volume(cx, program->columns);
-    int64_t bytes = main ? element_bytes(main->type) : 4, blocks = space.planner->target->hardware.processors;
-    int64_t rows_of_block = runs_across(space, program, main) ? ACROSS_BYTES / bytes : 1;
-    Expr is_long = less_equal(cx, LONG_ROW_BYTES / bytes, mul(cx, columns, minimum(cx, rows, rows_of_block)));
-    return simplify(space.planner->host->an, both(cx, less(cx, rows, blocks * rows_of_block), is_long));
+    int64_t most = rows_of_full_block(space, program, main), blocks = space.planner->target->hardware.processors;
+    /* Splitting costs a lone sweep less, since it reads nothing twice. */
+    blocks *= sweep_count(program) == 1 ? 2 : 1;
+    Expr is_long = less_equal(cx, LONG_ROW_BYTES / (main ? element_bytes(main->type) : 4),
+                              mul(cx, columns, minimum(cx, rows, most)));
+    return simplify(space.planner->host->an, both(cx, less(cx, rows, blocks * most), is_long));
 }
 
 int64_t trip_columns(const Teams *teams)
@@ -126,6 +136,16 @@ static double reread_bytes(const Search *search, const Teams *t, double rows_in_
     return (sweep_count(search->program) - 1) * search->rows * row * (is_cached ? CACHED_PRICE : 1);
 }
 
+static int option_registers(const Search *search, const Teams *t)
+{
+    double live = search->point_bytes - search->common_bytes * (1 - 1.0 / t->row_lanes);
+    /* The back ends keep what they have widened. */
+    if (t->home == HOME_REGISTERS && sweep_count(search->program) > 1)
+        live = fmax(fmax(search->keepers[t->keeping].bytes, live), 4) + 2;
+    int points = t->slots * t->row_lanes * t->column_lanes;
+    return BASE_REGISTERS + t->slots + (int)(points * live + t->row_lanes * search->member_bytes) / 4;
+}
+
 static double option_seconds(const Search *search, const Option *option)
 {
     const Teams *t = &option->teams;
@@ -138,10 +158,7 @@ static double option_seconds(const Search *search, const Option *option)
     double rows_of_block = t->threads / team * t->row_lanes;
 
     Effort effort = {.blocks = ceil(search->rows / rows_of_block) * splits, .threads = t->threads};
-    double loaded = search->point_bytes - search->common_bytes * (1 - 1.0 / t->row_lanes);
-    /* The back ends keep what they have widened. */
-    double live = t->home == HOME_REGISTERS && sweeps > 1 ? fmax(fmax(keeper->bytes, loaded), 4) + 2 : loaded;
-    effort.registers = BASE_REGISTERS + (int)(points * live + t->row_lanes * search->member_bytes) / 4;
+    effort.registers = option_registers(search, t);
     effort.shared_bytes = (int64_t)t->threads * (t->is_across ? t->row_lanes : 1) * search->member_bytes * passes *
                           (team > 1) / (t->is_across ? 1 : target->warp_lanes);
     EACH (held, keeper->reuse.per_point)
@@ -162,7 +179,7 @@ static double option_seconds(const Search *search, const Option *option)
     effort.bytes *= t->home == HOME_SHARED ? SHARED_HOME_PRICE : 1;
     effort.waits = 1 + trips * (1 + (sweeps - 1) * (t->home == HOME_NONE ? 1 : CACHED_PRICE)) +
                    passes * exchange_waits(t, team, target->warp_lanes);
-    if (!option->filling)
+    if (splits == 1 && search->wanted != WANT_SPLIT_ROWS)
         return predicted_seconds(search->builder, effort);
     effort.bytes += 2 * search->rows * splits * search->member_bytes * passes;
     return predicted_seconds(search->builder, effort) + passes * (LAUNCH_SECONDS + 2 * LATENCY_SECONDS);
@@ -205,15 +222,23 @@ static void consider_splits(Search *search, Option option)
     }
 }
 
+static void consider_any_call(Search *search, Option option)
+{
+    const Hardware *chip = &search->builder->k.target->hardware;
+    if (search->wanted == WANT_SPLIT_IF_FEW)
+        option.filling = (int64_t)chip->processors * chip->resident_threads / option.teams.threads / 2;
+    consider(search, option);
+}
+
 static void consider_fitted_teams(Search *search, Teams t)
 {
     for (t.threads = 256; t.threads <= search->builder->k.target->max_threads; t.threads *= 2) {
-        for (t.slots = 2; t.slots <= MAX_LOOP_SLOTS; t.slots *= 2) {
+        for (t.slots = 2; t.slots <= MAX_FITTED_SLOTS; t.slots *= 2) {
             Option option = {t, 1, true, 0};
             while (option.team < t.threads && option.team * t.slots * t.column_lanes < search->columns)
                 option.team *= 2;
             if (search->wanted != WANT_REGISTERS)
-                consider(search, option);
+                consider_any_call(search, option);
             else if (t.threads * t.slots * t.column_lanes >= fmax(search->columns, LEAST_SYMBOLIC_CAPACITY))
                 consider_in_registers(search, option);
         }
@@ -223,15 +248,18 @@ static void consider_fitted_teams(Search *search, Teams t)
 static void consider_trips(Search *search, Option option)
 {
     Teams *t = &option.teams;
-    bool may_be_whole = search->wanted != WANT_SPLIT_ROWS, may_be_held = may_be_whole && search->has_static_columns;
+    bool may_be_whole = search->wanted != WANT_SPLIT_ROWS,
+         may_be_held = may_be_whole && search->wanted != WANT_SPLIT_IF_FEW && search->has_static_columns;
     int runs = (int)fmin(ceil(search->columns / t->column_lanes / option.team), INT16_MAX);
     t->slots = runs;
     if (may_be_held && runs <= MAX_SLOTS)
         consider_in_registers(search, option);
-    for (t->slots = 1; t->slots <= MAX_LOOP_SLOTS && (t->slots < runs || t->slots == 1); t->slots *= 2) {
+    /* A row of symbolic length may be far longer than the model expects. */
+    int least = search->has_static_columns ? 1 : 2;
+    for (t->slots = least; t->slots <= MAX_LOOP_SLOTS && (t->slots < runs || t->slots == least); t->slots *= 2) {
         if (may_be_whole)
-            consider(search, option);
-        if (search->wanted != WANT_WHOLE_ROWS)
+            consider_any_call(search, option);
+        if (search->wanted == WANT_ANY || search->wanted == WANT_SPLIT_ROWS)
             consider_splits(search, option);
         Option in_shared = option;
         in_shared.teams.home = HOME_SHARED;
@@ -243,16 +271,18 @@ static void consider_trips(Search *search, Option option)
 
 static void consider_teams(Search *search, Teams t)
 {
-    if (!t.is_across && !search->has_static_columns && search->wanted != WANT_SPLIT_ROWS) {
+    if (!t.is_across && !search->has_static_columns && search->wanted != WANT_SPLIT_ROWS &&
+        search->wanted != WANT_WHOLE_BLOCKS) {
         consider_fitted_teams(search, t);
         return;
     }
-    for (t.threads = 128; t.threads <= search->builder->k.target->max_threads; t.threads *= 2) {
+    for (t.threads = search->wanted == WANT_WHOLE_BLOCKS ? LONG_ROW_THREADS : 128;
+         t.threads <= search->builder->k.target->max_threads; t.threads *= 2) {
         for (int team = 1; team <= t.threads && (team == 1 || team * t.column_lanes < 2 * search->columns); team *= 2) {
             int teams = t.threads / team;
             bool has_work = teams == 1 || t.threads == 128 || teams * t.row_lanes < 2 * search->rows;
             /* However few the rows of a call, they must keep whole blocks busy. */
-            bool takes_few_rows = t.threads > 256 || search->wanted == WANT_SPLIT_ROWS;
+            bool takes_few_rows = t.threads > 256 || (search->wanted != WANT_ANY && search->wanted != WANT_WHOLE_ROWS);
             if (has_work && (!takes_few_rows || teams <= (t.is_across ? 64 : 1)))
                 consider_trips(search, (Option){t, .team = team});
         }
@@ -307,8 +337,9 @@ static Teams longest_runs(const Search *search, Exprs large)
 {
     Builder *b = search->builder;
     Iter row = LAST(search->program->rows), column = LAST(search->program->columns);
-    Teams t = {
-        .is_across = runs_across(search->space, search->program, search->main), .row_lanes = 1, .column_lanes = 1};
+    Teams t = {.is_across = search->wanted != WANT_FITTED && runs_across(search->space, search->program, search->main),
+               .row_lanes = 1,
+               .column_lanes = 1};
     if (b->k.trust == TRUST_NOTHING || !search->main)
         return t;
     Iter inner = t.is_across ? row : column;
@@ -378,22 +409,30 @@ static Expr fitted_team(Ctx *cx, const Teams *t, Expr columns)
     int64_t columns_of_thread = (int64_t)t->slots * t->column_lanes;
     Expr team = index_constant(cx, 1);
     for (int half = 1; half < t->threads; half *= 2)
-        team = if_then_else(cx, less(cx, half * columns_of_thread, columns), index_constant(cx, 2L * half), team);
+        team = maximum(cx, team, mul(cx, cast(cx, TYPE(I64), less(cx, half * columns_of_thread, columns)), 2L * half));
     return team;
 }
 
-static const Teams *teams_of(Ctx *cx, const RowProgram *program, const Candidate *chosen)
+static const Teams *teams_of(const Search *search, const Candidate *chosen)
 {
+    Ctx *cx = search->builder->k.cx;
+    const RowProgram *program = search->program;
     const Option *option = chosen->parameters;
     Teams *t = ctx_copy(cx, &option->teams, 1, sizeof *t);
     Expr columns = volume(cx, program->columns);
     t->settings = chosen->settings;
+    t->registers = option_registers(search, t);
     t->team = option->is_fitted ? fitted_team(cx, t, columns) : index_constant(cx, option->team);
-    if (option->filling) {
-        Expr blocks = ceil_quotient(cx, volume(cx, program->rows), (int64_t)t->threads / option->team * t->row_lanes);
-        Expr wanted = minimum(cx, floordiv(cx, option->filling, maximum(cx, blocks, 1)), most_splits(program, option));
-        t->splits = maximum(cx, minimum(cx, wanted, ceil_quotient(cx, columns, trip_columns(t))), 1);
-    }
+    if (!option->filling)
+        return t;
+    int64_t teams = option->is_fitted ? 1 : t->threads / option->team;
+    Expr blocks = ceil_quotient(cx, volume(cx, program->rows), teams * t->row_lanes);
+    Expr splits = minimum(cx, floordiv(cx, option->filling, maximum(cx, blocks, 1)), most_splits(program, option));
+    splits = minimum(cx, splits, ceil_quotient(cx, columns, trip_columns(t)));
+    t->may_be_whole = search->wanted == WANT_SPLIT_IF_FEW;
+    if (t->may_be_whole)
+        splits = mul(cx, splits, cast(cx, TYPE(I64), has_few_long_rows(search->space, program)));
+    t->splits = maximum(cx, splits, 1);
     return t;
 }
 
@@ -421,12 +460,12 @@ const Teams *choose_teams(const Variant *variant, const RowProgram *program, Wan
             element_bytes(search.main->type) * fmin(pace_along(search.space, search.main, inner), 1);
     for (int most = t.row_lanes; t.row_lanes >= 1 && t.row_lanes * MAX_SHARING_ROWS >= most; t.row_lanes /= 2)
         consider_teams(&search, t);
-    if (wanted != WANT_SPLIT_ROWS)
+    if (wanted != WANT_SPLIT_ROWS && wanted != WANT_SPLIT_IF_FEW)
         consider_taking_all(&search, t);
     if (search.candidates.count == 0 && wanted == WANT_REGISTERS)
         return NULL;
     if (search.candidates.count == 0)
         fail(cx, p->group.at[0]->loc, "this reduction has more running values than a thread of %s can hold",
              p->target->name);
-    return teams_of(cx, program, decide(p, variant->role, variant->given, search.candidates));
+    return teams_of(&search, decide(p, variant->role, variant->given, search.candidates));
 }

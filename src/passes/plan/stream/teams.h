@@ -18,8 +18,10 @@ typedef struct {
     Expr edged;     /* NULL, or a load: runs start where it is aligned, and single columns are left on either side */
     int row_lanes, column_lanes;
     int threads, slots;
-    Expr team;   /* a power of two; arithmetic on sizes */
-    Expr splits; /* the blocks that share a row; NULL if a row is not split */
+    Expr team;         /* a power of two; arithmetic on sizes */
+    Expr splits;       /* the blocks that share a row; NULL if a row is not split */
+    bool may_be_whole; /* in calls with one split, the kernel stores the outputs itself */
+    int registers;     /* about as many as a thread needs */
     Home home;
     Keeping keeping;
 } Teams;
@@ -27,8 +29,11 @@ typedef struct {
 typedef enum {
     WANT_ANY,
     WANT_WHOLE_ROWS,
+    WANT_WHOLE_BLOCKS, /* for each of many long rows */
     WANT_SPLIT_ROWS,
-    WANT_REGISTERS, /* for rows of symbolic length, as many as fit */
+    WANT_SPLIT_IF_FEW, /* for one sweep over rows of symbolic sizes */
+    WANT_FITTED,       /* whole rows, in teams that follow a symbolic length whatever the layout */
+    WANT_REGISTERS,    /* for rows of symbolic length, as many as fit */
 } Wanted;
 
 /* NULL only if registers are wanted and nothing suits. */
