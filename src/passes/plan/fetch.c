@@ -184,6 +184,23 @@ Stmt issue_fetch(Ctx *cx, const Fetch *fetch, Expr is_inside)
     return loads.count ? if_else(cx, is_inside, seq(cx, loads), seq(cx, clears)) : nothing(cx);
 }
 
+/* If the other arm left constants, LLVM would move the first arithmetic on a load into the load's own arm, where it
+ * would wait for the load before the next is made. */
+Stmt issue_early_fetch(Builder *b, const Fetch *fetch, Expr is_inside)
+{
+    Ctx *cx = b->k.cx;
+    Stmts fills = {0};
+    EACH (one, fetch->loads) {
+        DType type = with_lanes(one->load->type, 1);
+        int bytes = element_bytes(type);
+        DType bits = bytes == 1 ? TYPE(U8) : bytes == 2 ? TYPE(U16) : bytes == 4 ? TYPE(U32) : TYPE(U64);
+        Expr thread = cast(cx, bits, b->k.index[AXIS_THREAD_X]);
+        Expr filler = is_float(type) ? reinterpret(cx, type, thread) : cast(cx, type, thread);
+        PUSH(cx, &fills, assign_element(cx, one->registers, broadcast(cx, filler, one->load->type.lanes)));
+    }
+    return if_else(cx, is_inside, issue_fetch(cx, fetch, boolean(cx, true)), seq(cx, fills));
+}
+
 int fetch_registers(const Fetch *fetch)
 {
     int words = 0;

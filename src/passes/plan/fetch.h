@@ -34,6 +34,8 @@ Fetch plan_fetch(Builder *b, Exprs scalars, int slots);
 /* Makes the loads where `is_inside` holds, and clears the registers elsewhere. The values must not be evaluated there,
  * unless they only copy. */
 Stmt issue_fetch(Ctx *cx, const Fetch *fetch, Expr is_inside);
+/* The same for values that are used only where `is_inside` holds, after other fetches. */
+Stmt issue_early_fetch(Builder *b, const Fetch *fetch, Expr is_inside);
 /* When a fetch of the scalars would make each of these loads; NULL for one that occurs only within indices. */
 Exprs load_conditions(Builder *b, Exprs scalars, Exprs loads);
 /* Each output's value and then its index, in selects that only tell a fetch when their loads may be made. */

@@ -138,7 +138,7 @@ static Stmt map_runs(Builder *b, Iters iters, FetchedOutputs outputs, Piece piec
         Expr is_inside = carries ? less(cx, (Expr)map_get(&place, iters.at[0].var), iters.at[0].extent)
                                  : less(cx, position, volume(cx, iters));
         map_put(cx, &place, outputs.fetch.slot, index_constant(cx, slot));
-        PUSH(cx, &loads, substitute_stmt(cx, issue_fetch(cx, &outputs.fetch, is_inside), &place));
+        PUSH(cx, &loads, substitute_stmt(cx, issue_early_fetch(b, &outputs.fetch, is_inside), &place));
         PUSH(cx, &stores, guarded(cx, is_inside, substitute_stmt(cx, outputs.stores, &place)));
     }
     return SEQ(cx, seq(cx, loads), seq(cx, stores));

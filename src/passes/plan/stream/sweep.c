@@ -79,7 +79,7 @@ static Stretches stretches_of(RowKernel *kernel, const RowPass *pass)
         PUSH(cx, &kernel->stretches,
              t->takes_all ? as_one_run(cx, columns) : in_runs(b, columns, t->column_lanes, t->slots));
     EACH (stretch, kernel->stretches)
-        stretch->is_split = t->splits != NULL;
+        stretch->is_split = t->splits && !stretch->is_late;
     return kernel->stretches;
 }
 
@@ -244,7 +244,7 @@ static Stmt make_trip(const Visit *v, const RowPass *pass, Expr trip_number)
     Map place = {0};
     place_iters(cx, v->stretch->runs, position, &place);
     map_put(cx, &place, run.fetch.slot, v->slot);
-    Stmt loads = substitute_stmt(cx, issue_fetch(cx, &run.fetch, is_inside), &place);
+    Stmt loads = substitute_stmt(cx, issue_early_fetch(b, &run.fetch, is_inside), &place);
     Stmt steps = guarded(cx, is_inside, SEQ(cx, seq(cx, refills), substitute_stmt(cx, run.stores, &place)));
     return SEQ(cx, for_loop(cx, LOOP_UNROLLED, v->slot, slots, loads),
                for_loop(cx, LOOP_UNROLLED, v->slot, slots, steps));
@@ -300,7 +300,9 @@ Stmt sweep_columns(RowKernel *kernel, int sweep)
     const RowPass *pass = sweep < kernel->program->passes.count ? &kernel->program->passes.at[sweep] : NULL;
     Stretches stretches = stretches_of(kernel, pass);
     Stmts parts = {0};
-    EACH (stretch, stretches)
-        PUSH(cx, &parts, sweep_stretch(kernel, stretch, sweep, pass));
+    EACH (stretch, stretches) {
+        Expr is_own = stretch->is_late ? equal(cx, kernel->split, 0) : boolean(cx, true);
+        PUSH(cx, &parts, guarded(cx, is_own, sweep_stretch(kernel, stretch, sweep, pass)));
+    }
     return guarded(cx, kernel->has_rows, seq(cx, parts));
 }

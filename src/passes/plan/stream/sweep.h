@@ -11,7 +11,7 @@ typedef struct {
     VEC(Map) lanes; /* for each column of a run: the columns' variables over those of `runs` */
     int slots;
     bool is_split;
-    bool is_late;          /* the thread may have passed some of its columns already */
+    bool is_late;          /* the edges, which the first block of a row takes after the rest */
     Map registers, shared; /* the variable of a held value -> its buffer */
 } Stretch;
 typedef VEC(Stretch) Stretches;
