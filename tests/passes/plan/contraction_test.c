@@ -181,11 +181,14 @@ static void write_function(Drawing *d, const Dimensions *out)
     line(script, 3, "Sum[%s] = T.%s(%d)", at.text, sum, roll(&d->dice, 5) ? 0 : 3);
 
     Phrase a = factor(d, "A", &d->a, d->types.a), b = factor(d, "B", &d->b, d->types.b);
-    if (d->is_inside.text[0])
+    bool skips = d->is_inside.text[0] && roll(&d->dice, 4) == 0;
+    if (d->is_inside.text[0] && !skips)
         a = phrase("T.if_then_else(%s, %s, T.%s(%d))", d->is_inside.text, a.text, d->types.a, !roll(&d->dice, 8));
     open_block(d, "product", &d->spatial, &d->reduced);
-    line(script, 3, "Sum[%s] = Sum[%s] + T.Cast(\"%s\", %s) * T.Cast(\"%s\", %s)%s", at.text, at.text, sum, a.text, sum,
-         b.text, roll(&d->dice, 8) ? "" : phrase(" * T.%s(2)", sum).text);
+    if (skips)
+        line(script, 3, "if %s:", d->is_inside.text);
+    line(script, 3 + skips, "Sum[%s] = Sum[%s] + T.Cast(\"%s\", %s) * T.Cast(\"%s\", %s)%s", at.text, at.text, sum,
+         a.text, sum, b.text, roll(&d->dice, 8) ? "" : phrase(" * T.%s(2)", sum).text);
     write_epilogue(d, out, biased);
 }
 

@@ -147,23 +147,26 @@ TEST_EACH(main_loops_meet_no_conflict_and_read_whole_sectors, COUNT_OF(rings))
                      longer.global_bytes_used - shorter.global_bytes_used);
 }
 
-/* B's rows past the diagonal are infinite. A tile would multiply them by A's masked zeros. */
-TEST(terms_that_the_source_skips_are_not_multiplied_by_zero)
+/* The last row of B may be infinite, and counts only for the last row of C. A tile multiplies it by zeros for the
+ * others. */
+TEST_EACH(terms_that_the_source_skips_never_count, 2)
 {
+    enum { SIDE = 32 };
     Script script = {0};
     line(&script, 0, "@T.prim_func");
     line(&script, 0,
-         "def f(A: T.Buffer((32, 32), \"float32\"), B: T.Buffer((32, 32), \"float32\"), C: T.Buffer((32, 32), "
+         "def f(A: T.Buffer((32, 32), \"float16\"), B: T.Buffer((32, 32), \"float16\"), C: T.Buffer((32, 32), "
          "\"float32\")):");
-    line(&script, 1, "for i, j in T.grid(32, 32):");
-    line(&script, 2, "C[i, j] = T.float32(0)");
-    line(&script, 2, "for r in range(32):");
-    line(&script, 3, "if r <= i:");
-    line(&script, 4, "C[i, j] += A[i, r] * T.if_then_else(r == 31, T.float32(\"inf\"), B[r, j])");
+    line(&script, 1, "for i, j, r in T.grid(32, 32, 32):");
+    line(&script, 2, "if r <= i:");
+    line(&script, 3,
+         "C[i, j] += T.Cast(\"float32\", A[i, r]) * T.Cast(\"float32\", T.Select(r == 31, T.float16(%s), B[r, j]))",
+         _i ? "\"inf\"" : "2");
     Trial trial = {script.text, .target = "sm_80"};
-    expect_explained(&trial, "0 times infinity");
-    Memory memory = run_unchecked(&trial);
-    for (int i = 0; i < 31 * 32; i++)
-        ck_assert(isfinite(((const float *)memory.after[2])[i]));
+    expect_explained(&trial, "mma.m16n8k16");
+    Memory memory;
+    expect_correct(&trial, &memory);
+    for (int i = 0; i < SIDE * SIDE; i++)
+        ck_assert_int_eq(isfinite(((const float *)memory.after[2])[i]) != 0, _i == 0 || i / SIDE < SIDE - 1);
     free_memory(&memory);
 }

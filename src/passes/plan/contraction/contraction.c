@@ -1,6 +1,7 @@
 /* Chooses among the engines' offers, for each range of sizes, and puts the kernels around the product together. */
 #include "passes/plan/contraction/contraction.h"
 
+#include "passes/plan/contraction/skipped.h"
 #include "passes/plan/model.h"
 #include "passes/plan/tiles/drain.h"
 
@@ -62,25 +63,20 @@ static const Stage *split_depth(Contraction *c, int splits, Buffer *partials)
     Ctx *cx = p->cx;
     Sink *sink = &c->sink;
     DType type = sink->sum->type;
-    Stage *stage = NEW(cx, Stage);
-    *stage = (Stage){STAGE_REDUCTION, p->group.at[0]->name, p->group.at[0]->loc, .condition = boolean(cx, true),
-                     .chooser = -1};
-    PUSH(cx, &stage->reduced, new_iter(cx, "part", index_constant(cx, splits)));
+    Iters parts = {0}, spatial = {0};
+    PUSH(cx, &parts, new_iter(cx, "part", index_constant(cx, splits)));
     Iters all = joined_iters(cx, joined_iters(cx, sink->space.batch, sink->space.axes[1 - sink->contiguous]),
                              sink->space.axes[sink->contiguous]);
     EACH (iter, all)
         if (!equals_int(iter->extent, 1))
-            PUSH(cx, &stage->spatial, *iter);
-    Iters stored = joined_iters(cx, stage->reduced, stage->spatial);
+            PUSH(cx, &spatial, *iter);
+    Iters stored = joined_iters(cx, parts, spatial);
     *partials = new_workspace(p, "partial_sums", type, volume(cx, stored));
     Expr partial = load(cx, *partials, EXPRS(cx, simplify(p->host->an, linear_position(cx, stored))));
 
-    Expr left = new_data_var(cx, "x", type), right = new_data_var(cx, "y", type);
-    stage->reducer = (Reducer){EXPRS(cx, left), EXPRS(cx, right), EXPRS(cx, add(cx, left, right))};
+    Stage *stage = reduction_stage(p, spatial, parts, partial, OP_ADD);
     stage->outputs = sink->outputs;
     stage->results = EXPRS(cx, sink->sum);
-    stage->inits = stage->identities = EXPRS(cx, constant(cx, type, 0));
-    stage->terms = EXPRS(cx, partial);
 
     c->splits = splits;
     sink->space.batch = joined_iters(cx, stage->reduced, sink->space.batch);
@@ -232,7 +228,9 @@ Stmt plan_contraction(Planner *p)
     Expr outputs = volume(cx, joined_iters(cx, product.outer[0], product.outer[1])), depth = volume(cx, product.depth);
     if ((is_int(outputs) && outputs->integer < LEAST_OUTPUTS) || (is_int(depth) && depth->integer < LEAST_DEPTH))
         return decline(p, "each product is too small to fill a tile");
+    Buffer flag = guard_with_flag(p, &product);
     Family family = {p, .product = product};
     Stmt kernels = plan_ranges(&family);
-    return after_stand_ins(&family, kernels);
+    kernels = after_stand_ins(&family, kernels);
+    return flag ? with_exact_fallback(p, &product, flag, kernels) : kernels;
 }

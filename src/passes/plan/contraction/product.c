@@ -1,5 +1,6 @@
 #include "passes/plan/contraction/product.h"
 
+#include "passes/plan/contraction/skipped.h"
 #include "passes/plan/tiles/unit.h"
 
 #include <math.h>
@@ -260,12 +261,17 @@ static DType choose_types(Reader *self, Expr factors[2])
     return type;
 }
 
+static bool is_zero(Expr e)
+{
+    return equals_int(e, 0) || (e->op == OP_FLOAT && e->real == 0);
+}
+
 static Outputs outputs_of_sum(const Reader *self, Expr sum)
 {
     Ctx *cx = self->planner->cx;
     Expr result = cast(cx, self->type, sum), init = self->stage.inits.at[0];
     result = self->scale ? mul(cx, result, self->scale) : result;
-    result = equals_int(init, 0) || (init->op == OP_FLOAT && init->real == 0) ? result : add(cx, init, result);
+    result = is_zero(init) ? result : add(cx, init, result);
     Exprs exprs = output_exprs(cx, self->stage.outputs);
     EACH (e, exprs)
         *e = replace_var(cx, *e, self->stage.results.at[0], result);
@@ -282,6 +288,10 @@ bool read_product_stage(Planner *p, const Stage *stage, Product *product)
     Expr term = self.stage.terms.at[0], condition = self.stage.condition;
     for (Expr before = NULL; before != term;) {
         before = term;
+        if (term->op == OP_SELECT && is_zero(term->args[2])) {
+            condition = both(cx, condition, term->args[0]);
+            term = term->args[1];
+        }
         term = without_scale(&self, without_widening(&self, term));
     }
     if (term->op != OP_MUL)
@@ -295,13 +305,21 @@ bool read_product_stage(Planner *p, const Stage *stage, Product *product)
     }
     if (!product->outer[0].count || !product->outer[1].count)
         return decline(p, "one factor has no axis of its own, so there is no matrix to tile");
-    if (uses_any_var(condition, vars_of(cx, joined_iters(cx, product->outer[0], product->outer[1]))))
-        return decline(p, "which terms count depends on the row or column, and 0 times infinity would not be 0");
-
     product->sum = new_data_var(cx, "sum", choose_types(&self, product->factors));
-    for (int i = 0; i < 2; i++)
-        product->factors[i] =
-            if_then_else(cx, condition, product->factors[i], constant(cx, product->factors[i]->type, 0));
     product->outputs = outputs_of_sum(&self, product->sum);
-    return true;
+    return mask_factors(p, product, condition);
+}
+
+Stage *reduction_stage(Planner *p, Iters spatial, Iters reduced, Expr term, Op op)
+{
+    Ctx *cx = p->cx;
+    Stage *stage = NEW(cx, Stage);
+    *stage = (Stage){
+        STAGE_REDUCTION,          p->group.at[0]->name,           p->group.at[0]->loc, spatial, .reduced = reduced,
+        .terms = EXPRS(cx, term), .condition = boolean(cx, true), .chooser = -1};
+    Expr left = new_data_var(cx, "x", term->type), right = new_data_var(cx, "y", term->type);
+    stage->reducer = (Reducer){EXPRS(cx, left), EXPRS(cx, right), EXPRS(cx, binary(cx, op, left, right))};
+    stage->results = EXPRS(cx, new_data_var(cx, "result", term->type));
+    stage->inits = stage->identities = EXPRS(cx, constant(cx, term->type, 0));
+    return stage;
 }

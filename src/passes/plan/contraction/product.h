@@ -7,12 +7,15 @@
  * the batch. */
 typedef struct {
     Iters batch, outer[2], depth;
-    Expr factors[2]; /* in the narrowest types that hold them exactly and that the chip multiplies */
-    Expr sum;        /* a data variable: float32 or int32, or wider */
-    Outputs outputs; /* of the sum */
+    Expr factors[2];        /* in the narrowest types that hold them exactly and that the chip multiplies */
+    Expr sum;               /* a data variable: float32 or int32, or wider */
+    Outputs outputs;        /* of the sum */
+    bool must_be_finite[2]; /* see skipped.h */
 } Product;
 
 /* False if it is none, after `decline` if it is a sum of products. */
 bool read_product_stage(Planner *p, const Stage *stage, Product *product);
+/* A stage of the group at work that folds `term` from 0 by the operation. It has no outputs yet. */
+Stage *reduction_stage(Planner *p, Iters spatial, Iters reduced, Expr term, Op op);
 /* The same value in another type; NULL if that is not known to hold it exactly. */
 Expr exactly_as(Kernel *k, DType type, Expr value);
