@@ -76,7 +76,7 @@ static void describe(Ctx *cx, void *data)
     static const char *const kinds[] = {"map", "reduction", "opaque"};
     Script *script = data;
     const Func *func = parse_script(cx, (Bytes){script->text, strlen(script->text)}, NULL);
-    Kernel host = {cx, .an = new_analyzer(cx, func), .sizes = func->symbols};
+    Kernel host = {cx, .an = new_analyzer(cx, func), .sizes = func->symbols, .host_symbols = NEW(cx, HostSymbols)};
     Graph graph = read_graph(&host, normalize(&host, func->body));
     fuse_graph(&host, &graph);
     Text text = {0};

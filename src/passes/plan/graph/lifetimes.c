@@ -135,18 +135,19 @@ static Stmt sink(Kernel *k, Stmt s, Buffers pending)
         PUSH(cx, &pending, s->alloc);
     if (s->kind == STMT_SEQ)
         return sink_into_sequence(k, s, pending);
-    if (!s->body)
-        return allocate_all(cx, pending, s);
+    Buffers used = pending.count ? buffers_of(cx, s) : pending;
     int mark = facts_mark(k->an);
     assume_inside(k->an, s);
     Buffers kept = {0}, inner = {0};
     EACH (buffer, pending) {
         Buffers *list = can_sink_into(k, s, *buffer) ? &inner : &kept;
-        PUSH(cx, list, *buffer);
+        if (has_buffer(used, *buffer))
+            PUSH(cx, list, *buffer);
     }
-    Stmt body = sink(k, s->body, inner);
+    if (s->body)
+        s = with_body(cx, s, sink(k, s->body, inner));
     forget_since(k->an, mark);
-    return allocate_all(cx, kept, with_body(cx, s, body));
+    return allocate_all(cx, kept, s);
 }
 
 Stmt sink_allocations(Kernel *k, Stmt body)
