@@ -41,6 +41,7 @@ Builder *start_kernel(Planner *p, const char *role, Expr given, Trust trust)
         b->k.index[axis] = index_constant(cx, 0);
         b->k.extent[axis] = index_constant(cx, 1);
     }
+    assume_iters(cx, b->k.an, p->host_loops);
     assume(b->k.an, given);
     add_note(b, "family", "%s", p->family);
     return b;

@@ -16,7 +16,7 @@ enum {
 
 #define STORE_SECONDS 1e-7 /* for one thread to load what a store needs, and make it */
 
-/* One kernel, or else parts that the host launches in turn. */
+/* One kernel, a loop on the host, or parts that the host launches in turn. */
 typedef struct Launches {
     Iters parallel;
     Stmt point; /* what one thread does */
@@ -133,17 +133,12 @@ static Stmt house_buffers(Rewriter *rw, Stmt s)
 
 /* Choosing --------------------------------------------------------------------------------------------------------- */
 
-typedef struct {
-    Planner *planner;
-    Exprs counters; /* of the host loops around here */
-} Fallback;
-
-static bool host_knows(const Fallback *self, Expr e)
+static bool host_knows(Planner *p, Expr e)
 {
     Exprs vars = {0};
-    collect_vars(self->planner->cx, e, &vars);
+    collect_vars(p->cx, e, &vars);
     EACH (var, vars)
-        if (find_expr(self->counters, *var) < 0 && !is_size(self->planner->host, *var))
+        if (!has_iter(p->host_loops, *var) && !is_size(p->host, *var))
             return false;
     return !e->is_data;
 }
@@ -168,15 +163,14 @@ static Iters contiguous_last(Ctx *cx, Iters iters, const Nest *nest)
     return sorted;
 }
 
-static Launches as_one_kernel(const Fallback *self, Stmt s)
+static Launches as_one_kernel(Planner *p, Stmt s)
 {
-    Planner *p = self->planner;
     Ctx *cx = p->cx;
     Nest nest = examine_nest(p->host, s);
     Launches launch = {0};
     double threads = 1;
     for (Stmt link = s; link; link = next_in_chain(link)) {
-        if (link->kind != STMT_FOR || !host_knows(self, link->loop.extent) || !is_independent(&nest, link))
+        if (link->kind != STMT_FOR || !host_knows(p, link->loop.extent) || !is_independent(&nest, link))
             continue;
         /* A workspace's size cannot follow a host loop. */
         if (!is_size(p->host, link->loop.extent) && allocated_in(cx, link).count)
@@ -194,44 +188,54 @@ static Launches as_one_kernel(const Fallback *self, Stmt s)
     return launch;
 }
 
-static Launches choose_launches(Fallback *self, Stmt s);
+static Launches choose_launches(Planner *p, Stmt s);
 
-static void add_part(Fallback *self, Launches *launches, Stmt s, double runs)
+static void add_part(Planner *p, Launches *launches, Stmt s)
 {
-    PUSH(self->planner->cx, &launches->parts, choose_launches(self, s));
-    launches->seconds += LAST(launches->parts).seconds * runs;
+    PUSH(p->cx, &launches->parts, choose_launches(p, s));
+    launches->seconds += LAST(launches->parts).seconds;
 }
 
-static void add_host_loop(Fallback *self, Launches *launches, Stmt s, Stmt loop)
+static void enter_host_loop(Planner *p, Stmt loop)
 {
-    Planner *p = self->planner;
-    int mark = facts_mark(p->host->an);
     assume_inside(p->host->an, loop);
-    PUSH(p->cx, &self->counters, loop->loop.var);
-    launches->host_loop = loop;
-    add_part(self, launches, with_link(p->cx, s, loop, loop->body), likely_trips(p, loop->loop.extent));
-    self->counters.count--;
+    PUSH(p->cx, &p->host_loops, (Iter){loop->loop.var, loop->loop.extent});
+}
+
+static void leave_host_loop(Planner *p, int mark)
+{
+    p->host_loops.count--;
     forget_since(p->host->an, mark);
 }
 
-/* Takes the statement apart at the first link that is not a parallel loop. It has no parts if that cannot be done. */
-static Launches as_several_kernels(Fallback *self, Stmt s, Iters parallel)
+/* The other families may well do the body faster than is reckoned here. */
+static void add_host_loop(Planner *p, Launches *launches, Stmt s, Stmt loop)
 {
-    Planner *p = self->planner;
+    int mark = facts_mark(p->host->an);
+    enter_host_loop(p, loop);
+    launches->host_loop = with_body(p->cx, loop, with_link(p->cx, s, loop, loop->body));
+    double round = choose_launches(p, launches->host_loop->body).seconds;
+    leave_host_loop(p, mark);
+    launches->seconds = round * likely_trips(p, loop->loop.extent);
+}
+
+/* Takes the statement apart at the first link that is not a parallel loop. It takes no time if that cannot be done. */
+static Launches as_several_kernels(Planner *p, Stmt s, Iters parallel)
+{
     Ctx *cx = p->cx;
     Launches launches = {0};
     Iters owners = {0};
     Buffers written = footprint(cx, s).written;
-    for (Stmt link = s; link && !launches.parts.count; link = next_in_chain(link)) {
+    for (Stmt link = s; link && launches.seconds == 0; link = next_in_chain(link)) {
         if (link->kind == STMT_FOR && has_iter(parallel, link->loop.var)) {
             PUSH(cx, &owners, (Iter){link->loop.var, link->loop.extent});
-        } else if (link->kind == STMT_FOR && host_knows(self, link->loop.extent)) {
-            add_host_loop(self, &launches, s, link);
+        } else if (link->kind == STMT_FOR && host_knows(p, link->loop.extent)) {
+            add_host_loop(p, &launches, s, link);
         } else if (link->kind == STMT_ALLOC) {
-            add_part(self, &launches, with_link(cx, s, link, to_workspace(p, link, owners, &launches.workspaces)), 1);
+            add_part(p, &launches, with_link(cx, s, link, to_workspace(p, link, owners, &launches.workspaces)));
         } else if (link->kind == STMT_SEQ) {
             EACH (child, link->seq)
-                add_part(self, &launches, with_link(cx, s, link, *child), 1);
+                add_part(p, &launches, with_link(cx, s, link, *child));
         } else if (link->kind != STMT_BLOCK &&
                    !(link->kind == STMT_IF && !expr_reads_any(link->branch.condition, written)) &&
                    !(link->kind == STMT_LET && !expr_reads_any(link->let.value, written))) {
@@ -241,13 +245,13 @@ static Launches as_several_kernels(Fallback *self, Stmt s, Iters parallel)
     return launches;
 }
 
-static Launches choose_launches(Fallback *self, Stmt s)
+static Launches choose_launches(Planner *p, Stmt s)
 {
-    Launches one = as_one_kernel(self, s);
+    Launches one = as_one_kernel(p, s);
     if (one.seconds < 3 * LAUNCH_SECONDS)
         return one;
-    Launches several = as_several_kernels(self, s, one.parallel);
-    return several.parts.count && several.seconds < 0.75 * one.seconds ? several : one;
+    Launches several = as_several_kernels(p, s, one.parallel);
+    return several.seconds > 0 && several.seconds < 0.75 * one.seconds ? several : one;
 }
 
 /* Kernels ---------------------------------------------------------------------------------------------------------- */
@@ -285,32 +289,42 @@ static Stmt spread_over_threads(Builder *b, Iters points, Stmt point)
     return for_loop(cx, LOOP_SERIAL, round, ceil_quotient(cx, needed, MAX_BLOCKS), point);
 }
 
-static Stmt build_launches(Planner *p, const Launches *launches, Expr given)
+static Stmt build_kernel(Planner *p, const Launches *launch)
 {
-    Ctx *cx = p->cx;
-    Stmts parts = {0};
-    Stmt loop = launches->host_loop;
-    if (launches->point) {
-        Builder *b = start_kernel(p, "fallback", given, TRUST_POINTERS);
-        Kernel *k = &b->k;
-        explain_kernel(b, launches);
-        Stmt body = spread_over_threads(b, launches->parallel, lower_blocks(k, launches->point));
-        PUSH(cx, &parts, close_kernel(b, vectorize_loops(k, simplify_stmt(k->an, flatten_buffers(k, body)))));
-    }
-    if (loop)
-        given =
-            both(cx, given, both(cx, less_equal(cx, 0, loop->loop.var), less(cx, loop->loop.var, loop->loop.extent)));
-    EACH (part, launches->parts)
-        PUSH(cx, &parts, build_launches(p, part, given));
+    Builder *b = start_kernel(p, "fallback", boolean(p->cx, true), TRUST_POINTERS);
+    Kernel *k = &b->k;
+    explain_kernel(b, launch);
+    Stmt body = spread_over_threads(b, launch->parallel, lower_blocks(k, launch->point));
+    return close_kernel(b, vectorize_loops(k, simplify_stmt(k->an, flatten_buffers(k, body))));
+}
+
+static Stmt build_host_loop(Planner *p, Stmt loop)
+{
+    int mark = facts_mark(p->host->an);
+    enter_host_loop(p, loop);
+    Stmt body = plan_loop_body(p, loop->body);
+    leave_host_loop(p, mark);
+    return with_body(p->cx, loop, body);
+}
+
+static Stmt build_launches(Planner *p, const Launches *launches)
+{
     EACH (workspace, launches->workspaces)
-        PUSH(cx, &p->graph.scratch, *workspace);
-    return loop ? with_body(cx, loop, seq(cx, parts)) : seq(cx, parts);
+        PUSH(p->cx, &p->graph.scratch, *workspace);
+    if (launches->point)
+        return build_kernel(p, launches);
+    if (launches->host_loop)
+        return build_host_loop(p, launches->host_loop);
+    Stmts parts = {0};
+    EACH (part, launches->parts)
+        PUSH(p->cx, &parts, build_launches(p, part));
+    return seq(p->cx, parts);
 }
 
 Stmt plan_fallback(Planner *p)
 {
     const Stage *stage = p->group.at[0];
-    Launches launches = stage->kind == STAGE_OPAQUE ? choose_launches(&(Fallback){p, {0}}, stage->source)
+    Launches launches = stage->kind == STAGE_OPAQUE ? choose_launches(p, stage->source)
                                                     : (Launches){stage->spatial, .point = point_code(p->cx, stage)};
-    return build_launches(p, &launches, boolean(p->cx, true));
+    return build_launches(p, &launches);
 }

@@ -71,14 +71,31 @@ static const Func *as_serial_code(Planner *p)
     return func;
 }
 
-Stmt plan_function(Planner *p, Stmt body)
+static Stmt plan_all_groups(Planner *p, Stmt body)
 {
     p->graph = read_graph(p->host, body);
     fuse_graph(p->host, &p->graph);
     Stmts launches = {0};
     while (p->graph.stages.count)
         PUSH(p->cx, &launches, plan_next_group(p));
+    return allocate_scratch(p, seq(p->cx, launches));
+}
+
+Stmt plan_loop_body(Planner *p, Stmt body)
+{
+    Planner inner = *p;
+    inner.planned = (PlannedGroups){0};
+    inner.refusals.count = inner.refusals.capacity = 0;
+    Stmt launches = plan_all_groups(&inner, body);
+    p->decisions = inner.decisions;
+    p->kernel_names = inner.kernel_names;
+    return launches;
+}
+
+Stmt plan_function(Planner *p, Stmt body)
+{
+    Stmt launches = plan_all_groups(p, body);
     p->fused = as_serial_code(p);
     p->overlaps = find_overlaps(p);
-    return allocate_scratch(p, mark_overlaps(p, seq(p->cx, launches)));
+    return mark_overlaps(p, launches);
 }

@@ -8,6 +8,7 @@ typedef struct {
     const char *family;
     Stages stages;
 } PlannedGroup;
+typedef VEC(PlannedGroup) PlannedGroups;
 
 /* The positions of two parameters that may be the same tensor. */
 typedef struct {
@@ -30,13 +31,17 @@ typedef struct {
     VEC(const char *) refusals; /* why the faster families did not apply */
     VEC(const char *) kernel_names;
 
-    VEC(PlannedGroup) planned; /* in the order of their launches */
+    Iters host_loops;      /* around the stages; these may use their variables */
+    PlannedGroups planned; /* in the order of their launches */
     Overlaps overlaps;
     const Func *fused; /* the groups as serial code */
 } Planner;
 
 /* The host's statements for the function's normalized body. */
 Stmt plan_function(Planner *p, Stmt body);
+
+/* The same for the body of a loop that the host runs. */
+Stmt plan_loop_body(Planner *p, Stmt body);
 
 /* A family gives the host's statements for the group: finished KERNELs, IFs on sizes, and the ALLOCs of its own flat
  * workspaces. It may add later stages to the group, as can_join allows. If it does not apply it gives NULL, after

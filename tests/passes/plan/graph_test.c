@@ -16,7 +16,8 @@ static Script script_of(const char *body)
 {
     Script script = {0};
     line(&script, 0, "@T.prim_func");
-    line(&script, 0, "def f(a: T.handle, b: T.handle, x: T.handle, y: T.handle, W: T.Buffer((6, 6), \"int32\"), r: T.handle):");
+    line(&script, 0,
+         "def f(a: T.handle, b: T.handle, x: T.handle, y: T.handle, W: T.Buffer((6, 6), \"int32\"), r: T.handle):");
     line(&script, 1, "n = T.int32()");
     for (int i = 0; i < 4; i++)
         line(&script, 1, "%c = T.match_buffer(%c, (n, 6), \"int32\")", "ABXY"[i], "abxy"[i]);
@@ -47,7 +48,9 @@ static void expect_case(const Case *c, int number)
 #define EACH_ELEMENT "for i, j in T.grid(n, 6):\n "
 #define EACH_TERM "for i, k in T.grid(n, 6):\n "
 #define EACH_ROW "for i in range(n):\n "
-#define PRODUCT(C) EACH_ELEMENT C "[i, j] = 0\n for k in range(6):\n  " C "[i, j] += A[i, k] * W[k, j]\n"
+#define PRODUCT(C) \
+    EACH_ELEMENT   \
+    C "[i, j] = 0\n for k in range(6):\n  " C "[i, j] += A[i, k] * W[k, j]\n"
 #define ROW_SUM(U, S) EACH_ROW U "[i] = 0\n for k in range(6):\n  " U "[i] += " S "[i, k]\n"
 
 static const Case spellings[] = {
@@ -57,8 +60,9 @@ static const Case spellings[] = {
     {"reduction(X)", EACH_ELEMENT "t[0] = 0\n for k in range(6):\n  t[0] += A[i, k] * W[k, j]\n X[i, j] = t[0]"},
     {"reduction(X)", EACH_ELEMENT "X[i, j] = B[i, j]\nfor k, i, j in T.grid(6, n, 6):\n X[i, j] -= A[i, k] * W[k, j]"},
     {"reduction(X)", EACH_ELEMENT "X[i, j] = X[i, j] * 3\n for k in range(6):\n  X[i, j] += A[i, k] * W[k, j]"},
-    {"reduction(X)", EACH_ROW "c = T.alloc_buffer((6,), \"int32\", scope=\"shared\")\n for j in range(6):\n  c[j] = 0\n"
-                              " for k, j in T.grid(6, 6):\n  c[j] += A[i, k] * W[k, j]\n for j in range(6):\n  X[i, j] = c[j]"},
+    {"reduction(X)",
+     EACH_ROW "c = T.alloc_buffer((6,), \"int32\", scope=\"shared\")\n for j in range(6):\n  c[j] = 0\n"
+              " for k, j in T.grid(6, 6):\n  c[j] += A[i, k] * W[k, j]\n for j in range(6):\n  X[i, j] = c[j]"},
     {"reduction(R)", EACH_TERM "R[i] += A[i, k]"},
     {"reduction(R)", EACH_TERM "if k == 0:\n  R[i] = 1\n R[i] *= A[i, k]"},
     {"reduction(R)", EACH_TERM "if k == 0:\n  t[0] = 0\n t[0] += A[i, k]\n if k == 5:\n  R[i] = t[0] // 6"},
@@ -69,9 +73,10 @@ static const Case spellings[] = {
                      "  R[v] += A[v, k]"},
     {"reduction(R)", "for f in range(n * 6):\n with T.block(\"sum\"):\n  i = T.axis.spatial(n, f // 6)\n"
                      "  k = T.axis.reduce(6, f % 6)\n  with T.init():\n   R[i] = 0\n  R[i] += A[i, k]"},
-    {"reduction(R)", EACH_ROW "with T.block(\"row\"):\n  v = T.axis.spatial(n, i)\n  for k in range(6):\n"
-                              "   with T.block(\"sum\"):\n    c = T.axis.reduce(6, k)\n    with T.init():\n     R[v] = 0\n"
-                              "    R[v] += A[v, c]"},
+    {"reduction(R)",
+     EACH_ROW "with T.block(\"row\"):\n  v = T.axis.spatial(n, i)\n  for k in range(6):\n"
+              "   with T.block(\"sum\"):\n    c = T.axis.reduce(6, k)\n    with T.init():\n     R[v] = 0\n"
+              "    R[v] += A[v, c]"},
     {"reduction(R)", EACH_ROW "U[i] = -9\n R[i] = -1\n for k in range(6):\n  if A[i, k] % 3 > U[i]:\n"
                               "   U[i] = A[i, k] % 3\n   R[i] = k"},
     /* With no rows, T.init() writes nothing, and a separate init does. */
@@ -94,8 +99,10 @@ static const Case dependences[] = {
     {"opaque(X)", EACH_ELEMENT "X[i, B[i, j] % 6] += A[i, j]"},
     {"opaque(R)", EACH_TERM "R[i] = R[i] * 2 + A[i, k]"},
     {"opaque(R)", EACH_TERM "R[i] = A[i, k]"},
+    {"opaque(R)", EACH_TERM "R[i] = (R[i] + A[i, k]) % 65521"},
     /* The iterators' kinds are false. */
-    {"opaque(X)", EACH_ELEMENT "with T.block(\"b\"):\n  p, q = T.axis.remap(\"SS\", [i, j])\n  X[p, q] = X[p, 5 - q] + 1"},
+    {"opaque(X)",
+     EACH_ELEMENT "with T.block(\"b\"):\n  p, q = T.axis.remap(\"SS\", [i, j])\n  X[p, q] = X[p, 5 - q] + 1"},
     /* A later statement feeds an earlier one in the next round, and the other way round. */
     {"opaque(X, Y)", "for i, j in T.grid(n, 5):\n X[i, j] = Y[i, j]\n Y[i, j + 1] = A[i, j]"},
     {"map(Y) map(X)", "for i, j in T.grid(n, 5):\n Y[i, j + 1] = A[i, j]\n X[i, j] = Y[i, j]"},
@@ -121,22 +128,26 @@ static const Case fusions[] = {
                "X[i, j] = F[i * 6 + j]"},
     {"map(X)", "N = T.alloc_buffer((n, 6), \"int8\")\n" EACH_ELEMENT "N[i, j] = T.int8(A[i, j])\n" EACH_ELEMENT
                "X[i, j] = T.int32(N[i, j])"},
-    {"map(X)", "for i, j in T.grid(n, 3):\n S[i, 2 * j] = A[i, j]\n S[i, 2 * j + 1] = B[i, j]\n" EACH_ELEMENT "X[i, j] = S[i, j]"},
+    {"map(X)", "for i, j in T.grid(n, 3):\n S[i, 2 * j] = A[i, j]\n S[i, 2 * j + 1] = B[i, j]\n" EACH_ELEMENT
+               "X[i, j] = S[i, j]"},
     {"reduction(X)", EACH_ELEMENT "S[i, j] = 0\nfor i, j in T.grid(n, 4):\n S[i, j + 1] = A[i, j]\n" EACH_ELEMENT
                                   "for k in range(6):\n  X[i, j] += S[i, k] * W[k, j]"},
     {"map(X, Y)", EACH_ELEMENT "X[i, j] = A[i, j] + 1\n" EACH_ELEMENT "Y[i, j] = X[i, j] * B[i, j]"},
     {"map(X)", EACH_ELEMENT "X[i, j] += 1\n" EACH_ELEMENT "X[i, j] *= 2"},
     {"map(X)", EACH_ELEMENT "X[i, j] = A[i, j]\n" EACH_ELEMENT "X[i, j] = B[i, j]"},
-    {"reduction(X, Y)", PRODUCT("S") EACH_ELEMENT "X[i, j] = S[i, j] + R[i]\n" EACH_ELEMENT "Y[i, j] += S[n - 1 - i, 5 - j]"},
+    {"reduction(X, Y)",
+     PRODUCT("S") EACH_ELEMENT "X[i, j] = S[i, j] + R[i]\n" EACH_ELEMENT "Y[i, j] += S[n - 1 - i, 5 - j]"},
     {"reduction(X)", PRODUCT("S") EACH_ELEMENT "X[i, j] = S[(j * n + i) // 6, (j * n + i) % 6]"},
     {"reduction(R)", PRODUCT("S") EACH_ROW "R[i] = S[i, 2]"},
     {"reduction(U) reduction(X)", PRODUCT("S") ROW_SUM("U", "B") EACH_ELEMENT "X[i, j] = S[i, j] * U[i]"},
-    {"reduction(P) reduction(X)", PRODUCT("S") EACH_ELEMENT "P[i, j] = T.max(S[i, j], 0)\nfor i, j, k in T.grid(n, 6, 6):\n"
-                                                            " X[i, j] += P[i, k] * W[j, k]"},
-    {"reduction(R)", EACH_ROW "U[i] = 0\n V[i] = 0\n for k in range(6):\n  U[i] += A[i, k]\n  V[i] += A[i, k] * A[i, k]\n"
-                              " R[i] = V[i] - U[i] * U[i]"},
-    {"reduction(U) map(Y, X)", EACH_ELEMENT "Y[i, j] = A[i, j] + B[i, j]\n" ROW_SUM("U", "Y") EACH_ROW "V[i] = U[i] // 6\n"
-                                            EACH_ELEMENT "X[i, j] = Y[i, j] - V[i]"},
+    {"reduction(P) reduction(X)",
+     PRODUCT("S") EACH_ELEMENT "P[i, j] = T.max(S[i, j], 0)\nfor i, j, k in T.grid(n, 6, 6):\n"
+                               " X[i, j] += P[i, k] * W[j, k]"},
+    {"reduction(R)",
+     EACH_ROW "U[i] = 0\n V[i] = 0\n for k in range(6):\n  U[i] += A[i, k]\n  V[i] += A[i, k] * A[i, k]\n"
+              " R[i] = V[i] - U[i] * U[i]"},
+    {"reduction(U) map(Y, X)", EACH_ELEMENT "Y[i, j] = A[i, j] + B[i, j]\n" ROW_SUM("U", "Y") EACH_ROW
+     "V[i] = U[i] // 6\n" EACH_ELEMENT "X[i, j] = Y[i, j] - V[i]"},
 };
 
 TEST_EACH(stages_are_fused, COUNT_OF(fusions))
@@ -156,7 +167,8 @@ static const Case obstacles[] = {
     /* A store that is overwritten only in part, or is read first. */
     {"map(X) map(X)", EACH_ELEMENT "X[i, j] = A[i, j]\nfor i, j in T.grid(n, 5):\n X[i, j] = B[i, j]"},
     {"map(X) map(X)", EACH_ELEMENT "X[i, j] = A[i, j]\n" EACH_ELEMENT "if B[i, j] > 0:\n  X[i, j] = 0"},
-    {"map(X) opaque(R) map(X)", EACH_ELEMENT "X[i, j] = A[i, j]\n" EACH_TERM "R[i] = X[i, k]\n" EACH_ELEMENT "X[i, j] = 0"},
+    {"map(X) opaque(R) map(X)",
+     EACH_ELEMENT "X[i, j] = A[i, j]\n" EACH_TERM "R[i] = X[i, k]\n" EACH_ELEMENT "X[i, j] = 0"},
 };
 
 TEST_EACH(stages_stay_apart, COUNT_OF(obstacles))
@@ -234,12 +246,15 @@ TEST(only_inputs_that_may_be_overwritten_lose_their_read_only_loads)
     tirc_free(code);
 }
 
-#define SCAN(to, from) EACH_ELEMENT to "[i, j] = " from "[n - 1 - i, j] + T.if_then_else(j > 0, " to "[i, j - 1], 0)\n"
+#define SCAN(to, from) \
+    EACH_ELEMENT       \
+    to "[i, j] = " from "[n - 1 - i, j] + T.if_then_else(j > 0, " to "[i, j - 1], 0)\n"
 
 TEST(workspaces_that_are_never_live_together_share_memory)
 {
     Planned planned;
-    plan_body(&planned, "Q = T.alloc_buffer((n, 6), \"int32\")\n" SCAN("S", "A") SCAN("P", "S") SCAN("Q", "P") SCAN("X", "Q"));
+    plan_body(&planned,
+              "Q = T.alloc_buffer((n, 6), \"int32\")\n" SCAN("S", "A") SCAN("P", "S") SCAN("Q", "P") SCAN("X", "Q"));
     int slots[3] = {-1, -1, -1};
     ck_assert_int_eq(planned.plan->workspaces.count, 3);
     EACH (workspace, planned.plan->workspaces)
@@ -251,7 +266,7 @@ TEST(workspaces_that_are_never_live_together_share_memory)
 }
 
 static const struct {
-    const char *parallel; /* the first kernel's note */
+    const char *parallel; /* the first kernel's note; empty if a faster family has made it */
     bool has_host_loop;
     const char *body;
 } fallbacks[] = {
@@ -259,12 +274,17 @@ static const struct {
     {"j", false, EACH_ELEMENT "X[B[i, 0] % n, j] += A[i, j]"},
     {"nothing, so it runs on one thread", false, EACH_ROW "R[A[i, 0] % n] += 1"},
     {"i", false, "for i, j in T.grid(n, 3):\n v = X[i, 2 * j]\n X[i, 2 * j] = X[i, 5]\n X[i, 2 * j + 1] = v"},
-    {"i, k", false, EACH_ROW "c = T.alloc_buffer((n,), \"int32\")\n for k in range(n):\n  c[k] = A[k, 0] + i\n"
-                          " for k in range(n):\n  R[i] = R[i] * 3 + c[n - 1 - k]"},
+    {"i, k", false,
+     EACH_ROW "c = T.alloc_buffer((n,), \"int32\")\n for k in range(n):\n  c[k] = A[k, 0] + i\n"
+              " for k in range(n):\n  R[i] = R[i] * 3 + c[n - 1 - k]"},
     {"i", true, "for j, i in T.grid(5, n):\n X[i, j + 1] = X[i, j] + X[n - 1 - i, j]"},
-    {"i", true, "for step in range(3):\n for i in range(n):\n  U[i] = R[(i + 1) % n]\n"
-                " for i in range(n):\n  V[i] = U[(i + 2) % n]\n for i in range(n):\n  R[i] += V[n - 1 - i] + U[0]"},
+    {"", true,
+     "for step in range(3):\n for i in range(n):\n  U[i] = R[(i + 1) % n]\n"
+     " for i in range(n):\n  V[i] = U[(i + 2) % n]\n for i in range(n):\n  R[i] += V[n - 1 - i] + U[0]"},
     {"i", true, "for k in range(n):\n for i in range(k + 1, n):\n  R[i] = R[i] * 3 - R[k]"},
+    {"", true,
+     "for step in range(6):\n for i in range(n):\n  U[i] = A[i, step]\n  for k in range(n):\n"
+     "   U[i] += R[k] * B[i, k % 6]\n for i in range(n):\n  R[i] = U[i] // 2"},
 };
 
 TEST_EACH(the_fallback_runs_independent_loops_in_parallel, COUNT_OF(fallbacks))
@@ -278,4 +298,19 @@ TEST_EACH(the_fallback_runs_independent_loops_in_parallel, COUNT_OF(fallbacks))
     ck_assert_int_eq(planned.plan->steps.at[0].kind == PLAN_LOOP, fallbacks[_i].has_host_loop);
     ctx_release(&planned.cx);
     expect_correct(&(Trial){planned.script.text, warp_kinds[_i % 3], .settings = {{"n", tirc_int(150)}}}, NULL);
+}
+
+TEST(a_comparison_passes_over_nans_in_any_order)
+{
+    const char *source = "@T.prim_func\n"
+                         "def f(A: T.Buffer((3, 700), \"float32\"), Best: T.Buffer((3,), \"float32\")):\n"
+                         "    for i in range(3):\n"
+                         "        Best[i] = -9.0\n"
+                         "        for k in range(700):\n"
+                         "            x = T.if_then_else(k % 3 == 2, A[i, k], T.float32(\"nan\"))\n"
+                         "            if x > Best[i]:\n"
+                         "                Best[i] = x\n";
+    Script stages = describe_stages(source);
+    ck_assert_str_eq(stages.text, "reduction(Best)");
+    expect_correct(&(Trial){source, "sm_80", .function = NULL}, NULL);
 }

@@ -3,6 +3,8 @@
 #include "passes/plan/graph/reading.h"
 #include "passes/plan/graph/stage.h"
 
+#include <math.h>
+
 enum { MAX_READ_SIZE = 1 << 14 };
 
 typedef struct {
@@ -187,6 +189,54 @@ static Expr reduction_guard(Classifier *self)
     return guard;
 }
 
+static bool is_integer_arithmetic(Expr e)
+{
+    return is_integer(e->type) && (e->op == OP_ADD || e->op == OP_SUB || e->op == OP_MUL || e->op == OP_SHL);
+}
+
+/* Whether a result that may have wrapped is divided or compared. Small numbers do not show that order matters then. */
+static bool examines_overflow(Expr e)
+{
+    for (int i = 0; i < e->count; i++) {
+        bool passes_it_on = is_integer_arithmetic(e) || e->op == OP_SELECT;
+        if (examines_overflow(e->args[i]) || (is_integer_arithmetic(e->args[i]) && !passes_it_on))
+            return true;
+    }
+    return false;
+}
+
+static bool is_reorderable(const Reducer *reducer)
+{
+    EACH (result, reducer->results)
+        if (examines_overflow(*result))
+            return false;
+    return true;
+}
+
+static bool ignores_nan(Ctx *cx, const Reducer *reducer, int member)
+{
+    for (int number = -1; number <= 1; number++) {
+        Exprs left = {0}, right = {0};
+        EACH (var, reducer->left) {
+            PUSH(cx, &left, constant(cx, (*var)->type, 2 * number + 1));
+            PUSH(cx, &right,
+                 right.count == member ? real_constant(cx, (*var)->type, NAN) : constant(cx, (*var)->type, 2));
+        }
+        if (!same_exprs(apply_reducer(cx, reducer, left, right), left))
+            return false;
+    }
+    return true;
+}
+
+/* `if x > best` passes over a NaN, but a partial result that started from one would keep it. */
+static void skip_ignored_nans(Ctx *cx, Reduction *reduction)
+{
+    for (int i = 0; i < reduction->inputs.count && !reduction->identities.count; i++)
+        if (is_float(reduction->inputs.at[i]->type) && ignores_nan(cx, &reduction->reducer, i))
+            reduction->condition =
+                both(cx, reduction->condition, unary(cx, OP_NOT, unary(cx, OP_ISNAN, reduction->inputs.at[i])));
+}
+
 static void finish_reduction(Classifier *self)
 {
     Ctx *cx = self->kernel->cx;
@@ -195,9 +245,10 @@ static void finish_reduction(Classifier *self)
     for (int i = 0; i < update.values.count; i++)
         update.values.at[i] = as_sum_of_terms(cx, update.values.at[i], update.targets.at[i]->buffer);
     Reduction reduction;
-    if (!match_reduction(cx, update, &reduction))
+    if (!match_reduction(cx, update, &reduction) || !is_reorderable(&reduction.reducer))
         fail(cx, NO_LOC, "its update of '%s' is not associative and commutative", update.targets.at[0]->buffer->name);
     widen_narrow_sums(cx, &reduction);
+    skip_ignored_nans(cx, &reduction);
     stage->kind = STAGE_REDUCTION;
     stage->reducer = reduction.reducer;
     stage->terms = reduction.inputs;

@@ -1,5 +1,6 @@
 #include "passes/analysis/space.h"
 #include "passes/plan/graph/reading.h"
+#include "passes/plan/graph/stage.h"
 
 enum { MAX_INLINED_BINDING = 256 };
 
@@ -33,6 +34,34 @@ static Expr longest_run(Plainer *self, Expr extent)
     return is_size(k, longest) ? longest : extent;
 }
 
+typedef struct {
+    Ctx *cx;
+    Exprs all;
+} ExprLister;
+
+static bool list_expr(Expr e, void *data)
+{
+    ExprLister *lister = data;
+    PUSH(lister->cx, &lister->all, e);
+    return false;
+}
+
+/* The loops that were fused into this one. */
+static Stmt unfused(Kernel *k, Stmt loop)
+{
+    Ctx *cx = k->cx;
+    ExprLister lister = {cx, {0}};
+    visit_exprs(cx, loop->body, list_expr, &lister);
+    Iters digits = digits_of(k, (Iter){loop->loop.var, loop->loop.extent}, lister.all);
+    if (!digits.count)
+        return loop;
+    Expr whole = add(cx, mul(cx, digits.at[0].var, digits.at[1].extent), digits.at[1].var);
+    Stmt nest = simplify_stmt(k->an, in_loops(cx, digits, replace_var_stmt(cx, loop->body, loop->loop.var, whole)));
+    if (nest->kind != STMT_FOR || nest->body->kind != STMT_FOR || nest->body->loop.var != digits.at[1].var)
+        return nest;
+    return unfused(k, with_body(cx, nest, unfused(k, nest->body)));
+}
+
 /* The analyzer learns nothing on the way, so extents hold anywhere. */
 static Stmt plain_loop(Plainer *self, Stmt s)
 {
@@ -51,7 +80,8 @@ static Stmt plain_loop(Plainer *self, Stmt s)
     self->loops.extents.count -= is_boxed;
     if (extent != s->loop.extent)
         body = guarded(cx, less(cx, var, s->loop.extent), body);
-    return for_loop(cx, LOOP_SERIAL, var, is_boxed ? at_least_zero(k, extent) : extent, body);
+    Stmt loop = for_loop(cx, LOOP_SERIAL, var, is_boxed ? at_least_zero(k, extent) : extent, body);
+    return is_boxed ? unfused(k, loop) : loop;
 }
 
 static Stmt plain_block(Rewriter *rw, Stmt s)

@@ -16,5 +16,7 @@ const Stage *read_stage(Kernel *k, Stmt nest);
 /* Undoes splits and fusions, and removes the iterators that the condition allows one value. */
 void tidy_iters(Kernel *k, Iters *iters, Update *update);
 
+/* The outer and the inner part of an iterator that is only ever taken apart; else empty. */
+Iters digits_of(Kernel *k, Iter whole, Exprs uses);
 /* That many, or 0 if it is negative. */
 Expr at_least_zero(Kernel *k, Expr count);

@@ -144,28 +144,38 @@ static bool note_digit(Expr e, void *data)
     finder->is_used_whole |= e == finder->iter.var;
     if ((e->op != OP_FLOORDIV && e->op != OP_FLOORMOD) || e->args[0] != finder->iter.var || !is_size(k, e->args[1]))
         return uses_var(e, finder->iter.var);
-    if (!finder->divisor && e->op == OP_FLOORMOD && prove(k->an, less_equal(k->cx, 0, e->args[1])) &&
+    if (!finder->divisor && e->op == OP_FLOORMOD && e->args[1] != finder->iter.extent &&
+        prove(k->an, less_equal(k->cx, 0, e->args[1])) &&
         equals_int(simplify(k->an, floormod(k->cx, finder->iter.extent, e->args[1])), 0))
         finder->divisor = e->args[1];
     return false;
 }
 
-/* Splits an iterator that is only ever taken apart. */
+Iters digits_of(Kernel *k, Iter whole, Exprs uses)
+{
+    Ctx *cx = k->cx;
+    DigitFinder finder = {k, whole, NULL, false};
+    EACH (use, uses)
+        visit_expr(*use, note_digit, &finder);
+    Expr count =
+        finder.divisor && !finder.is_used_whole ? simplify(k->an, floordiv(cx, whole.extent, finder.divisor)) : NULL;
+    Iters digits = {0};
+    /* A divisor that is a size may be 0, so the quotient must have cancelled. */
+    if (!count || (!is_int(finder.divisor) && count->op == OP_FLOORDIV))
+        return digits;
+    PUSH(cx, &digits, new_iter(cx, whole.var->name, count));
+    PUSH(cx, &digits, new_iter(cx, whole.var->name, finder.divisor));
+    return digits;
+}
+
 static bool split_iter(Tidier *self, int position)
 {
-    Kernel *k = self->kernel;
-    Ctx *cx = k->cx;
+    Ctx *cx = self->kernel->cx;
     Iter whole = self->iters.at[position];
-    DigitFinder finder = {k, whole, NULL, false};
-    EACH (use, self->uses)
-        visit_expr(*use, note_digit, &finder);
-    if (finder.is_used_whole || !finder.divisor)
+    Iters digits = digits_of(self->kernel, whole, self->uses);
+    if (!digits.count)
         return false;
-    Iter outer = new_iter(cx, whole.var->name, simplify(k->an, floordiv(cx, whole.extent, finder.divisor)));
-    Iter inner = new_iter(cx, whole.var->name, finder.divisor);
-    /* A divisor that is a size may be 0, so the quotient must have cancelled. */
-    if (!is_int(finder.divisor) && outer.extent->op == OP_FLOORDIV)
-        return false;
+    Iter outer = digits.at[0], inner = digits.at[1];
     replace_iter(self, whole.var, add(cx, mul(cx, outer.var, inner.extent), inner.var));
     PUSH(cx, &self->iters, inner);
     for (int i = self->iters.count - 1; i > position; i--)
