@@ -5,6 +5,8 @@
 #include "ir/eval/stages.h"
 #include "ir/walk.h"
 
+#include <string.h>
+
 /* Work is counted in loop iterations, so that the same sample is taken on every machine. */
 enum {
     WHOLE_WORK = 40 << 20,
@@ -16,12 +18,13 @@ enum {
 
 typedef struct {
     Storage *storage; /* the latest */
+    int param;
     Tensor results;
 } Output;
 
-typedef struct {
+typedef struct Reference {
     Machine *m;
-    VEC(Output) outputs;
+    VEC(Output) whole, outputs; /* those that are known whole, and those that are sampled */
     uint64_t random;
     Verdict verdict;
 } Checker;
@@ -83,6 +86,7 @@ static bool was_written(const Storage *storage, int64_t offset)
 
 typedef struct {
     int64_t written, judged; /* of the elements that the function writes */
+    double largest_error;    /* that is allowed in one of those */
 } Coverage;
 
 static void judge(Checker *self, Output output, int64_t offset, Coverage *coverage)
@@ -95,6 +99,8 @@ static void judge(Checker *self, Output output, int64_t offset, Coverage *covera
     if (is_unknown(expected))
         return;
     coverage->judged += is_written;
+    if (!is_float(storage->format.type) || isfinite(expected.value.real))
+        coverage->largest_error = fmax(coverage->largest_error, expected.error);
     Value actual = read_element(output.results, offset);
     double ratio = error_ratio(storage->format.type, expected, actual);
     Verdict *verdict = &self->verdict;
@@ -104,7 +110,8 @@ static void judge(Checker *self, Output output, int64_t offset, Coverage *covera
         verdict->first_wrong = describe(self->m->cx, storage->tensor.buffer, offset, expected, actual, is_written);
 }
 
-static void judge_output(Checker *self, Output output, bool is_sample)
+/* Gives the largest error that was allowed. */
+static double judge_output(Checker *self, Output output, bool is_sample)
 {
     Buffer buffer = output.results.buffer;
     Coverage coverage = {0};
@@ -119,6 +126,33 @@ static void judge_output(Checker *self, Output output, bool is_sample)
         fail(self->m->cx, buffer->loc,
              CANNOT_JUDGE "on these inputs, rounding or overflow could give the elements of '%s' any value",
              buffer->name);
+    return coverage.largest_error;
+}
+
+/* Each of the two may be off, and more so than any element of the sample. */
+static void compare_output(Checker *self, Output output, char *accepted_data, double sampled_error)
+{
+    enum { MARGIN = 4, RUN = 1024 };
+    Tensor accepted = {output.results.buffer, accepted_data, output.results.strides};
+    const Format *format = &output.storage->format;
+    int64_t count = element_count(accepted.buffer), size = element_bytes(format->type);
+    for (int64_t offset = 0; offset < count && !self->verdict.wrong; offset++) {
+        if (offset % RUN == 0 && !accepted.strides &&
+            memcmp(accepted.data + offset * size, output.results.data + offset * size,
+                   (size_t)(min_i64(RUN, count - offset) * size)) == 0) {
+            offset += RUN - 1;
+            continue;
+        }
+        Number expected = {read_element(accepted, offset), MARGIN * sampled_error};
+        if (is_float(format->type))
+            expected.error = isinf(expected.value.real) ? format->largest / 2
+                                                        : expected.error + MARGIN * format->unit * fabs(expected.value.real);
+        Value actual = read_element(output.results, offset);
+        if (error_ratio(format->type, expected, actual) > 1) {
+            self->verdict.wrong++;
+            self->verdict.first_wrong = describe(self->m->cx, accepted.buffer, offset, expected, actual, true);
+        }
+    }
 }
 
 static bool can_afford_more(const Machine *m)
@@ -189,26 +223,48 @@ static void take_sample(Checker *self)
     }
 }
 
-Verdict check_results(Ctx *cx, const Func *func, Call before, void *const *results)
+const Reference *make_reference(Ctx *cx, const Func *func, Call before)
 {
-    Machine *m = new_machine(cx, func, before, false);
+    Checker *self = NEW(cx, Checker);
+    Machine *m = self->m = new_machine(cx, func, before, false);
     bool is_sample = !is_small(m) && split_into_stages(m);
     if (!is_sample)
         run_whole(m);
-    Checker self = {.m = m};
     Buffers written = footprint(cx, func->body).written;
     for (int i = 0; i < func->params.count; i++) {
         Buffer buffer = m->plain.params.at[i];
         if (!buffer || !element_count(buffer) || !has_buffer(written, func->params.at[i].buffer))
             continue;
-        Output output = {map_get(&m->latest, buffer), {buffer, results[i], m->plain.strides.at[i]}};
+        Output output = {map_get(&m->latest, buffer), i, {buffer, NULL, m->plain.strides.at[i]}};
         if (is_sample && output.storage->is_written)
-            PUSH(cx, &self.outputs, output);
+            PUSH(cx, &self->outputs, output);
         else
-            judge_output(&self, output, false);
+            PUSH(cx, &self->whole, output);
     }
-    take_sample(&self);
-    EACH (output, self.outputs)
-        judge_output(&self, *output, true);
+    take_sample(self);
+    return self;
+}
+
+static Output with_results(Output output, void *const *results)
+{
+    output.results.data = results[output.param];
+    return output;
+}
+
+Verdict judge_results(const Reference *reference, void *const *results, void *const *accepted)
+{
+    Checker self = *reference;
+    EACH (output, self.whole)
+        judge_output(&self, with_results(*output, results), false);
+    EACH (output, self.outputs) {
+        double largest_error = judge_output(&self, with_results(*output, results), true);
+        if (accepted)
+            compare_output(&self, with_results(*output, results), accepted[output->param], largest_error);
+    }
     return self.verdict;
+}
+
+Verdict check_results(Ctx *cx, const Func *func, Call before, void *const *results)
+{
+    return judge_results(make_reference(cx, func, before), results, NULL);
 }

@@ -29,6 +29,12 @@ typedef struct {
  * float64. The error allowed follows from the declared types, the reductions' lengths and the terms' magnitudes. */
 Verdict check_results(Ctx *cx, const Func *func, Call before, void *const *results);
 
+/* The same in two steps, to judge many results of one call for the price of one. `before` must stay as it is. */
+typedef struct Reference Reference;
+const Reference *make_reference(Ctx *cx, const Func *func, Call before);
+/* `accepted` is NULL, or results that have passed. What a sample leaves out must then be near to those. */
+Verdict judge_results(const Reference *reference, void *const *results, void *const *accepted);
+
 /* Fills a buffer parameter with seeded random data that suits its use: values that serve as indices are in range. Fails
  * if that range cannot be known. */
 void fill_random(Ctx *cx, const Func *func, Call call, int param, uint64_t seed);

@@ -24,6 +24,7 @@ typedef struct {
 typedef VEC(Pick) Picks;
 
 typedef struct {
-    Picks picks;      /* one that matches no candidate has no effect */
-    Map likely_sizes; /* symbolic size -> the constant that the model should expect */
+    Picks picks; /* one that matches no candidate has no effect, and a later one prevails */
+    /* Each maps symbolic sizes to constants. A variant is planned for the last of these calls that it serves. */
+    VEC(Map) likely_calls;
 } Preferences;

@@ -16,12 +16,12 @@ static double clamped(double value, Interval range)
     return fmin(fmax(value, (double)range.low), (double)range.high);
 }
 
-static double estimate(const Planner *p, Analyzer *an, Expr e)
+static double estimate(const Map *call, Analyzer *an, Expr e)
 {
     if (is_int(e))
         return (double)e->integer;
-    Expr hint = map_get(&p->preferences->likely_sizes, e);
-    double a = e->count > 0 ? estimate(p, an, e->args[0]) : 0, b = e->count > 1 ? estimate(p, an, e->args[1]) : 0;
+    Expr hint = map_get(call, e);
+    double a = e->count > 0 ? estimate(call, an, e->args[0]) : 0, b = e->count > 1 ? estimate(call, an, e->args[1]) : 0;
     double value = hint && is_int(hint) ? (double)hint->integer : TYPICAL_SIZE;
     switch (e->op) {
     case OP_CAST: value = a; break;
@@ -36,14 +36,24 @@ static double estimate(const Planner *p, Analyzer *an, Expr e)
     return is_integer(e->type) ? clamped(value, bounds(an, e)) : value;
 }
 
+static Map likely_call_for(const Planner *p, Expr given)
+{
+    Map found = {0};
+    EACH (call, p->preferences->likely_calls)
+        if (!equals_int(substitute(p->cx, given, call), 0))
+            found = *call;
+    return found;
+}
+
 double likely_value(const Planner *p, Expr given, Expr size)
 {
     if (is_int(size))
         return fmax((double)size->integer, 1);
+    Map call = likely_call_for(p, given);
     Analyzer *an = p->host->an;
     int mark = facts_mark(an);
     assume(an, given);
-    double value = estimate(p, an, size);
+    double value = estimate(&call, an, size);
     forget_since(an, mark);
     return fmax(value, 1);
 }
