@@ -3,7 +3,7 @@ BUILD ?= build
 PREFIX ?= /usr/local
 JOBS ?= $(shell nproc)
 CONFIGURE = cmake -S . -G Ninja -DCMAKE_C_COMPILER=clang-22 -DCMAKE_CXX_COMPILER=clang++-22
-CTEST = TIRC_CACHE=off ctest --parallel $(JOBS) --output-on-failure --no-tests=error
+CTEST = TIRC_CACHE=off TIRC_RECORDS=off ctest --parallel $(JOBS) --output-on-failure --no-tests=error
 KIT = $(BUILD)/tirc-kit
 
 .PHONY: all packages demo test test-peers sanitize lint bench bench-compile bench-replay measures test-peers-tvm kit gpu-kit install clean

@@ -34,11 +34,12 @@ typedef struct tirc_executable tirc_executable; /* a module, loaded on a device 
 /* Later versions may add failures. */
 typedef enum {
     TIRC_OK = 0,
-    TIRC_ERROR_USAGE = 1,            /* a NULL handle, an unknown target or option */
-    TIRC_ERROR_SOURCE = 2,           /* the function is wrong, or cannot be compiled for the target */
-    TIRC_ERROR_ARGUMENT = 3,         /* the arguments do not suit the function; nothing was launched */
-    TIRC_ERROR_DEVICE = 4,           /* there is no such device, or it failed */
-    TIRC_ERROR_NO_SERIAL_MEANING = 5 /* the evaluator cannot run or judge this function */
+    TIRC_ERROR_USAGE = 1,             /* a NULL handle, an unknown target or option */
+    TIRC_ERROR_SOURCE = 2,            /* the function is wrong, or cannot be compiled for the target */
+    TIRC_ERROR_ARGUMENT = 3,          /* the arguments do not suit the function; nothing was launched */
+    TIRC_ERROR_DEVICE = 4,            /* there is no such device, or it failed */
+    TIRC_ERROR_NO_SERIAL_MEANING = 5, /* the evaluator cannot run or judge this function */
+    TIRC_ERROR_RECORDS = 6            /* the tuner cannot write its file */
 } tirc_status;
 
 typedef struct {
@@ -143,6 +144,11 @@ typedef struct {
     /* The folder of the cache; NULL for TIRC_CACHE's, or else tirc's under the XDG cache folder. */
     const char *cache_folder;
     bool no_cache; /* as TIRC_CACHE=off: neither read nor write it */
+    /* The file of tuning records, or "off". NULL for TIRC_RECORDS's, or else tirc's under the XDG data folder. */
+    const char *records;
+    /* If this is a GPU, only the records of its chip are followed. Otherwise it is those of the chip that the function
+     * was last tuned on. The module does not keep it. */
+    const tirc_device *device;
 } tirc_compile_options;
 
 TIRC_API tirc_status tirc_compile(const char *source, size_t size, const tirc_compile_options *options,
@@ -306,6 +312,30 @@ TIRC_API tirc_status tirc_launch(const tirc_executable *executable, const tirc_c
 
 /* What a simulator that counts has seen in all launches so far, as JSON. Free `*json` with tirc_free. */
 TIRC_API tirc_status tirc_counts(const tirc_executable *executable, char **json, tirc_error *error);
+
+/* Tuning ----------------------------------------------------------------------------------------------------------- */
+
+typedef struct {
+    size_t tried, untried; /* candidates; how many a trace has left is not known */
+    double elapsed_seconds;
+    double untuned_seconds, best_seconds; /* of a call; 0 unless it has passed its check */
+} tirc_tune_progress;
+
+typedef struct {
+    size_t struct_size;
+    double seconds; /* 0 for 10 */
+    int jobs;       /* candidates that are compiled at once; 0 for one a core. At most 16 are used */
+    /* Called between candidates, on the calling thread. False ends the search, and what was found is kept. */
+    bool (*progress)(void *data, const tirc_tune_progress *progress);
+    void *progress_data;
+} tirc_tune_options;
+
+/* Checks and times the planner's candidates, or other draws of the trace's samples, and records the best for later
+ * compilations; so too for this module, if nothing has needed its code yet. docs/tuning.md has the method and the JSON.
+ * The call may be incomplete, as for tirc_infer_layout. Its tensors' data is copied, and the rest is random. If
+ * `device` is NULL or the simulator, this only lists the candidates. Free `*json` with tirc_free. */
+TIRC_API tirc_status tirc_tune(tirc_module *module, tirc_device *device, const tirc_call *call,
+                               const tirc_tune_options *options, char **json, tirc_error *error);
 
 /* Checking: these calls' buffers are in host memory ---------------------------------------------------------------- */
 

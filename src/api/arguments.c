@@ -63,7 +63,7 @@ static const char *place_text(Ctx *cx, DLDevice place)
 }
 
 /* Pinned and managed memory are within reach of the host and of all their vendor's devices. */
-static bool is_within_reach(DLDevice memory, DLDevice place)
+bool is_within_reach(DLDevice memory, DLDevice place)
 {
     switch (memory.device_type) {
     case kDLCPU: return place.device_type == kDLCPU;

@@ -6,6 +6,7 @@
 #include <tirc/tirc.h>
 
 DLDataType dlpack_type(DType type);
+bool is_within_reach(DLDevice memory, DLDevice place);
 /* Of kind GIVEN_NOTHING if it is no number. */
 Argument number_argument(tirc_arg arg);
 

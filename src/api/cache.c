@@ -73,7 +73,7 @@ static const char *cache_folder(Ctx *cx, const tirc_compile_options *options)
     return is_default ? user_folder(cx, "XDG_CACHE_HOME", ".cache") : setting;
 }
 
-_Static_assert(sizeof(tirc_compile_options) == 10 * sizeof(void *),
+_Static_assert(sizeof(tirc_compile_options) == 12 * sizeof(void *),
                "a new option that affects the code goes into the key");
 
 CachePlace find_cache_place(Ctx *cx, Bytes source, const tirc_compile_options *options, const Target *target)

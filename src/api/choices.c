@@ -33,6 +33,11 @@ Picks parse_choices(Ctx *cx, const char *text)
     return picks;
 }
 
+const char *choice_text(Ctx *cx, const char *decision, const char *settings)
+{
+    return format_text(cx, "%s: %s", decision, settings);
+}
+
 static const Decision *named_decision(Ctx *cx, Decisions decisions, const char *name)
 {
     Text names = {0};
@@ -87,6 +92,20 @@ static void fold_condition(Ctx *cx, void *data)
     question->is_false = equals_int(substitute(cx, question->condition, &values), 0);
 }
 
+static bool may_launch(Ctx *cx, const Binding *call, PlanSteps steps, const Decision *decision)
+{
+    EACH (step, steps) {
+        if (step->guard && is_known_in_call(call, step->guard) && !formula_in_call(cx, call, step->guard))
+            continue;
+        if (step->kind == PLAN_LOOP && may_launch(cx, call, step->body, decision))
+            return true;
+        EACH (name, decision->kernels)
+            if (step->kind == PLAN_LAUNCH && strcmp(*name, call->plan->kernels.at[step->kernel].name) == 0)
+                return true;
+    }
+    return false;
+}
+
 Decisions decisions_that_matter(Ctx *cx, const Ctx *owner, Decisions decisions, const Binding *call)
 {
     Decisions result = {0};
@@ -96,7 +115,7 @@ Decisions decisions_that_matter(Ctx *cx, const Ctx *owner, Decisions decisions, 
         if (!is_int(decision->condition))
             protect(&scratch, fold_condition, &question);
         ctx_release(&scratch);
-        if (!question.is_false)
+        if (!question.is_false && (!decision->kernels.count || may_launch(cx, call, call->plan->steps, decision)))
             PUSH(cx, &result, *decision);
     }
     return result;

@@ -16,6 +16,19 @@ static Bytes script_of(Ctx *cx, const tirc_module *module, const Func *func)
     return bytes_of_text(print_func(cx, func));
 }
 
+static const char *trace_of(Ctx *cx, tirc_module *module)
+{
+    const char *tuned = module_tuned(cx, module)->trace;
+    return tuned ? tuned : print_trace(cx, module->trace ? module->trace : &(Trace){0});
+}
+
+static const Func *block_form(Ctx *cx, tirc_module *module)
+{
+    if (needs_planning(cx, module->func))
+        return module_lowered(cx, module)->fused;
+    return module_tuned(cx, module)->func ? module->tuned.func : module->func;
+}
+
 static Bytes bytes_in_format(Ctx *cx, tirc_module *module, tirc_format format)
 {
     const Target *target = module->target;
@@ -25,11 +38,9 @@ static Bytes bytes_in_format(Ctx *cx, tirc_module *module, tirc_format format)
     switch (format) {
     case TIRC_FORMAT_MODULE: return save_modules(cx, &module, 1);
     case TIRC_FORMAT_SOURCE: return script_of(cx, module, module->func);
-    case TIRC_FORMAT_TIR:
-        return script_of(cx, module,
-                         needs_planning(cx, module->func) ? module_lowered(cx, module)->fused : module->func);
+    case TIRC_FORMAT_TIR: return script_of(cx, module, block_form(cx, module));
     case TIRC_FORMAT_LOWERED: return script_of(cx, module, module_lowered(cx, module)->func);
-    case TIRC_FORMAT_TRACE: return bytes_of_text(print_trace(cx, module->trace ? module->trace : &(Trace){0}));
+    case TIRC_FORMAT_TRACE: return bytes_of_text(trace_of(cx, module));
     case TIRC_FORMAT_LLVM: return module_code(cx, module, CODE_LLVM_TEXT);
     case TIRC_FORMAT_ASM: return module_code(cx, module, CODE_ASSEMBLY);
     case TIRC_FORMAT_PTX:

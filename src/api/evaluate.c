@@ -1,8 +1,9 @@
 /* The evaluator's public functions. */
+#include "api/evaluate.h"
+
 #include "api/arguments.h"
 #include "api/entry.h"
 #include "api/module.h"
-#include "ir/eval/eval.h"
 
 #include <stdio.h>
 
@@ -14,27 +15,32 @@ static const tirc_module *begin_evaluating(Ctx *cx, tirc_module *module)
     return module;
 }
 
-static Call host_call(Ctx *cx, const tirc_module *module, const tirc_call *given)
+Call evaluator_call(Ctx *cx, const Binding *binding)
 {
-    const Plan *plan = module->signature;
-    Binding binding;
-    read_whole_call(cx, &binding, plan, given, (DLDevice){kDLCPU, 0});
-    bind_call(cx, &binding);
+    const Plan *plan = binding->plan;
     Call call = {.buffers = NEW_ARRAY(cx, void *, plan->params.count),
                  .scalars = NEW_ARRAY(cx, Value, plan->params.count),
-                 .symbols = ctx_copy(cx, binding.symbols, (size_t)plan->symbols.count, sizeof(int64_t))};
+                 .symbols = ctx_copy(cx, binding->symbols, (size_t)plan->symbols.count, sizeof(int64_t))};
     for (int i = 0; i < plan->params.count; i++) {
         const PlanParam *param = &plan->params.at[i];
         if (param->is_buffer)
-            call.buffers[i] = address_pointer(binding.args[i].address);
+            call.buffers[i] = address_pointer(binding->args[i].address);
         else
-            call.scalars[i] = value_from_bits(param->type, (uint64_t)binding.symbols[param->symbol]);
+            call.scalars[i] = value_from_bits(param->type, (uint64_t)binding->symbols[param->symbol]);
     }
-    blame(cx, TIRC_ERROR_SOURCE);
     return call;
 }
 
-static void require_serial_meaning(Ctx *cx, const Func *func)
+static Call host_call(Ctx *cx, const tirc_module *module, const tirc_call *given)
+{
+    Binding binding;
+    read_whole_call(cx, &binding, module->signature, given, (DLDevice){kDLCPU, 0});
+    bind_call(cx, &binding);
+    blame(cx, TIRC_ERROR_SOURCE);
+    return evaluator_call(cx, &binding);
+}
+
+void require_serial_meaning(Ctx *cx, const Func *func)
 {
     Loc loc = NO_LOC;
     blame(cx, TIRC_ERROR_SOURCE);
@@ -54,14 +60,18 @@ typedef struct {
     void (*evaluation)(Ctx *cx, void *request);
 } Request;
 
-/* That a function has no serial meaning may show only while it runs. */
-static void run_evaluation(Ctx *cx, void *data)
+void run_evaluation(Ctx *cx, void (*work)(Ctx *cx, void *data), void *data)
 {
-    if (protect(cx, ((const Request *)data)->evaluation, data))
+    if (protect(cx, work, data))
         return;
     if (declined_to_judge(cx))
         blame(cx, TIRC_ERROR_NO_SERIAL_MEANING);
     fail_again(cx);
+}
+
+static void run_request(Ctx *cx, void *data)
+{
+    run_evaluation(cx, ((const Request *)data)->evaluation, data);
 }
 
 static void fill(Ctx *cx, void *data)
@@ -89,7 +99,7 @@ static void evaluate_call(Ctx *cx, void *data)
 
 tirc_status tirc_evaluate(tirc_module *module, const tirc_call *call, tirc_error *error)
 {
-    return enter(run_evaluation, &(Request){.module = module, .call = call, .evaluation = evaluate_call}, error);
+    return enter(run_request, &(Request){.module = module, .call = call, .evaluation = evaluate_call}, error);
 }
 
 /* With other sizes the results would be read out of bounds, and in the same memory they would vouch for themselves. */
@@ -130,5 +140,5 @@ tirc_status tirc_check(tirc_module *module, const tirc_call *before, const tirc_
                        tirc_error *error)
 {
     Request request = {.module = module, .call = before, .after = after, .verdict = verdict, .evaluation = check};
-    return enter(run_evaluation, &request, error);
+    return enter(run_request, &request, error);
 }

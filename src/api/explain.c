@@ -47,10 +47,10 @@ static const char *guard_text(Ctx *cx, const Plan *plan, const Formula *guard)
 {
     if (!is_truth(guard) || guard->op == FORMULA_LESS || guard->op == FORMULA_EQUAL)
         return formula_text(cx, plan, guard);
-    const char *right = guard_text(cx, plan, guard->right);
     if (guard->op == FORMULA_SUB)
-        return format_text(cx, "not (%s)", right);
-    const char *left = guard_text(cx, plan, guard->left);
+        return guard->right->op == FORMULA_SUB ? guard_text(cx, plan, guard->right->right)
+                                               : format_text(cx, "not (%s)", guard_text(cx, plan, guard->right));
+    const char *left = guard_text(cx, plan, guard->left), *right = guard_text(cx, plan, guard->right);
     return guard->op == FORMULA_MUL ? format_text(cx, "%s and %s", left, right)
                                     : format_text(cx, "(%s or %s)", left, right);
 }
@@ -181,6 +181,10 @@ static json_t *explanation(Ctx *cx, const tirc_module *module, Binding *binding)
             append(cx, json_object_get(root, "open_sizes"), json_string(symbol.name));
     }
     explain_workspaces(cx, binding, is_known, root);
+    if (module->tuned.record_count || module->tuned.problem)
+        set_member(cx, root, "records",
+                   json_pack("{so* si so*}", "file", json_string(module->records_path), "followed",
+                             module->tuned.record_count, "problem", json_string(module->tuned.problem)));
     inherit_exprs(cx, &module->cx);
     add_decisions(cx, root, decisions_that_matter(cx, &module->cx, module->lowered.decisions, binding));
     return root;

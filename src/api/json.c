@@ -30,6 +30,14 @@ json_t *keep_json(Ctx *cx, json_t *json)
     return json;
 }
 
+const char *json_text(Ctx *cx, const json_t *json)
+{
+    size_t size = json_dumpb(json, NULL, 0, JSON_SORT_KEYS);
+    char *text = ctx_alloc(cx, size + 1, 1);
+    expect_json(cx, size && json_dumpb(json, text, size, JSON_SORT_KEYS) == size);
+    return text;
+}
+
 char *export_json(Ctx *cx, const json_t *json)
 {
     char *text = json_dumps(json, JSON_INDENT(2));

@@ -65,7 +65,11 @@ const Plan *module_interface(Ctx *cx, tirc_module *module)
 static void make_lowered(Ctx *cx, void *data)
 {
     tirc_module *module = data;
-    module->lowered = lower(cx, module->func, module->target, &(Preferences){.picks = module->choices});
+    const Tuned *tuned = &module->tuned;
+    Preferences preferences = tuned->preferences;
+    EACH (pick, module->choices)
+        PUSH(cx, &preferences.picks, *pick);
+    module->lowered = lower(cx, tuned->func ? tuned->func : module->func, module->target, &preferences);
 }
 
 static void check_choices(Ctx *cx, void *data)
@@ -83,6 +87,9 @@ static void check_schedule(Ctx *cx, void *trace)
 const Lowered *module_lowered(Ctx *cx, tirc_module *module)
 {
     parse_module(cx, module);
+    /* Records that no longer compile are skipped. */
+    if (!module->lowered.plan && module_tuned(cx, module)->record_count && !protect(&module->cx, make_lowered, module))
+        module->tuned = (Tuned){.is_settled = true, .identity = module->tuned.identity};
     if (!module->lowered.plan && module->trace) {
         name_source(cx, module->trace_file);
         take_step(cx, module, check_schedule, module->trace, TIRC_ERROR_SOURCE);
@@ -113,10 +120,20 @@ static void make_code(Ctx *cx, void *data)
     }
 }
 
-static bool take_from_cache(tirc_module *module)
+static CachePlace place_in_cache(Ctx *cx, tirc_module *module)
+{
+    CachePlace place = module->cache;
+    Text identity = module_tuned(cx, module)->identity;
+    if (identity.count)
+        add_to_key(&place, identity.at, (size_t)identity.count);
+    return place;
+}
+
+static bool take_from_cache(Ctx *cx, tirc_module *module)
 {
     SavedModule found;
-    if (!look_up_module(&module->cx, &module->cache, &found))
+    CachePlace place = place_in_cache(cx, module);
+    if (!look_up_module(&module->cx, &place, &found))
         return false;
     module->driver_plan = found.targets.at[0].plan;
     module->code[driver_code_kind(module->target)] = found.targets.at[0].code;
@@ -127,23 +144,24 @@ static bool take_from_cache(tirc_module *module)
     return true;
 }
 
-static void put_in_cache(const tirc_module *module)
+static void put_in_cache(Ctx *cx, tirc_module *module)
 {
+    CachePlace place = place_in_cache(cx, module);
     SavedTarget target = {module->driver_plan, module->code[driver_code_kind(module->target)], {0}};
-    store_module(&module->cache, (SavedModule){.info = module->info, .targets = {&target, 1, 1}});
+    store_module(&place, (SavedModule){.info = module->info, .targets = {&target, 1, 1}});
 }
 
 Bytes module_code(Ctx *cx, tirc_module *module, CodeKind kind)
 {
     bool is_for_driver = kind == driver_code_kind(module->target);
-    if (module->code[kind].at || (is_for_driver && !module->lowered.plan && take_from_cache(module)))
+    if (module->code[kind].at || (is_for_driver && !module->lowered.plan && take_from_cache(cx, module)))
         return module->code[kind];
     require_compiled(cx, module, "code in this format");
     module_lowered(cx, module);
     take_step(cx, module, make_code, &(CodeStep){module, kind}, TIRC_ERROR_SOURCE);
     if (is_for_driver) {
         module->driver_plan = module->lowered.plan;
-        put_in_cache(module);
+        put_in_cache(cx, module);
     }
     return module->code[kind];
 }
@@ -229,6 +247,9 @@ static void keep_request(Ctx *cx, void *data)
     module->options = (tirc_compile_options){
         .function = kept_text(cx, given->function), .constants = constants, .constant_count = given->constant_count};
     module->cache = find_cache_place(cx, request->source, given, module->target);
+    module->records_path = records_path(cx, given->records);
+    if (given->device && given->device->info.kind != TIRC_DEVICE_SIM)
+        module->chip = chip_name(cx, given->device);
 }
 
 static void parse_source(Ctx *cx, void *data)

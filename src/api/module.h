@@ -2,6 +2,7 @@
 #pragma once
 
 #include "api/cache.h"
+#include "api/tune/tuned.h"
 #include "llvmgen/llvmgen.h"
 #include "passes/lower/lower.h"
 #include "passes/schedule/trace.h"
@@ -23,7 +24,9 @@ struct tirc_module {
     const Func *func;    /* the same, scheduled */
     Trace *trace;        /* NULL until tirc_schedule */
     const char *trace_file;
-    Picks choices; /* the user's */
+    Picks choices;                   /* the user's */
+    const char *records_path, *chip; /* of the tuning records; NULL for none, and for any */
+    Tuned tuned;
     tirc_module_info info;
     const Plan *signature;
     Lowered lowered;

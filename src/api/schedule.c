@@ -57,6 +57,7 @@ static void schedule_module(Ctx *cx, void *data)
     /* After a refusal the text no longer says which steps were taken. */
     CachePlace cache = module->cache;
     module->cache.path = NULL;
+    module->tuned.is_settled = false;
     take_step(cx, module, replay_and_finish, request, TIRC_ERROR_SOURCE);
     add_to_key(&cache, request->trace.at, request->trace.size);
     add_to_key(&cache, &request->options.seed, sizeof request->options.seed);

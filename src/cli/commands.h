@@ -5,4 +5,5 @@
 
 int run_command(const Options *options);
 int bench_command(const Options *options);
+int tune_command(const Options *options);
 int explain_command(const Options *options);

@@ -2,21 +2,11 @@
 #include "commands.h"
 #include "fatal.h"
 #include "registers.h"
+#include "report.h"
 
-#include <jansson.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-
-static const char *text_at(const json_t *object, const char *key)
-{
-    return json_string_value(json_object_get(object, key));
-}
-
-static long long number_at(const json_t *object, const char *key)
-{
-    return json_integer_value(json_object_get(object, key));
-}
 
 /* A size is a number, or a formula if it is open. */
 static void print_size(const char *before, const json_t *size, const char *after)
@@ -33,17 +23,6 @@ static void print_extents(const json_t *kernel, const char *key)
     printf("  %-14s", key);
     for (size_t axis = 0; axis < json_array_size(extents); axis++)
         print_size(axis ? " x " : "", json_array_get(extents, axis), "");
-    putchar('\n');
-}
-
-/* Blocks' names are the user's, and may hold a terminal's control codes. */
-static void print_field(const char *key, const char *text)
-{
-    if (!text)
-        return;
-    printf("  %-13s ", key);
-    for (; *text; text++)
-        putchar((unsigned char)*text < ' ' ? '?' : *text);
     putchar('\n');
 }
 
@@ -110,9 +89,20 @@ static void print_workspaces(const json_t *plan)
         printf("\nworkspace       %lld bytes\n", number_at(plan, "workspace_bytes"));
     const json_t *workspaces = json_object_get(plan, "workspaces");
     for (size_t i = 0; i < json_array_size(workspaces); i++) {
-        printf("                %s", text_at(json_array_get(workspaces, i), "name"));
-        print_size(": ", json_object_get(json_array_get(workspaces, i), "bytes"), " bytes\n");
+        const json_t *bytes = json_object_get(json_array_get(workspaces, i), "bytes");
+        if (json_is_string(bytes) || json_integer_value(bytes)) {
+            printf("                %s", text_at(json_array_get(workspaces, i), "name"));
+            print_size(": ", bytes, " bytes\n");
+        }
     }
+}
+
+static void print_records(const json_t *records)
+{
+    if (text_at(records, "problem"))
+        printf("Tuning records are left out: %s\n", text_at(records, "problem"));
+    else if (records)
+        printf("It follows tuning records in %s.\n", text_at(records, "file"));
 }
 
 static void print_explanation(const json_t *plan)
@@ -120,6 +110,7 @@ static void print_explanation(const json_t *plan)
     printf("%s for %s\n", text_at(plan, "function"), text_at(plan, "target"));
     if (json_is_false(json_object_get(plan, "scheduled")))
         puts("It is not scheduled, so the planner made its kernels.");
+    print_records(json_object_get(plan, "records"));
     const json_t *open_sizes = json_object_get(plan, "open_sizes");
     for (size_t i = 0; i < json_array_size(open_sizes); i++)
         printf("%s%s", i ? ", " : "This is all that it may launch. For one call, --set NAME=VALUE can give ",

@@ -3,7 +3,7 @@
 
 #include <stddef.h>
 
-enum { EXIT_REFUSED = 1, EXIT_USAGE = 2 };
+enum { EXIT_REFUSED = 1, EXIT_USAGE = 2, EXIT_SIGNALLED = 128 };
 
 /* Runs no exit handlers, since work is half done: the system takes back memory and devices. */
 _Noreturn void stop(int status);

@@ -73,6 +73,7 @@ int main(int argc, char **argv)
     case COMMAND_RUN: status = run_command(&options); break;
     case COMMAND_EXPLAIN: status = explain_command(&options); break;
     case COMMAND_BENCH: status = bench_command(&options); break;
+    case COMMAND_TUNE: status = tune_command(&options); break;
     case COMMAND_TARGETS: targets_command(); break;
     case COMMAND_HELP: fputs(help_text, stdout); break;
     case COMMAND_VERSION: printf("tirc %s\n", tirc_version()); break;

@@ -15,6 +15,7 @@ const char help_text[] = "tirc compiles TensorIR, written as TVMScript, for NVID
                          "                         [--out BUFFER=c.npy]... [--check] [--counts] [--blocks N] [--json]\n"
                          "       tirc explain FILE [--json]\n"
                          "       tirc bench   FILE [--device auto|cuda|hip] [--in BUFFER=a.npy]... [--json]\n"
+                         "       tirc tune    FILE [--seconds N] [--jobs N] [--in BUFFER=a.npy]... [--json]\n"
                          "       tirc targets\n"
                          "       tirc --help | --version\n"
                          "\n"
@@ -29,6 +30,9 @@ const char help_text[] = "tirc compiles TensorIR, written as TVMScript, for NVID
                          "  --seed NUMBER      for those that sample, and have no decision\n"
                          "  --choose 'DECISION: SETTINGS'\n"
                          "                     make the planner take this candidate; `explain --json` lists them\n"
+                         "  --records FILE     where `tune` keeps its results for later compilations, or off\n"
+                         "  --seconds N        how long to tune; the default is 10\n"
+                         "  --jobs N           how many candidates to compile at once; the default is one a core\n"
                          "  --emit FORMAT      the default is the target's text: PTX or AMDGCN\n"
                          "  -o, --output OUT   write there, not to standard output\n"
                          "  --device DEVICE    auto is a GPU that runs the target, or else the simulator;\n"
@@ -42,7 +46,7 @@ const char help_text[] = "tirc compiles TensorIR, written as TVMScript, for NVID
                          "\n"
                          "Exit status: 0 success, 1 refused input or a failed check, 2 wrong usage.\n";
 
-static const char *const command_names[] = {"compile", "run", "explain", "bench", "targets", "help", NULL};
+static const char *const command_names[] = {"compile", "run", "explain", "bench", "tune", "targets", "help", NULL};
 static const char *const format_names[] = {"tir",   "lowered", "ll",     "ptx",    "asm",
                                            "hsaco", "trace",   "module", "source", NULL};
 static const char *const device_names[] = {"auto", "cuda", "hip", "sim", "ref", NULL};
@@ -58,27 +62,31 @@ enum {
     RUN = 1 << COMMAND_RUN,
     EXPLAIN = 1 << COMMAND_EXPLAIN,
     BENCH = 1 << COMMAND_BENCH,
-    WITH_FILE = COMPILE | RUN | EXPLAIN | BENCH,
+    TUNE = 1 << COMMAND_TUNE,
+    WITH_FILE = COMPILE | RUN | EXPLAIN | BENCH | TUNE,
 };
 
 /* enumerator, name, argument, the commands that take it */
-#define OPTIONS(X)                                        \
-    X(FUNC, "func", required_argument, WITH_FILE)         \
-    X(TARGET, "target", required_argument, WITH_FILE)     \
-    X(SET, "set", required_argument, WITH_FILE)           \
-    X(SCHEDULE, "schedule", required_argument, WITH_FILE) \
-    X(SEED, "seed", required_argument, WITH_FILE)         \
-    X(CHOOSE, "choose", required_argument, WITH_FILE)     \
-    X(EMIT, "emit", required_argument, COMPILE)           \
-    X(OUTPUT, "output", required_argument, COMPILE)       \
-    X(DEVICE, "device", required_argument, RUN | BENCH)   \
-    X(IN, "in", required_argument, RUN | BENCH)           \
-    X(OUT, "out", required_argument, RUN)                 \
-    X(CHECK, "check", no_argument, RUN)                   \
-    X(COUNTS, "counts", no_argument, RUN)                 \
-    X(BLOCKS, "blocks", required_argument, RUN)           \
-    X(JSON, "json", no_argument, RUN | EXPLAIN | BENCH)   \
-    X(HELP, "help", no_argument, ~0)                      \
+#define OPTIONS(X)                                             \
+    X(FUNC, "func", required_argument, WITH_FILE)              \
+    X(TARGET, "target", required_argument, WITH_FILE)          \
+    X(SET, "set", required_argument, WITH_FILE)                \
+    X(SCHEDULE, "schedule", required_argument, WITH_FILE)      \
+    X(SEED, "seed", required_argument, WITH_FILE)              \
+    X(CHOOSE, "choose", required_argument, WITH_FILE)          \
+    X(RECORDS, "records", required_argument, WITH_FILE)        \
+    X(SECONDS, "seconds", required_argument, TUNE)             \
+    X(JOBS, "jobs", required_argument, TUNE)                   \
+    X(EMIT, "emit", required_argument, COMPILE)                \
+    X(OUTPUT, "output", required_argument, COMPILE)            \
+    X(DEVICE, "device", required_argument, RUN | BENCH | TUNE) \
+    X(IN, "in", required_argument, RUN | BENCH | TUNE)         \
+    X(OUT, "out", required_argument, RUN)                      \
+    X(CHECK, "check", no_argument, RUN)                        \
+    X(COUNTS, "counts", no_argument, RUN)                      \
+    X(BLOCKS, "blocks", required_argument, RUN)                \
+    X(JSON, "json", no_argument, RUN | EXPLAIN | BENCH | TUNE) \
+    X(HELP, "help", no_argument, ~0)                           \
     X(VERSION, "version", no_argument, ~0)
 
 /* getopt_long's own results are characters, so these start after them. */
@@ -214,6 +222,15 @@ static void set_blocks(Options *options, const char *text)
         wrong_usage("--blocks takes a whole number above 0, not `%s`", text);
 }
 
+static double parse_positive(const char *option, const char *text, const char *digits)
+{
+    char *end = NULL;
+    double number = strtod(text, &end);
+    if (*end || !(number > 0 && number <= INT32_MAX) || text[strspn(text, digits)])
+        wrong_usage("%s takes a %snumber above 0, not `%s`", option, strchr(digits, '.') ? "" : "whole ", text);
+    return number;
+}
+
 static void settle_counting(Options *options)
 {
     if (!options->counts)
@@ -234,6 +251,9 @@ static void take_option(Options *options, Option option, char *value)
     case OPTION_SCHEDULE: options->schedule = value; break;
     case OPTION_SEED: options->seed = parse_seed(value); break;
     case OPTION_CHOOSE: add_choice(options, value); break;
+    case OPTION_RECORDS: options->records = value; break;
+    case OPTION_SECONDS: options->seconds = parse_positive("--seconds", value, "0123456789."); break;
+    case OPTION_JOBS: options->jobs = (int)parse_positive("--jobs", value, "0123456789"); break;
     case OPTION_EMIT: options->format = (tirc_format)choose("format", value, format_names); break;
     case OPTION_OUTPUT: options->output = value; break;
     case OPTION_DEVICE: set_device(options, value); break;
@@ -261,7 +281,7 @@ static _Noreturn void refuse_option(int result, const char *word)
 static void take_operands(Options *options, int count, char **words, unsigned options_seen)
 {
     if (count == 0)
-        wrong_usage("a command is needed: compile, run, explain, bench or targets");
+        wrong_usage("a command is needed: compile, run, explain, bench, tune or targets");
     options->command = (Command)choose("command", words[0], command_names);
     for (int i = 0; long_options[i].name; i++)
         if ((options_seen >> i & 1) && !(commands_taking[i] >> options->command & 1))

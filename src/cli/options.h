@@ -7,6 +7,7 @@ typedef enum {
     COMMAND_RUN,
     COMMAND_EXPLAIN,
     COMMAND_BENCH,
+    COMMAND_TUNE,
     COMMAND_TARGETS,
     COMMAND_HELP,
     COMMAND_VERSION,
@@ -31,6 +32,9 @@ typedef struct {
     const char *targets[MAX_TARGETS]; /* `target` is the first */
     size_t target_count;
     bool has_target_list;
+    const char *records; /* NULL for the default file */
+    double seconds;
+    int jobs;
     uint64_t seed;
     tirc_format format;
     tirc_device_kind device;

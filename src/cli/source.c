@@ -44,7 +44,9 @@ void open_source(Source *source, const Options *options, const char *target)
                                     .function = options->function,
                                     .target = target,
                                     .lazy = true,
-                                    .choices = options->choices};
+                                    .choices = options->choices,
+                                    .records = options->records,
+                                    .device = source->device};
     if (options->command == COMMAND_COMPILE) {
         compile.constants = options->settings;
         compile.constant_count = options->setting_count;

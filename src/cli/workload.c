@@ -145,7 +145,7 @@ static void place_input(const tirc_param_info *param, void *data, const tirc_lay
         refuse(NULL, "the strides of %s make its elements overlap, so it cannot hold its --in data", param->name);
 }
 
-static Buffers prepare_data(Workload *workload)
+static Buffers prepare_data(Workload *workload, bool fills_the_rest)
 {
     Source *source = workload->source;
     NpyArray *inputs = read_inputs(workload);
@@ -156,6 +156,8 @@ static Buffers prepare_data(Workload *workload)
         void *data = initial.tensors[i].data;
         if (inputs[i].data)
             place_input(param, data, &workload->layouts[i], &inputs[i]);
+        else if (!fills_the_rest)
+            initial.args[i].kind = TIRC_ARG_NONE;
         else if (param->is_written && !param->is_read)
             poison(param, data, workload->layouts[i].bytes);
         else if (param->is_buffer)
@@ -167,12 +169,18 @@ static Buffers prepare_data(Workload *workload)
     return initial;
 }
 
+void read_given_inputs(Workload *workload, Source *source, const Options *options)
+{
+    *workload = (Workload){.source = source, .options = options};
+    workload->initial = options->inputs.count ? prepare_data(workload, false) : new_buffers(workload, NULL);
+}
+
 void run_workload(Workload *workload, Source *source, const Options *options, tirc_device *device)
 {
     *workload = (Workload){.source = source, .options = options};
     if (device)
         must(source, tirc_load(source->module, device, &workload->executable, &source->error));
-    workload->initial = prepare_data(workload);
+    workload->initial = prepare_data(workload, true);
     if (!device) {
         workload->results = copy_buffers(workload, &workload->initial, NULL);
         must_have_sizes(source, tirc_evaluate(source->module, &workload->results.call, &source->error));

@@ -24,6 +24,8 @@ typedef struct {
 /* `option` is what to blame if there is none of that name. */
 size_t find_buffer(const Source *source, const char *option, const char *name);
 
+/* Only fills `initial`, and only with the --in files. Without any, sizes may be missing. */
+void read_given_inputs(Workload *workload, Source *source, const Options *options);
 /* Runs the function once, on the device or, if that is NULL, on the evaluator. */
 void run_workload(Workload *workload, Source *source, const Options *options, tirc_device *device);
 void free_workload(Workload *workload);

@@ -9,7 +9,7 @@ static const Expectation usage[] = {
     {"tirc --version", 0, "tirc 0.", NULL},
     {"tirc targets", 0, "\ngfx942    AMD        64", NULL},
     {"tirc", 2, NULL, "a command is needed"},
-    {"tirc tune k.py", 2, NULL, "no command `tune`"},
+    {"tirc polish k.py", 2, NULL, "no command `polish`"},
     {"tirc compile", 2, NULL, "needs a FILE"},
     {"tirc compile k.py k.py", 2, NULL, "one argument too many"},
     {"tirc compile k.py --fast", 2, NULL, "no option --fast"},

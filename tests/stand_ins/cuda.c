@@ -12,7 +12,7 @@ typedef struct {
 } Context;
 
 static Context primaries[DEVICE_COUNT] = {{0}, {1}}, own_contexts[DEVICE_COUNT] = {{0}, {1}};
-static Context *stack[MAX_DEPTH + 1];
+static _Thread_local Context *stack[MAX_DEPTH + 1];
 
 static int ordinal_of(int device)
 {
@@ -22,8 +22,8 @@ static int ordinal_of(int device)
 
 static void make_current(Context *context)
 {
-    stack[machine.pushed_contexts] = context;
-    machine.current_device = context ? context->ordinal : NO_DEVICE;
+    stack[this_thread.pushed_contexts] = context;
+    this_thread.current_device = context ? context->ordinal : NO_DEVICE;
 }
 
 /* For tests: the host program creates a context of its own. */
@@ -35,7 +35,7 @@ void stand_in_use_own_context(int ordinal)
 /* For cuBLAS's stand-in: the CUDA runtime makes the primary context current, and leaves it so. */
 void stand_in_start_runtime(void)
 {
-    if (!stack[machine.pushed_contexts])
+    if (!stack[this_thread.pushed_contexts])
         make_current(&primaries[0]);
 }
 
@@ -141,14 +141,14 @@ int cuDevicePrimaryCtxRelease_v2(int device)
 int cuCtxGetCurrent(Context **context)
 {
     MAY_FAIL();
-    *context = stack[machine.pushed_contexts];
+    *context = stack[this_thread.pushed_contexts];
     return 0;
 }
 
 int cuCtxGetDevice(int *device)
 {
-    require(machine.current_device != NO_DEVICE, "no context is current");
-    *device = FIRST_DEVICE + machine.current_device;
+    require(this_thread.current_device != NO_DEVICE, "no context is current");
+    *device = FIRST_DEVICE + this_thread.current_device;
     return next_status(__func__);
 }
 
@@ -156,17 +156,17 @@ int cuCtxPushCurrent_v2(Context *context)
 {
     MAY_FAIL();
     require(machine.primary_references > 0 || context == &own_contexts[context->ordinal], "the context is not alive");
-    require(machine.pushed_contexts < MAX_DEPTH, "too many contexts are pushed");
-    machine.pushed_contexts++;
+    require(this_thread.pushed_contexts < MAX_DEPTH, "too many contexts are pushed");
+    this_thread.pushed_contexts++;
     make_current(context);
     return 0;
 }
 
 int cuCtxPopCurrent_v2(Context **context)
 {
-    require(machine.pushed_contexts > 0, "the caller's context was popped");
-    *context = stack[machine.pushed_contexts--];
-    make_current(stack[machine.pushed_contexts]);
+    require(this_thread.pushed_contexts > 0, "the caller's context was popped");
+    *context = stack[this_thread.pushed_contexts--];
+    make_current(stack[this_thread.pushed_contexts]);
     return next_status(__func__);
 }
 

@@ -5,8 +5,8 @@
 
 int hipInit(unsigned flags)
 {
-    if (machine.current_device == NO_DEVICE)
-        machine.current_device = 0;
+    if (this_thread.current_device == NO_DEVICE)
+        this_thread.current_device = 0;
     return initialize(__func__, flags);
 }
 
@@ -71,7 +71,9 @@ int hipDeviceGetAttribute(int *value, int attribute, int device)
 
 int hipGetDevice(int *device)
 {
-    *device = machine.current_device;
+    if (this_thread.current_device == NO_DEVICE)
+        this_thread.current_device = 0;
+    *device = this_thread.current_device;
     return next_status(__func__);
 }
 
@@ -79,7 +81,7 @@ int hipSetDevice(int device)
 {
     require(device >= 0 && device < DEVICE_COUNT, "there is no device %d", device);
     MAY_FAIL();
-    machine.current_device = device;
+    this_thread.current_device = device;
     return 0;
 }
 

@@ -11,8 +11,8 @@ Machine machine = {
     .capability = 90,
     .max_shared_bytes = 227 * 1024,
     .arch = "gfx942:sramecc+:xnack-",
-    .current_device = NO_DEVICE,
 };
+_Thread_local ThreadState this_thread = {.current_device = NO_DEVICE};
 
 void violation(const char *format, ...)
 {
@@ -27,7 +27,7 @@ void violation(const char *format, ...)
 
 __attribute__((destructor)) static void check_for_leaks(void)
 {
-    require(machine.pushed_contexts == 0, "a context was left pushed");
+    require(this_thread.pushed_contexts == 0, "a context was left pushed");
     require(machine.primary_references == 0, "the primary context was not released");
     require(!machine.objects || machine.may_leak, "an object of kind %d leaked", machine.objects->kind);
 }
@@ -51,10 +51,12 @@ static void *allocate_host(size_t size)
 
 Object *create_object(ObjectKind kind)
 {
-    require(machine.current_device != NO_DEVICE, "no context is current");
+    require(this_thread.current_device != NO_DEVICE, "no context is current");
     Object *object = allocate_host(sizeof(Object));
-    *object = (Object){.next = machine.objects, .kind = kind, .device = machine.current_device};
-    machine.objects = object;
+    *object = (Object){.next = machine.objects, .kind = kind, .device = this_thread.current_device};
+    while (!__atomic_compare_exchange_n(&machine.objects, &object->next, object, false, __ATOMIC_SEQ_CST,
+                                        __ATOMIC_SEQ_CST))
+        continue;
     return object;
 }
 
@@ -62,8 +64,8 @@ Object *live_object(const void *handle, ObjectKind kind)
 {
     for (Object *object = machine.objects; object; object = object->next) {
         if (object->kind == kind && handle == (kind == MEMORY ? (void *)object->bytes : object)) {
-            require(object->device == machine.current_device, "an object of device %d was used on device %d",
-                    object->device, machine.current_device);
+            require(object->device == this_thread.current_device, "an object of device %d was used on device %d",
+                    object->device, this_thread.current_device);
             return object;
         }
     }
@@ -143,7 +145,7 @@ int allocate(const char *call, void **address, size_t size)
 int create_pool(const char *call, void **pool, const int *properties)
 {
     enum { PINNED = 1, ON_DEVICE = 1, PROPERTY_WORDS = 22 };
-    int expected[PROPERTY_WORDS] = {PINNED, 0, ON_DEVICE, machine.current_device};
+    int expected[PROPERTY_WORDS] = {PINNED, 0, ON_DEVICE, this_thread.current_device};
     require(memcmp(properties, expected, sizeof expected) == 0, "%s for another kind of memory", call);
     if (next_status(call))
         return INJECTED_STATUS;
@@ -217,7 +219,7 @@ int unload(const char *call, void *module)
 int synchronize(const char *call, void *stream)
 {
     machine.waits++;
-    require(machine.current_device != NO_DEVICE, "%s without a context", call);
+    require(this_thread.current_device != NO_DEVICE, "%s without a context", call);
     refuse_while_capturing(call);
     if (!stream)
         machine.upload_in_flight = false;
@@ -294,7 +296,7 @@ void run_kernel(const Object *function, RecordedLaunch launch, void *const *valu
     require(launch.grid[0] > 0 && launch.grid[1] > 0 && launch.grid[2] > 0, "an empty grid");
     require(launch.grid[0] <= INT32_MAX && launch.grid[1] <= 65535 && launch.grid[2] <= 65535, "too large a grid");
     require(function->module->bytes[0] != 0, "the module's image is gone");
-    launch.device = machine.current_device;
+    launch.device = this_thread.current_device;
     for (int i = 0; i < function->signature.count; i++)
         memcpy(&launch.args[i], values[i],
                (size_t)(function->signature.sizes[i] < 8 ? function->signature.sizes[i] : 8));

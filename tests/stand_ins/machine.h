@@ -53,11 +53,11 @@ typedef struct {
     bool is_capturing; /* a graph, which forbids the calls that wait or that allocate outside the stream */
 
     /* Read by tests. */
-    int calls, launches, waits, encoded_maps, copies;
+    _Atomic int calls;
+    int launches, waits, encoded_maps, copies;
     const char *failed_call;
     RecordedLaunch last_launch;
-    int current_device; /* of CUDA's current context, or HIP's current device */
-    int primary_references, pushed_contexts;
+    int primary_references;
     bool upload_in_flight;
     double milliseconds; /* the GPUs' clock */
 
@@ -66,6 +66,14 @@ typedef struct {
 } Machine;
 
 extern Machine machine;
+
+/* Several threads may load modules at once. */
+typedef struct {
+    int current_device; /* of CUDA's current context, or HIP's current device */
+    int pushed_contexts;
+} ThreadState;
+
+extern _Thread_local ThreadState this_thread;
 
 _Noreturn void violation(const char *format, ...) __attribute__((format(printf, 1, 2)));
 #define require(condition, ...) ((condition) ? (void)0 : violation(__VA_ARGS__))

@@ -18,13 +18,14 @@ void register_test(const TTest *test, int repeats)
 
 int episodes(int usual)
 {
- const char *asked = getenv("TIRC_EPISODES");
- return asked ? (int)strtol(asked, NULL, 10) : usual;
+    const char *asked = getenv("TIRC_EPISODES");
+    return asked ? (int)strtol(asked, NULL, 10) : usual;
 }
 
 int main(void)
 {
     setenv("TIRC_CACHE", "off", 1); /* a test of the cache gives it a folder of its own */
+    setenv("TIRC_RECORDS", "off", 1);
     SRunner *runner = srunner_create(suite);
     srunner_run_all(runner, CK_ENV);
     int ran = srunner_ntests_run(runner);

@@ -145,8 +145,9 @@ static void compare_output(Checker *self, Output output, char *accepted_data, do
         }
         Number expected = {read_element(accepted, offset), MARGIN * sampled_error};
         if (is_float(format->type))
-            expected.error = isinf(expected.value.real) ? format->largest / 2
-                                                        : expected.error + MARGIN * format->unit * fabs(expected.value.real);
+            expected.error = isinf(expected.value.real)
+                                 ? format->largest / 2
+                                 : expected.error + MARGIN * format->unit * fabs(expected.value.real);
         Value actual = read_element(output.results, offset);
         if (error_ratio(format->type, expected, actual) > 1) {
             self->verdict.wrong++;

@@ -184,7 +184,9 @@ Stmt close_kernel(Builder *b, Stmt body)
     Kernel *k = &b->k;
     Ctx *cx = k->cx;
     cx->here = k->loc;
-    k->name = unused_name(b->planner, k->name);
+    const char *role = k->name;
+    k->name = unused_name(b->planner, role);
+    note_kernel(b->planner, role, k->name);
     if (k->trust == TRUST_WISHES && k->wished_divisors.entries.count) {
         if (!b->has_guard)
             fail(cx, k->loc, "internal error: nothing checks the sizes that %s relies on", k->name);

@@ -15,6 +15,8 @@ typedef struct {
     Expr condition;        /* on sizes: the calls that it matters to */
     Candidates candidates; /* best predicted first */
     int taken;
+    const char *stem;          /* the name without its number */
+    VEC(const char *) kernels; /* those built in its role; if there are any, it matters only where one is launched */
 } Decision;
 typedef VEC(Decision) Decisions;
 

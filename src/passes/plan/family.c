@@ -83,11 +83,26 @@ static bool is_decided(const Planner *p, const char *name)
     return false;
 }
 
+static const char *decision_stem(const Planner *p, const char *role)
+{
+    return format_text(p->cx, "%s.%s", p->group.at[0]->name, role);
+}
+
+void note_kernel(Planner *p, const char *role, const char *name)
+{
+    const char *stem = decision_stem(p, role);
+    Decision *latest = NULL;
+    EACH (decision, p->decisions)
+        latest = strcmp(decision->stem, stem) == 0 ? decision : latest;
+    if (latest)
+        PUSH(p->cx, &latest->kernels, name);
+}
+
 const Candidate *decide(Planner *p, const char *role, Expr given, Candidates candidates)
 {
     Ctx *cx = p->cx;
-    const char *stem = format_text(cx, "%s.%s", p->group.at[0]->name, role);
-    Decision decision = {stem, given, candidates, 0};
+    const char *stem = decision_stem(p, role);
+    Decision decision = {stem, given, candidates, .stem = stem};
     for (int number = 2; is_decided(p, decision.name); number++)
         decision.name = format_text(cx, "%s.%d", stem, number);
     qsort(candidates.at, (size_t)candidates.count, sizeof(Candidate), compare_candidates);

@@ -68,3 +68,5 @@ Buffer new_workspace(Planner *p, const char *name, DType type, Expr count);
 
 /* `candidates` is not empty. `role` tells the group's decisions apart. */
 const Candidate *decide(Planner *p, const char *role, Expr given, Candidates candidates);
+/* Ties a finished kernel to the group's latest decision in the same role. */
+void note_kernel(Planner *p, const char *role, const char *name);

@@ -96,3 +96,33 @@ TEST(iterations_that_depend_on_one_another_are_not_sampled)
         set_result(t, 0, i, i * (i + 1));
     assert_passes(t);
 }
+
+TEST(what_a_sample_leaves_out_is_held_to_accepted_results)
+{
+    Trial *t = start_trial(KERNEL("X: T.Buffer((9000,), 'float32'), Y: T.Buffer((9000,), 'float32')",
+                                  "    for i in range(9000):\n"
+                                  "        Y[i] = 0\n"
+                                  "        for k in range(9000):\n"
+                                  "            Y[i] = Y[i] + X[i] * X[k]\n"),
+                           0);
+    static float accepted[N];
+    float *y = t->after.buffers[1];
+    double sum = 0;
+    for (int k = 0; k < N; k++)
+        sum += input_at(t, 0, k);
+    for (int i = 0; i < N; i++) {
+        accepted[i] = (float)(input_at(t, 0, i) * sum);
+        y[i] = accepted[i] * (1 + 0x1p-22F);
+    }
+    const Reference *reference = make_reference(&t->cx, t->func, t->before);
+    void *const earlier[] = {NULL, accepted};
+    ck_assert_int_eq(judge_results(reference, t->after.buffers, earlier).wrong, 0);
+    int missed_by_the_sample = 0;
+    for (int i = 50; i < N; i += 400) {
+        y[i] += 1;
+        missed_by_the_sample += !judge_results(reference, t->after.buffers, NULL).wrong;
+        ck_assert_int_eq(judge_results(reference, t->after.buffers, earlier).wrong, 1);
+        y[i] = accepted[i];
+    }
+    ck_assert_int_gt(missed_by_the_sample, 0);
+}

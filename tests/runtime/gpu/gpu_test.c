@@ -164,7 +164,7 @@ TEST_EACH(a_launch_arrives_as_it_was_made, DRIVER_COUNT *DEVICE_COUNT)
     ck_assert_ptr_eq(seen->stream, &use);
     ck_assert_mem_eq(seen->args, arg_values, sizeof(arg_values));
     ck_assert_double_eq_tol(use.seconds, machine.milliseconds / 2 * 1e-3, 1e-9);
-    ck_assert_int_eq(machine.current_device, use.driver == &drivers[CUDA] ? NO_DEVICE : 0);
+    ck_assert_int_eq(this_thread.current_device, use.driver == &drivers[CUDA] ? NO_DEVICE : 0);
     finish(&use);
 }
 
@@ -201,7 +201,7 @@ TEST_EACH(each_call_may_fail, DRIVER_COUNT *DEVICE_COUNT)
         machine.calls = 0;
         machine.failing_call = failures + 1;
         machine.failed_call = NULL;
-        machine.current_device = 0;
+        this_thread.current_device = 0;
         failed = !protect(&use.cx, do_everything, &use);
         ck_assert_int_eq(failed, machine.failed_call != NULL);
         if (failed) {
@@ -210,7 +210,7 @@ TEST_EACH(each_call_may_fail, DRIVER_COUNT *DEVICE_COUNT)
                      driver == CUDA ? "CUDA_ERROR_UNKNOWN" : "hipErrorUnknown");
             ck_assert_msg(strstr(use.cx.error, expected), "'%s' is not in '%s'", expected, use.cx.error);
         }
-        ck_assert(machine.current_device == 0 || (failed && strcmp(machine.failed_call, "hipSetDevice") == 0));
+        ck_assert(this_thread.current_device == 0 || (failed && strcmp(machine.failed_call, "hipSetDevice") == 0));
         machine.failing_call = 0;
         finish(&use);
         ck_assert_ptr_null(machine.objects);
@@ -239,12 +239,12 @@ TEST_EACH(cuda_takes_the_callers_context_if_it_is_on_the_device, DEVICE_COUNT)
     succeeds(&use, do_everything);
     ck_assert_int_eq(machine.primary_references, _i == 1 ? 0 : 1);
     ck_assert_int_eq(machine.last_launch.device, _i);
-    ck_assert_int_eq(machine.current_device, 1);
+    ck_assert_int_eq(this_thread.current_device, 1);
 
     use_own_cuda_context(1 - _i);
     succeeds(&use, launch);
     ck_assert_int_eq(machine.last_launch.device, _i);
-    ck_assert_int_eq(machine.current_device, 1 - _i);
+    ck_assert_int_eq(this_thread.current_device, 1 - _i);
     finish(&use);
 }
 

@@ -114,7 +114,8 @@ static Stmt plan_program(Planner *p, const char *role, Expr given, const RowProg
     Expr are_few = has_few_long_rows(space_of(p, given, program), program);
     if (sweep_count(program) == 1 && !equals_int(are_few, 0))
         return plan_variants(p, role, given, plan_job, &(Job){program, WANT_SPLIT_IF_FEW});
-    Stmt many = equals_int(are_few, 1) ? nothing(cx) : plan_whole_rows(p, role, given, program);
+    Expr given_many = both(cx, given, unary(cx, OP_NOT, are_few));
+    Stmt many = equals_int(are_few, 1) ? nothing(cx) : plan_whole_rows(p, role, given_many, program);
     return equals_int(are_few, 0)
                ? many
                : if_else(cx, are_few, plan_few_rows(p, role, both(cx, given, are_few), program), many);
