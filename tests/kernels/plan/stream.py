@@ -50,6 +50,15 @@ def transpose_flat_bytes(x: T.handle, y: T.handle):
 
 
 @T.prim_func
+def transpose_pairs(x: T.handle, y: T.handle):
+    m, n = T.int64(), T.int64()
+    X = T.match_buffer(x, (m, n, 2), "float16")
+    Y = T.match_buffer(y, (n, m, 2), "float16")
+    for i, j, c in T.grid(m, n, 2):
+        Y[j, i, c] = X[i, j, c]
+
+
+@T.prim_func
 def row_sums(x: T.handle, y: T.handle):
     m, n = T.int64(), T.int64()
     X = T.match_buffer(x, (m, n), "int16")
@@ -126,6 +135,22 @@ def center_columns_in_place(x: T.handle):
             Low[j] = T.min(Low[j], X[i, j])
     for i, j in T.grid(m, n):
         X[i, j] = X[i, j] - Low[j]
+
+
+# What the first sweep keeps is also the condition and the index of other loads.
+@T.prim_func
+def center_gathered(table: T.handle, ids: T.handle, y: T.handle):
+    m, n = T.int64(), T.int64()
+    Table = T.match_buffer(table, (n,), "int32")
+    Ids = T.match_buffer(ids, (m, n), "int32")
+    Y = T.match_buffer(y, (m, n), "int32")
+    Sum = T.alloc_buffer((m,), "int32")
+    for i in range(m):
+        Sum[i] = 0
+        for j in range(n):
+            Sum[i] = Sum[i] + T.if_then_else(Ids[i, j] % 3 == 0, Table[Ids[i, j]], 1)
+    for i, j in T.grid(m, n):
+        Y[i, j] = Table[Ids[i, j]] * Ids[i, j] - Sum[i]
 
 
 @T.prim_func

@@ -123,7 +123,7 @@ static Tensor parameter(Case *c, const char *type, unsigned axes)
 /* Now and then the caller sees it too. */
 static Tensor intermediate(Case *c, const char *type, unsigned axes)
 {
-    if (c->params < MAX_TEST_PARAMS - 3 && one_in(c, 4))
+    if (c->params < MAX_TEST_PARAMS - 2 && one_in(c, 4))
         return parameter(c, type, axes);
     Tensor t = shaped(c, say(c, "W%d", c->declarations.length), type, axes);
     line(&c->declarations, 1, "%s = T.alloc_buffer((%s), \"%s\")", t.name, shape_of(c, t), type);
@@ -158,12 +158,13 @@ static unsigned some_axes(Case *c)
     return (unsigned)roll(&c->dice, (int)c->all + 1);
 }
 
-/* The tensor as it is, padded, reversed, repeated or gathered along an axis, perhaps with a broadcast operand. */
+/* The tensor as it is, padded, reversed, repeated or gathered along an axis, or masked, perhaps with a broadcast
+ * operand. */
 static const char *random_input(Case *c, Tensor t)
 {
     int axis = roll(&c->dice, c->axes);
     const char *value = element(c, t);
-    switch (roll(&c->dice, 12)) {
+    switch (roll(&c->dice, 10)) {
     case 0:
         value = say(c, "T.if_then_else(v%d >= 1, %s, %s)", axis, element_with(c, t, axis, say(c, "v%d - 1", axis)),
                     as(c, t.type, "1"));
@@ -171,6 +172,10 @@ static const char *random_input(Case *c, Tensor t)
     case 1: value = element_with(c, t, axis, say(c, "%s - 1 - v%d", c->extents[axis], axis)); break;
     case 2: value = element_with(c, t, axis, say(c, "v%d // 4", axis)); break;
     case 3: value = element_with(c, t, axis, element(c, parameter(c, "int32", 1U << axis))); break;
+    case 4:
+        value = say(c, "T.if_then_else(%s > 0, %s, %s)", element(c, parameter(c, "int8", some_axes(c))), value,
+                    as(c, t.type, "2"));
+        break;
     default: break;
     }
     value = as(c, wide_type(c), value);
@@ -290,6 +295,8 @@ static void make_row_program(Case *c)
             value = element(c, stored);
         }
         const char *total = value_of(c, write_reduction(c, value));
+        if (passes == 1 && c->is_integer && !is_in_place && one_in(c, 4))
+            value = say(c, "T.if_then_else(%s %% 2 == 0, %s, %s)", value, element_with(c, input, 0, "0"), total);
         if (one_in(c, 3))
             totals = say(c, "%s + %s", totals, total);
         else

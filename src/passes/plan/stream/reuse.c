@@ -12,7 +12,7 @@ typedef struct {
     Keeping keeping;
     int sweep;
     Exprs rows, columns, results;
-    Exprs earlier, fresh; /* the variables of the points' values that earlier sweeps hold, and this one */
+    Exprs earlier; /* the variables of the points' values that earlier sweeps hold */
 } Reuser;
 
 static bool is_lazy_operand(Expr e, int operand)
@@ -47,15 +47,14 @@ static Expr find_row_value(const Reuser *self, Expr e, bool is_lazy)
     return found;
 }
 
-static Held hold(Reuser *self, Expr value, const char *name)
+/* It takes the value's place from sweep `first_use` on. */
+static Held hold(Reuser *self, Expr value, const char *name, int first_use)
 {
     Ctx *cx = self->cx;
     Held held = {new_data_var(cx, name, value->type), value, self->sweep, self->sweep};
-    for (int i = self->sweep; i < self->reuse.sweeps.count; i++)
+    for (int i = first_use; i < self->reuse.sweeps.count; i++)
         EACH (e, self->reuse.sweeps.at[i])
             *e = replace_expr(cx, *e, value, held.var);
-    EACH (other, self->reuse.per_point)
-        other->value = other->sweep == self->sweep ? replace_expr(cx, other->value, value, held.var) : other->value;
     return held;
 }
 
@@ -104,7 +103,7 @@ static void hold_row_values(Reuser *self, bool has_outputs)
     for (int i = 0; i < exprs.count; i++) {
         bool is_guarded = has_outputs && i % 3 == 1 && !equals_int(exprs.at[i + 1], 1);
         for (Expr value; !(has_outputs && i % 3 == 0) && (value = find_row_value(self, exprs.at[i], is_guarded));)
-            PUSH(self->cx, &self->reuse.per_row, hold(self, value, "row_value"));
+            PUSH(self->cx, &self->reuse.per_row, hold(self, value, "row_value", self->sweep));
     }
 }
 
@@ -143,8 +142,7 @@ static bool is_worth_holding(const Reuser *self, Expr e)
     bool varies = uses_any_var(e, self->earlier) ||
                   (uses_any_var(e, self->columns) && (self->rows.count == 0 || uses_any_var(e, self->rows)));
     bool widens = e->op == OP_CAST && element_bytes(e->type) >= element_bytes(e->args[0]->type);
-    return is_slow && varies && !widens && e->type.scalar != SCALAR_BOOL && !uses_any_var(e, self->fresh) &&
-           is_needed_later(self, e);
+    return is_slow && varies && !widens && e->type.scalar != SCALAR_BOOL && is_needed_later(self, e);
 }
 
 static Expr find_point_value(const Reuser *self, Expr e)
@@ -152,7 +150,7 @@ static Expr find_point_value(const Reuser *self, Expr e)
     if (!e->is_data || e->op == OP_VAR || is_worth_holding(self, e))
         return e->is_data && e->op != OP_VAR ? e : NULL;
     Expr found = NULL;
-    for (int i = 0; i < e->count && !found && !is_lazy_operand(e, i); i++)
+    for (int i = 0; i < e->count && !found && !is_lazy_operand(e, i) && e->op != OP_LOAD; i++)
         found = find_point_value(self, e->args[i]);
     return found;
 }
@@ -160,7 +158,7 @@ static Expr find_point_value(const Reuser *self, Expr e)
 /* A load in an arm of a select may be safe to make anyway. */
 static Expr next_point_value(const Reuser *self, Builder *b)
 {
-    Exprs work = sweep_work(self->cx, &self->reuse, self->sweep);
+    Exprs work = self->reuse.sweeps.at[self->sweep];
     EACH (e, work) {
         Expr found = find_point_value(self, *e);
         if (found)
@@ -177,18 +175,10 @@ static void hold_point_values(Reuser *self, Builder *b)
 {
     Helds *all = &self->reuse.per_point;
     int first = all->count;
-    for (Expr value; all->count < MAX_HELD && (value = next_point_value(self, b));) {
-        Held held = hold(self, value, "kept");
-        PUSH(self->cx, &self->fresh, held.var);
-        /* It may be a part of those that were found before it. */
-        PUSH(self->cx, all, held);
-        for (int i = all->count - 1; i > first; i--)
-            all->at[i] = all->at[i - 1];
-        all->at[first] = held;
-    }
-    EACH (var, self->fresh)
-        PUSH(self->cx, &self->earlier, *var);
-    self->fresh.count = 0;
+    for (Expr value; all->count < MAX_HELD && (value = next_point_value(self, b));)
+        PUSH(self->cx, all, hold(self, value, "kept", self->sweep + 1));
+    for (int i = first; i < all->count; i++)
+        PUSH(self->cx, &self->earlier, all->at[i].var);
 }
 
 /* A target is stored to, so it must not become a variable, though the same load in a value may. */

@@ -4,7 +4,7 @@
 #include "passes/plan/builder.h"
 #include "passes/plan/stream/program.h"
 
-/* A data variable that stands for `value`, which that sweep computes first. */
+/* A data variable that stands for `value`, which that sweep computes. */
 typedef struct {
     Expr var, value;
     int sweep, last_sweep;
@@ -20,7 +20,7 @@ typedef enum {
 typedef struct {
     VEC(Exprs) sweeps; /* as from sweep_exprs, over the variables of these: */
     Helds per_row;     /* what follows from a row's results alone */
-    Helds per_point;   /* each after those that it uses */
+    Helds per_point;   /* for the sweeps after their own */
 } Reuse;
 
 Reuse plan_reuse(Builder *b, const RowProgram *program, Keeping keeping);

@@ -137,7 +137,7 @@ int vector_steps(Space space, Exprs accesses, Iter iter)
     double fastest = 0;
     EACH (access, accesses) {
         double pace = pace_along(space, *access, iter);
-        fastest = pace <= 1 ? fmax(fastest, pace * element_bytes((*access)->type)) : fastest;
+        fastest = pace <= 1 || pace == 2 || pace == 4 ? fmax(fastest, pace * element_bytes((*access)->type)) : fastest;
     }
     int steps = 1;
     while (fastest > 0 && steps < MAX_VECTOR_STEPS && 2 * steps * fastest <= VECTOR_BYTES)

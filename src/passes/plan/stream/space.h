@@ -26,8 +26,8 @@ double total_bytes(Space space, Exprs accesses);
 Expr largest_access(Space space, Exprs accesses);
 /* Those that touch about as much as that one. */
 Exprs large_accesses(Space space, Exprs accesses);
-/* The steps of `iter` in which the fastest of the accesses that are contiguous along it covers one vector; 1 if none
- * is. */
+/* The steps of `iter` in which the fastest of the accesses that are contiguous or closely interleaved along it covers
+ * one vector; 1 if none is. */
 int vector_steps(Space space, Exprs accesses, Iter iter);
 
 /* The most steps of `iter`, up to `most`, in which each run of the access starts at a multiple of its length. */

@@ -211,8 +211,12 @@ static FetchedOutputs reduce_run(const Visit *v, const RowPass *pass, Exprs work
     EACH (held, v->kernel->reuse.per_point) {
         if (held->sweep != v->sweep)
             continue;
-        Expr lanes = pack_lanes(&b->k, across_points(cx, fetch.values, which++, work.count));
-        PUSH(cx, &steps, assign_element(cx, held_registers(v, held, 0, v->points), lanes));
+        Exprs lanes = across_points(cx, fetch.values, which++, work.count);
+        PUSH(cx, &steps, assign_element(cx, held_registers(v, held, 0, v->points), pack_lanes(&b->k, lanes)));
+        for (int i = 0; i < fetch.values.count; i++)
+            if (i % work.count >= which && lanes.at[i / work.count]->is_data)
+                fetch.values.at[i] = replace_expr(cx, fetch.values.at[i], lanes.at[i / work.count],
+                                                  held_registers(v, held, i / work.count, 1));
         if (v->uses_shared)
             PUSH(cx, &steps, move_held(v, held, true));
     }
@@ -244,8 +248,8 @@ static Stmt make_trip(const Visit *v, const RowPass *pass, Expr trip_number)
     Map place = {0};
     place_iters(cx, v->stretch->runs, position, &place);
     map_put(cx, &place, run.fetch.slot, v->slot);
-    Stmt loads = substitute_stmt(cx, issue_early_fetch(b, &run.fetch, is_inside), &place);
-    Stmt steps = guarded(cx, is_inside, SEQ(cx, seq(cx, refills), substitute_stmt(cx, run.stores, &place)));
+    Stmt loads = SEQ(cx, seq(cx, refills), substitute_stmt(cx, issue_early_fetch(b, &run.fetch, is_inside), &place));
+    Stmt steps = guarded(cx, is_inside, substitute_stmt(cx, run.stores, &place));
     return SEQ(cx, for_loop(cx, LOOP_UNROLLED, v->slot, slots, loads),
                for_loop(cx, LOOP_UNROLLED, v->slot, slots, steps));
 }

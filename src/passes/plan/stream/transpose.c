@@ -9,13 +9,14 @@
 
 #include <math.h>
 
-enum { LINE_BYTES = 128, BANKS = 32, BANK_BYTES = 4, MAX_TURNED = 4, MAX_SIDE = 1024, MAX_SLOTS = 8 };
+enum { LINE_BYTES = 128, BANKS = 32, BANK_BYTES = 4, MAX_TURNED = 4, MAX_CELL = 8, MAX_SIDE = 1024, MAX_SLOTS = 16 };
 enum { READING, WRITING, SIDES };
 
 typedef struct {
     Mapping mapping;
     Iter along[SIDES];
-    Exprs turned;                  /* the loads that go through shared memory */
+    Iter cell;    /* a short innermost iterator that both sides share, so that its elements move as one */
+    Exprs turned; /* the loads that go through shared memory */
     double points, extents[SIDES]; /* as the model expects them */
     double instructions;           /* for each point */
 } Transpose;
@@ -30,42 +31,66 @@ typedef struct {
     int neighbours; /* how many threads in a row take the runs of one line */
 } Side;
 
-static bool is_turned(Space space, Expr load, Iter reading)
-{
-    return pace_along(space, load, reading) == 1 && pace_along(space, load, LAST(space.iters)) > 1;
-}
-
-static bool find_turned(Transpose *t)
+static bool is_turned(const Transpose *t, Expr load)
 {
     Space space = t->mapping.space;
-    Ctx *cx = space.planner->cx;
+    double cell = (double)t->cell.extent->integer;
+    return find_expr(t->mapping.large, load) >= 0 && !load->args[0]->is_data &&
+           (cell == 1 || pace_along(space, load, t->cell) == 1) && pace_along(space, load, t->along[READING]) == cell &&
+           pace_along(space, load, t->along[WRITING]) > cell;
+}
+
+/* The target's side is the last of `iters`. */
+static bool find_turned(Transpose *t, Iters iters)
+{
+    Ctx *cx = t->mapping.space.planner->cx;
     Exprs values = {0};
     Outputs outputs = outputs_from(cx, t->mapping.exprs);
     EACH (output, outputs)
         PUSH(cx, &values, output->value);
     Exprs loads = accesses_in(cx, values);
-    t->along[WRITING] = LAST(space.iters);
-    for (int i = space.iters.count - 2; i >= 0 && t->turned.count == 0; i--) {
-        t->along[READING] = space.iters.at[i];
+    t->along[WRITING] = LAST(iters);
+    t->turned = (Exprs){0};
+    for (int i = iters.count - 2; i >= 0 && t->turned.count == 0; i--) {
+        t->along[READING] = iters.at[i];
         EACH (load, loads)
-            if (find_expr(t->mapping.large, *load) >= 0 && is_turned(space, *load, t->along[READING]) &&
-                !(*load)->args[0]->is_data)
+            if (is_turned(t, *load))
                 PUSH(cx, &t->turned, *load);
     }
     return t->turned.count > 0 && t->turned.count <= MAX_TURNED;
 }
 
-static int side_lanes(Builder *b, const Transpose *t, int side)
+static bool find_sides(Transpose *t, Mapping mapping)
 {
-    Space space = t->mapping.space;
-    Exprs accesses = side == READING ? t->turned : EXPRS(b->k.cx, t->mapping.target);
-    int lanes = aligned_steps(&b->k, accesses.at[0], t->along[side], vector_steps(space, accesses, t->along[side]));
-    return split_runs(b, t->along[side], lanes).lanes;
+    Ctx *cx = mapping.space.planner->cx;
+    Iters iters = mapping.space.iters;
+    *t = (Transpose){.mapping = mapping, .cell = new_iter(cx, "cell", index_constant(cx, 1))};
+    if (find_turned(t, iters))
+        return true;
+    t->cell = iters.at[--iters.count];
+    return iters.count >= SIDES && is_int(t->cell.extent) && t->cell.extent->integer <= MAX_CELL &&
+           t->cell.extent->integer * element_bytes(mapping.target->type) <= VECTOR_BYTES && find_turned(t, iters);
+}
+
+static Expr side_access(const Transpose *t, int side)
+{
+    return side == READING ? t->turned.at[0] : t->mapping.target;
 }
 
 static int side_bytes(const Transpose *t, int side)
 {
-    return element_bytes(side == READING ? t->turned.at[0]->type : t->mapping.target->type);
+    return element_bytes(side_access(t, side)->type) * (int)t->cell.extent->integer;
+}
+
+static int side_lanes(Builder *b, const Transpose *t, int side)
+{
+    Ctx *cx = b->k.cx;
+    int cell = (int)t->cell.extent->integer;
+    if (!is_power_of_two(cell) || pace_along(t->mapping.space, side_access(t, side), t->along[side]) != cell)
+        return 1;
+    Expr first = replace_var(cx, side_access(t, side), t->cell.var, index_constant(cx, 0));
+    int elements = aligned_steps(&b->k, first, t->along[side], VECTOR_BYTES / element_bytes(first->type));
+    return split_runs(b, t->along[side], elements / cell).lanes;
 }
 
 static double tile_seconds(Builder *b, const Transpose *t, Tile tile, const int *lanes)
@@ -75,16 +100,20 @@ static double tile_seconds(Builder *b, const Transpose *t, Tile tile, const int 
     for (int side = 0; side < SIDES; side++) {
         double extent = t->extents[side];
         int slots = elements / lanes[side] / tile.threads;
-        if (tile.size[side] < lanes[side] || tile.size[side] >= 2 * extent || slots == 0 || slots > MAX_SLOTS)
+        /* A row of the tile spans all banks, if the space has so much. */
+        double least = fmin(fmin(extent, BANKS * lanes[side]), (double)LINE_BYTES / side_bytes(t, side));
+        if (tile.size[side] < fmax(least, lanes[side]) || tile.size[side] >= 2 * extent || slots == 0 ||
+            slots > MAX_SLOTS)
             return INFINITY;
         effort.blocks *= ceil(extent / tile.size[side]) / extent;
 
         double piece = tile.size[side] < extent ? tile.size[side] * side_bytes(t, side) : 2 * LINE_BYTES;
         effort.bytes += t->mapping.bytes / SIDES * piece_overhead(piece);
+
         effort.code += slots * (8 + (side == WRITING) * lanes[side] * (1 + t->instructions));
     }
     EACH (load, t->turned)
-        effort.shared_bytes += INT64_C(2) * elements * element_bytes((*load)->type);
+        effort.shared_bytes += 2 * t->cell.extent->integer * elements * element_bytes((*load)->type);
     effort.instructions = effort.code;
     return predicted_seconds(b, effort);
 }
@@ -114,26 +143,29 @@ static Side describe_side(Ctx *cx, const Transpose *t, int side, int size, int l
     const char *name = t->along[side].var->name;
     Iter whole = new_iter(cx, name, index_constant(cx, size));
     Run run = {whole, new_iter(cx, name, index_constant(cx, size / lanes)), lanes};
-    return (Side){run, (int)min_i64(min_i64(size / lanes, BANKS), LINE_BYTES / (lanes * side_bytes(t, side)))};
+    int neighbours = (int)min_i64(size / lanes, BANKS);
+    while (neighbours > 1 && neighbours * lanes * side_bytes(t, side) > LINE_BYTES)
+        neighbours /= 2;
+    return (Side){run, neighbours};
 }
 
 /* The rows of each written run are followed by a gap, so that neighbouring threads read from different banks. */
-static Expr shared_element(Builder *b, Expr load, const Side *sides)
+static Expr shared_element(Builder *b, Expr load, const Side *sides, Iter cell)
 {
     Ctx *cx = b->k.cx;
     Run reading = sides[READING].run, writing = sides[WRITING].run;
     int bytes = element_bytes(load->type);
     int64_t gap = ceil_div(min_i64(max_i64(LINE_BYTES / sides[WRITING].neighbours, BANK_BYTES), VECTOR_BYTES), bytes);
-    int64_t pitch = reading.whole.extent->integer;
+    int64_t pitch = reading.whole.extent->integer * cell.extent->integer;
     gap = gap < pitch * writing.lanes ? gap : 0;
     int64_t count = writing.runs.extent->integer * (pitch * writing.lanes + gap);
     Expr row = add(cx, mul(cx, writing.whole.var, pitch), mul(cx, floordiv(cx, writing.whole.var, writing.lanes), gap));
     return vector_at(cx, new_shared(b, load->buffer->name, load->type, count, VECTOR_BYTES),
-                     add(cx, row, reading.whole.var), 1);
+                     add(cx, row, add(cx, mul(cx, reading.whole.var, cell.extent), cell.var)), 1);
 }
 
 /* The block does the outputs over the whole tile, in runs along one side. */
-static Stmt cover_tile(Builder *b, Side side, Iter across, Exprs exprs, Expr is_inside)
+static Stmt cover_tile(Builder *b, Side side, Iter across, Iter cell, Exprs exprs, Expr is_inside)
 {
     Ctx *cx = b->k.cx;
     Expr runs = side.run.runs.extent, thread = b->k.index[AXIS_THREAD_X];
@@ -141,7 +173,11 @@ static Stmt cover_tile(Builder *b, Side side, Iter across, Exprs exprs, Expr is_
     int slots = (int)ceil_div(items, threads), mark = facts_mark(b->k.an);
     assume_iters(cx, b->k.an, (Iters){(Iter[]){across, side.run.runs}, 2, 0});
     is_inside = run_lanes(b, side.run, EXPRS(cx, is_inside)).at[0];
-    FetchedOutputs outputs = fetch_outputs(b, exprs.count / 3, run_lanes(b, side.run, exprs), slots);
+    Exprs cells = {0};
+    for (int64_t i = 0; i < cell.extent->integer; i++)
+        EACH (e, exprs)
+            PUSH(cx, &cells, replace_var(cx, *e, cell.var, index_constant(cx, i)));
+    FetchedOutputs outputs = fetch_outputs(b, exprs.count / 3, run_lanes(b, side.run, cells), slots);
     forget_since(b->k.an, mark);
 
     Expr slot = outputs.fetch.slot, item = add(cx, mul(cx, slot, threads), thread);
@@ -152,7 +188,7 @@ static Stmt cover_tile(Builder *b, Side side, Iter across, Exprs exprs, Expr is_
             add(cx, mul(cx, floordiv(cx, line, across.extent), side.neighbours), floormod(cx, item, side.neighbours)));
     is_inside = both(cx, less(cx, item, items), is_inside);
     Stmt loads =
-        for_loop(cx, LOOP_UNROLLED, slot, index_constant(cx, slots), issue_fetch(cx, &outputs.fetch, is_inside));
+        for_loop(cx, LOOP_UNROLLED, slot, index_constant(cx, slots), issue_early_fetch(b, &outputs.fetch, is_inside));
     Stmt stores = for_loop(cx, LOOP_UNROLLED, slot, index_constant(cx, slots), guarded(cx, is_inside, outputs.stores));
     return substitute_stmt(cx, SEQ(cx, loads, stores), &place);
 }
@@ -162,6 +198,7 @@ static Expr place_tile(Builder *b, const Transpose *t, const Side *sides, Map *p
 {
     Ctx *cx = b->k.cx;
     Iters tiles = joined_iters(cx, (Iters){0}, t->mapping.space.iters);
+    tiles.count -= LAST(tiles).var == t->cell.var;
     EACH (iter, tiles)
         for (int side = 0; side < SIDES; side++)
             if (iter->var == t->along[side].var)
@@ -197,7 +234,7 @@ static Stmt plan_transpose_variant(Variant *variant, const void *work)
     for (int i = 0; i < t->turned.count; i++) {
         if (!conditions.at[i])
             continue;
-        Expr turned = t->turned.at[i], element = shared_element(b, turned, sides);
+        Expr turned = t->turned.at[i], element = shared_element(b, turned, sides, t->cell);
         Expr value = if_then_else(cx, conditions.at[i], turned, constant(cx, turned->type, 0));
         PUSH(cx, &copies, (Output){element, value, boolean(cx, true)});
         for (int j = 1; j < exprs.count; j += 3)
@@ -207,27 +244,26 @@ static Stmt plan_transpose_variant(Variant *variant, const void *work)
     Expr is_inside = place_tile(b, t, sides, &place);
     launch_along(b, AXIS_THREAD_X, index_constant(cx, tile.threads));
     Exprs copying = substitute_all(cx, output_exprs(cx, copies), &place);
-    Stmt read = copies.count ? cover_tile(b, sides[READING], sides[WRITING].run.whole, copying, is_inside) : NULL;
-    Stmt write = cover_tile(b, sides[WRITING], sides[READING].run.whole, substitute_all(cx, exprs, &place), is_inside);
+    Stmt read =
+        copies.count ? cover_tile(b, sides[READING], sides[WRITING].run.whole, t->cell, copying, is_inside) : NULL;
+    Stmt write =
+        cover_tile(b, sides[WRITING], sides[READING].run.whole, t->cell, substitute_all(cx, exprs, &place), is_inside);
     return close_variant_kernel(variant, b, SEQ(cx, read, barrier(cx), write));
 }
 
 Stmt plan_transpose(const char *role, const Mapping *mapping)
 {
     Space space = mapping->space;
-    Transpose t = {.mapping = *mapping};
-    if (!find_turned(&t)) {
+    Transpose t;
+    if (!find_sides(&t, *mapping)) {
         Exprs exprs = mapping->exprs;
         space.iters = split_at_divisions(space, &exprs);
-        if (space.iters.count == mapping->space.iters.count)
-            return NULL;
-        t = (Transpose){.mapping = describe_mapping(space, exprs)};
-        if (!find_turned(&t))
+        if (space.iters.count == mapping->space.iters.count || !find_sides(&t, describe_mapping(space, exprs)))
             return NULL;
     }
-    t.points = likely_volume(space, space.iters);
+    t.points = likely_volume(space, space.iters) / (double)t.cell.extent->integer;
     for (int side = 0; side < SIDES; side++)
         t.extents[side] = likely_value(space.planner, space.given, t.along[side].extent);
-    t.instructions = instructions_in(space.planner->cx, t.mapping.exprs);
+    t.instructions = instructions_in(space.planner->cx, t.mapping.exprs) * (double)t.cell.extent->integer;
     return plan_variants(space.planner, role, space.given, plan_transpose_variant, &t);
 }
