@@ -30,6 +30,7 @@ test: $(BUILD)/build.ninja
 	$(CTEST) --test-dir $(BUILD)
 
 TRITON = $(BUILD)/triton
+PYTHON = $(TRITON)/bin/python
 
 $(TRITON)/installed: tests/peers/triton/requirements.txt
 	@scripts/install-packages test lint
@@ -63,8 +64,10 @@ gpu-kit: kit
 bench: kit
 	$(KIT)/run --only benchmarks
 
-bench-compile: kit
-	bench/compile-times $(KIT)
+bench-compile: kit $(TRITON)/installed
+	ninja -C $(BUILD) -j $(JOBS) stand_in_cuda
+	$(PYTHON) $(KIT)/python/compile_times.py
+	$(PYTHON) $(KIT)/python/launch_times.py --stand-in $(BUILD)/tests/stand_ins/drivers
 
 # An nvdisasm on the PATH serves as well.
 NVDISASM = $(if $(shell command -v nvdisasm),,$(BUILD)/nvdisasm)

@@ -4,10 +4,11 @@ target_link_libraries(bench_support PUBLIC tirc m)
 
 file(GLOB gemm_sources CONFIGURE_DEPENDS gemm/*.c)
 add_executable(bench-gemm ${gemm_sources})
-add_executable(bench-compile compile_time.c)
+add_executable(bench-compile fronts/compile_time.c)
+add_executable(bench-launch fronts/launch_time.c)
 add_executable(bench-replay replay_time.c)
 add_executable(kit-probe kit/probe.c)
-foreach(program bench-gemm bench-compile bench-replay kit-probe)
+foreach(program bench-gemm bench-compile bench-launch bench-replay kit-probe)
   target_link_libraries(${program} PRIVATE bench_support ${CMAKE_DL_LIBS})
 endforeach()
 

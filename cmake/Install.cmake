@@ -1,7 +1,7 @@
 include(GNUInstallDirs)
 
 file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
-set(kit_programs tirc_cli bench-gemm bench-compile kit-probe kit-forms)
+set(kit_programs tirc_cli bench-gemm bench-compile bench-launch kit-probe kit-forms)
 set_target_properties(${kit_programs} PROPERTIES INSTALL_RPATH $ORIGIN/${bin_to_lib})
 
 install(TARGETS tirc tirc_cli)

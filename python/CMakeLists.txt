@@ -25,6 +25,8 @@ endif()
 # The kit's package links to the kit's own library and command.
 install_package(kit python/tirc)
 add_dependencies(kit tirc_python)
+install(DIRECTORY ../bench/fronts/ ../bench/workloads/ DESTINATION python COMPONENT kit EXCLUDE_FROM_ALL
+        FILES_MATCHING PATTERN *.py PATTERN __pycache__ EXCLUDE)
 file(CREATE_LINK ../../bin ${CMAKE_CURRENT_BINARY_DIR}/bin SYMBOLIC)
 file(CREATE_LINK ../../${CMAKE_INSTALL_LIBDIR} ${CMAKE_CURRENT_BINARY_DIR}/lib SYMBOLIC)
 install(FILES ${CMAKE_CURRENT_BINARY_DIR}/bin ${CMAKE_CURRENT_BINARY_DIR}/lib DESTINATION python/tirc COMPONENT kit

@@ -66,7 +66,7 @@ static const Expectation benchmarks[] = {
     {GEMM "absent.py", 1, NULL, "absent.py: No such file"},
     {GEMM "f16.py --size 4x4", 2, NULL, "--size takes MxNxK"},
     {GEMM "f16.py --device tpu", 2, NULL, "there is no device `tpu`"},
-    {BUILD_DIR "/bench/bench-compile " BUILD_DIR "/tirc f16.py sm_1", 1, "new process", "sm_1"},
+    {BUILD_DIR "/bench/bench-compile " BUILD_DIR "/tirc $PWD f16.py sm_1", 1, "new process", "sm_1"},
 };
 
 TEST_EACH(benchmarks_check_compare_and_refuse, COUNT(benchmarks))
