@@ -142,7 +142,8 @@ def main() -> None:
     has_triton = importlib.util.find_spec("triton") is not None
     with tempfile.TemporaryDirectory() as folder:
         os.environ.update(TIRC_CACHE=folder, TRITON_CACHE_DIR=folder, TRITON_DEFAULT_FP_FUSION="1")
-        os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or each new process would compile its imports
+        # A new process finds its imports compiled, as after an ordinary installation.
+        os.environ.update(PYTHONDONTWRITEBYTECODE="", PYTHONPYCACHEPREFIX=folder)
         processor = next(line for line in Path("/proc/cpuinfo").read_text().splitlines() if "model name" in line)
         peer = f"Triton {importlib.import_module('triton').__version__}" if has_triton else "no Triton"
         print(f"{processor.partition(': ')[2]}, {peer}")

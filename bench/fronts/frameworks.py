@@ -3,6 +3,7 @@
 import argparse
 import functools
 import statistics
+import sys
 import time
 from collections.abc import Callable
 
@@ -71,11 +72,12 @@ def kernel_microseconds(call: Call) -> float:
 
 def timed(front: str, name: str, side: int, measure: Callable[[Call], float]) -> str:
     tensors = make_tensors(name, side)
-    call = make_call(front, name, side, tensors)
     try:
+        call = make_call(front, name, side, tensors)
         check(call, name, tensors)
-    except AssertionError:
-        return "WRONG"
+    except Exception as error:  # a wrong result too; the other figures are still of use
+        print(f"{front}, {name}: {error}", file=sys.stderr)
+        return "FAILED"
     return figure(measure(call)) if ON_GPU else "checked"
 
 
@@ -98,12 +100,12 @@ def main() -> None:
     rows = [("a launch, on the host", "add", SMALL_SIDE, functools.partial(microseconds, wait=wait))]
     rows += [(name, name, SIDE, functools.partial(kernel_microseconds)) for name in PYTORCH]
     print_heading("Microseconds", *fronts)
-    cells: list[str] = []
+    has_failed = False
     for title, name, side, measure in rows:
-        cells += [timed(front, name, side, measure) for front in fronts]
-        print_row(title, *cells[-len(fronts) :])
-    if "WRONG" in cells:
-        raise SystemExit("a result is wrong")
+        cells = [timed(front, name, side, measure) for front in fronts]
+        print_row(title, *cells)
+        has_failed |= cells[0] == "FAILED"
+    sys.exit(has_failed)
 
 
 if __name__ == "__main__":

@@ -35,7 +35,7 @@ def compared(side: int = 4096) -> dict[str, Operator]:
 
 
 def model() -> list[Operator]:
-    """Thirty kernels: a language model's for a prompt, for a token and for a token with int4 weights, and an image's."""
+    """Thirty kernels: a language model's for a prompt, for a token and with int4 weights, and an image encoder's."""
     projections = [(6144, 4096), (4096, 4096), (28672, 4096), (4096, 14336)]
     kernels: list[Operator] = [Int4Gemm(1, n, k, 128) for n, k in projections]
     for tokens in 2048, 1:

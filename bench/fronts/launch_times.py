@@ -7,6 +7,7 @@ import functools
 import importlib.util
 import os
 import statistics
+import subprocess
 import sys
 import tempfile
 import timeit
@@ -76,7 +77,7 @@ def main() -> None:
         peers = ["tirc", *["Triton"] * is_installed("triton")] if has_torch else []
         print_first_launches(Path(folder), target, peers)
         if has_torch:
-            print(run(sys.executable, HERE / "frameworks.py"), end="")
+            sys.exit(subprocess.call([sys.executable, HERE / "frameworks.py"]))
 
 
 if __name__ == "__main__":

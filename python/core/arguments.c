@@ -3,7 +3,7 @@
 
 static const char versioned_name[] = "dltensor_versioned";
 
-static const DLTensor *capsule_tensor(PyObject *capsule, bool *writable)
+const DLTensor *capsule_tensor(PyObject *capsule, bool *writable)
 {
     *writable = true;
     if (!PyCapsule_IsValid(capsule, versioned_name))

@@ -1,6 +1,7 @@
 #include "core.h"
 
 PyTypeObject *module_type, *device_type, *executable_type;
+PyObject *shortcuts;
 
 PyObject *none_or_raise(PyObject *blame, tirc_status status, const tirc_error *error)
 {
@@ -73,7 +74,8 @@ PyMODINIT_FUNC PyInit__core(void)
     module_type = core ? add_type(core, &module_spec) : NULL;
     device_type = module_type ? add_type(core, &device_spec) : NULL;
     executable_type = device_type ? add_type(core, &executable_spec) : NULL;
-    if (!executable_type || !add_type(core, &launcher_spec) ||
+    shortcuts = executable_type ? PyDict_New() : NULL;
+    if (!shortcuts || PyModule_AddObjectRef(core, "shortcuts", shortcuts) < 0 || !add_type(core, &launcher_spec) ||
         PyModule_AddStringConstant(core, "version", tirc_version()) < 0)
         Py_CLEAR(core);
     return core;

@@ -27,6 +27,7 @@ typedef struct {
 
 extern PyType_Spec module_spec, device_spec, executable_spec, launcher_spec;
 extern PyTypeObject *module_type, *device_type, *executable_type;
+extern PyObject *shortcuts; /* see _core.pyi */
 
 /* These give the status of a call of the C API, which runs without the GIL and describes its failure in `error`. */
 #define WITHOUT_GIL(call)                            \

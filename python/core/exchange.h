@@ -31,5 +31,7 @@ static inline bool is_writable(const VersionedTensor *tensor)
     return !(tensor->flags & (READ_ONLY_FLAG | IS_COPIED_FLAG));
 }
 
+/* NULL with an exception if it is no capsule of DLPack. */
+const DLTensor *capsule_tensor(PyObject *capsule, bool *writable);
 /* NULL, with no exception, if the array's type has none of a known version. */
 const ExchangeTable *exchange_table(PyObject *array);

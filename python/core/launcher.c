@@ -1,4 +1,4 @@
-/* The call of a kernel that runs no Python code: on arrays of one framework that has DLPack's exchange table, on a
+/* The call of a kernel that stays in C: with every argument, on arrays of one framework that tells its stream, on a
  * device where the kernel is loaded already. Any other call goes to the subclass, and so does one that has to be
  * refused. */
 #include "exchange.h"
@@ -43,37 +43,76 @@ PyObject *exchange_stream(PyObject *self, PyObject *args)
     return table->current_stream((DLDeviceType)place, device, &stream) ? NULL : PyLong_FromVoidPtr(stream);
 }
 
+/* A framework is known by its exchange table, or else by its pair of functions in `shortcuts`. */
 typedef struct {
     const ExchangeTable *table;
-    PyTypeObject *array_type; /* the latest that has the table */
+    PyObject *shortcut;
+    PyTypeObject *array_type; /* the latest that is of this framework */
+    DLDevice place;
     int tensor_count;
-    VersionedTensor *tensors[MAX_DIRECT_ARGS];
+    void *tensors[MAX_DIRECT_ARGS]; /* VersionedTensors with a table, else capsules */
     tirc_arg args[MAX_DIRECT_ARGS];
 } DirectCall;
 
-static bool take_array(DirectCall *call, PyObject *array, const tirc_param_info *param, tirc_arg *arg)
+static bool take_framework(DirectCall *call, PyObject *array)
 {
-    if (Py_TYPE(array) != call->array_type) {
-        const ExchangeTable *table = exchange_table(array);
-        if (!table || (call->table && table != call->table))
-            return false;
-        call->table = table;
-        call->array_type = Py_TYPE(array);
-    }
-    VersionedTensor *tensor = NULL;
-    if (call->table->export_array(array, &tensor) != 0)
+    const ExchangeTable *table = exchange_table(array);
+    PyObject *shortcut = table ? NULL : PyDict_GetItem(shortcuts, (PyObject *)Py_TYPE(array));
+    if (call->array_type && (table != call->table || shortcut != call->shortcut))
         return false;
-    call->tensors[call->tensor_count++] = tensor;
-    *arg = tirc_tensor(&tensor->tensor);
-    return !param->is_written || is_writable(tensor);
+    call->table = table;
+    call->shortcut = shortcut;
+    call->array_type = Py_TYPE(array);
+    return table || shortcut;
 }
 
-static bool take_arguments(DirectCall *call, PyObject *args, const tirc_module_info *info)
+static const DLTensor *export_array(DirectCall *call, PyObject *array, bool *writable)
 {
-    if ((size_t)PyTuple_Size(args) != info->param_count || info->param_count > MAX_DIRECT_ARGS)
+    if (call->shortcut) {
+        PyObject *capsule = PyObject_CallFunctionObjArgs(PyTuple_GetItem(call->shortcut, 0), array, NULL);
+        return capsule ? capsule_tensor(call->tensors[call->tensor_count++] = capsule, writable) : NULL;
+    }
+    VersionedTensor *versioned = NULL;
+    if (call->table->export_array(array, &versioned) != 0)
+        return NULL;
+    call->tensors[call->tensor_count++] = versioned;
+    *writable = is_writable(versioned);
+    return &versioned->tensor;
+}
+
+static bool take_array(DirectCall *call, PyObject *array, const tirc_param_info *param, tirc_arg *arg)
+{
+    bool writable = false;
+    if (Py_TYPE(array) != call->array_type && !take_framework(call, array))
+        return false;
+    *arg = tirc_tensor(export_array(call, array, &writable));
+    if (arg->tensor && call->tensor_count == 1)
+        call->place = arg->tensor->device;
+    return arg->tensor && (writable || !param->is_written);
+}
+
+static bool take_stream(const DirectCall *call, void **stream)
+{
+    if (call->place.device_type == kDLCPU)
+        return true;
+    if (call->table)
+        return call->table->current_stream(call->place.device_type, call->place.device_id, stream) == 0;
+    PyObject *handle = PyObject_CallFunction(PyTuple_GetItem(call->shortcut, 1), "i", call->place.device_id);
+    *stream = handle ? PyLong_AsVoidPtr(handle) : NULL;
+    Py_XDECREF(handle);
+    return !PyErr_Occurred();
+}
+
+static bool take_arguments(DirectCall *call, PyObject *args, PyObject *keywords, const tirc_module_info *info)
+{
+    size_t positional = (size_t)PyTuple_Size(args), named = keywords ? (size_t)PyDict_Size(keywords) : 0;
+    if (positional + named != info->param_count || info->param_count > MAX_DIRECT_ARGS)
         return false;
     for (size_t i = 0; i < info->param_count; i++) {
-        PyObject *given = PyTuple_GetItem(args, (Py_ssize_t)i);
+        PyObject *given = i < positional ? PyTuple_GetItem(args, (Py_ssize_t)i)
+                                         : PyDict_GetItemString(keywords, info->params[i]->name);
+        if (!given)
+            return false;
         bool is_taken = info->params[i]->is_buffer
                             ? take_array(call, given, info->params[i], &call->args[i])
                             : (PyLong_Check(given) || PyFloat_Check(given)) && read_number(given, &call->args[i]);
@@ -93,16 +132,15 @@ static const Executable *loaded_at(const Launcher *launcher, DLDevice place)
 }
 
 /* False if the call is not of this kind. Otherwise `*result` is what the call gives. */
-static bool launch_directly(const Launcher *launcher, PyObject *args, DirectCall *direct, PyObject **result)
+static bool launch_directly(const Launcher *launcher, PyObject *args, PyObject *keywords, DirectCall *direct,
+                            PyObject **result)
 {
     const tirc_module_info *info = tirc_module_describe(launcher->loaded[0].executable->module->handle);
-    if (!take_arguments(direct, args, info))
+    if (!take_arguments(direct, args, keywords, info))
         return false;
-    DLDevice place = direct->tensors[0]->tensor.device;
-    const Executable *executable = loaded_at(launcher, place);
+    const Executable *executable = loaded_at(launcher, direct->place);
     tirc_call call = {.struct_size = sizeof call, .args = direct->args, .arg_count = info->param_count};
-    if (!executable || (place.device_type != kDLCPU &&
-                        direct->table->current_stream(place.device_type, place.device_id, &call.stream)))
+    if (!executable || !take_stream(direct, &call.stream))
         return false;
     tirc_error error;
     tirc_status status = WITHOUT_GIL(tirc_launch(executable->handle, &call, &error));
@@ -115,21 +153,25 @@ static void release_tensors(const DirectCall *direct)
 {
     PyObject *type = NULL, *value = NULL, *traceback = NULL;
     PyErr_Fetch(&type, &value, &traceback);
-    for (int i = 0; i < direct->tensor_count; i++)
-        if (direct->tensors[i]->release)
-            direct->tensors[i]->release(direct->tensors[i]);
+    for (int i = 0; i < direct->tensor_count; i++) {
+        VersionedTensor *versioned = direct->tensors[i];
+        if (direct->shortcut)
+            Py_DECREF(direct->tensors[i]);
+        else if (versioned->release)
+            versioned->release(versioned);
+    }
     PyErr_Restore(type, value, traceback);
 }
 
 static PyObject *call_launcher(PyObject *self, PyObject *args, PyObject *keywords)
 {
-    if (((Launcher *)self)->count > 0 && (!keywords || PyDict_Size(keywords) == 0)) {
+    if (((Launcher *)self)->count > 0) {
         DirectCall direct;
-        direct.table = NULL;
+        direct.shortcut = NULL;
         direct.array_type = NULL;
         direct.tensor_count = 0;
         PyObject *result = NULL;
-        bool is_done = launch_directly((Launcher *)self, args, &direct, &result);
+        bool is_done = launch_directly((Launcher *)self, args, keywords, &direct, &result);
         release_tensors(&direct);
         if (is_done)
             return result;

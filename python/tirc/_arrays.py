@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import functools
+import operator
 import sys
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from . import _core
@@ -43,6 +45,7 @@ class Framework:
     """Any producer of DLPack."""
 
     is_mutable = True
+    shortcut: tuple[Callable[[Array], Capsule], Callable[[int], int]] | None = None  # see _core.shortcuts
 
     def place(self, array: Array) -> Place:
         kind, ordinal = array.__dlpack_device__()
@@ -50,7 +53,7 @@ class Framework:
 
     def current_stream(self, array: Array, place: Place) -> int | None:
         """None if the framework does not tell."""
-        return _core.exchange_stream(array, place)
+        return self.shortcut[1](place[1]) if self.shortcut else _core.exchange_stream(array, place)
 
     def export(self, array: Array, param: Param, place: Place, stream: int) -> Capsule:
         """The framework makes `stream` wait for the array's value."""
@@ -70,12 +73,15 @@ class _Torch(Framework):
     def __init__(self) -> None:
         self._torch = sys.modules["torch"]
         self._gpu = ROCM if self._torch.version.hip else CUDA
+        # The private function is many times as fast. Builds for the CPU lack it.
+        raw_stream = getattr(self._torch._C, "_cuda_getCurrentRawStream", self._stream_handle)
+        self.shortcut = self._torch.utils.dlpack.to_dlpack, raw_stream
+
+    def _stream_handle(self, device: int) -> int:
+        return int(self._torch.cuda.current_stream(device).cuda_stream)
 
     def place(self, array: Array) -> Place:
         return (self._gpu, array.get_device()) if array.is_cuda else super().place(array)
-
-    def current_stream(self, array: Array, place: Place) -> int:
-        return int(self._torch.cuda.current_stream(place[1]).cuda_stream)
 
     def export(self, array: Array, param: Param, place: Place, stream: int) -> Capsule:
         if place == HOST or stream == self.current_stream(array, place):
@@ -88,8 +94,9 @@ class _Torch(Framework):
 
 
 class _CuPy(Framework):
-    def current_stream(self, array: Array, place: Place) -> int:
-        return int(sys.modules["cupy"].cuda.get_current_stream(place[1]).ptr)
+    def __init__(self) -> None:
+        current_stream = sys.modules["cupy"].cuda.get_current_stream
+        self.shortcut = operator.methodcaller("__dlpack__", stream=-1), lambda device: current_stream(device).ptr
 
     def export(self, array: Array, param: Param, place: Place, stream: int) -> Capsule:
         with array.device:
@@ -104,13 +111,19 @@ class _Jax(Framework):
     is_mutable = False
 
 
+@functools.lru_cache(64)
+def _type_name(dtype: object) -> str:
+    """NumPy takes microseconds to name a type. One of the other byte order gets a name such as ">f4"."""
+    return str(dtype)
+
+
 class _NumPy(Framework):
     def place(self, array: Array) -> Place:
         return HOST
 
     def export(self, array: Array, param: Param, place: Place, stream: int) -> Capsule:
         """NumPy's own export refuses bfloat16 and float8, and in version 1 also bool and read-only arrays."""
-        if array.dtype.name != param.dtype or not array.dtype.isnative:
+        if _type_name(array.dtype) != param.dtype:
             raise BufferError(f"it must be {param.dtype}, but is {array.dtype}")
         if any(stride % array.itemsize for stride in array.strides):
             raise BufferError("its strides are not whole elements")
@@ -125,9 +138,18 @@ class _NumPy(Framework):
 _FRAMEWORKS = {"torch": _Torch, "cupy": _CuPy, "jax": _Jax, "jaxlib": _Jax, "numpy": _NumPy}
 
 
+@functools.cache
+def _instance(kind: type[Framework]) -> Framework:
+    return kind()
+
+
 @functools.lru_cache(256)
 def framework_of(array_type: type) -> Framework | None:
     if not hasattr(array_type, "__dlpack_device__"):
         return None
     packages = (base.__module__.partition(".")[0] for base in array_type.__mro__)
-    return next((_FRAMEWORKS[package] for package in packages if package in _FRAMEWORKS), Framework)()
+    kind = next((_FRAMEWORKS[package] for package in packages if package in _FRAMEWORKS), None)
+    framework = _instance(kind) if kind else Framework()
+    if framework.shortcut:
+        _core.shortcuts[array_type] = framework.shortcut
+    return framework

@@ -9,6 +9,9 @@ _Args = tuple[object, ...]  # DLPack capsules, numbers and Nones
 _Settings = dict[str, int | float]
 
 version: str
+# For types of array with no exchange table: what exports one without waiting, and what gives a device's current stream.
+# All types of a framework share one pair, which is never removed.
+shortcuts: dict[type, tuple[Callable[[Any], object], Callable[[int], int]]]
 
 def targets() -> list[str]: ...
 def compile(

@@ -73,8 +73,8 @@ class Kernel(_core.Launcher):
         if len(args) > len(self.params):
             raise ArgumentError(f"{self.name} takes {len(self.params)} arguments, but was given {len(args)}")
         named = dict(keywords or {})
-        stream = named.pop("stream", None)
         values = [*args, *(named.pop(param.name, None) for param in self.params[len(args) :])]
+        stream = named.pop("stream", None)
         for name in named.keys() - self.symbols:
             raise ArgumentError(f"{self.name} has no size or further parameter named {name}")
         settings = {name: as_number(name, value) for name, value in named.items()}

@@ -54,7 +54,9 @@ class GpuTest(unittest.TestCase):
         x, y = make(ExchangedArray), make(ExchangedArray)
         for _ in range(3):
             self.launch(x, y)
-        self.assertEqual(len(x.streams), 1)
+        self.kernel(Y=y, X=x)
+        self.assertEqual((len(x.streams), seen("first_argument")), (1, x.values.ctypes.data))
+        self.assertRaisesRegex(tirc.ArgumentError, "named X", self.kernel, x, X=y)
         for wrong, words in [
             (make(ExchangedArray, flags=READ_ONLY), "Y is written"),
             (make(ExchangedArray, device=1), "Y .* CUDA device 1"),
@@ -81,14 +83,17 @@ class GpuTest(unittest.TestCase):
 
     def test_cupy_and_older_pytorch_are_asked_for_their_streams(self) -> None:
         torch: Any = mock.MagicMock(**{"version.hip": None, "utils.dlpack.to_dlpack": OldArray.__dlpack__})
-        torch.cuda.current_stream = lambda device: mock.Mock(cuda_stream=0x700 + device)
+        torch._C._cuda_getCurrentRawStream = lambda device: 0x700 + device
         cupy: Any = mock.Mock(**{"cuda.get_current_stream": lambda device: mock.Mock(ptr=0x800 + device)})
         members = {"is_cuda": True, "get_device": lambda self: self.place[1], "detach": lambda self: self}
         tensor = type("Tensor", (OldArray,), {"__module__": "torch", **members})
         ndarray = type("ndarray", (Array,), {"__module__": "cupy", "device": contextlib.nullcontext()})
         with mock.patch.dict(sys.modules, torch=torch, cupy=cupy):
-            self.assertEqual(self.launch(make(tensor, 1), make(tensor, 1)), (0x701, 0))
-            self.assertEqual(self.launch(make(ndarray), make(ndarray)), (0x800, 0))
+            x = make(ndarray)
+            for _ in range(2):
+                self.assertEqual(self.launch(make(tensor, 1), make(tensor, 1)), (0x701, 0))
+                self.assertEqual(self.launch(x, make(ndarray)), (0x800, 0))
+            self.assertEqual(x.streams, [0x800, -1])
             y = make(tensor)
             self.assertEqual(self.launch(make(ndarray), y), (0x800, 1))
             self.assertEqual(y.streams, [0x800])

@@ -69,7 +69,8 @@ class OldArray:
 
 class Array(OldArray):
     def __dlpack__(self, stream: int | None = None, max_version: tuple[int, int] = (0, 0)) -> object:
-        assert max_version[0] == 1
+        if max_version[0] < 1:
+            return super().__dlpack__(stream)
         self.streams.append(stream)
         return new_capsule(c.addressof(self.versioned), b"dltensor_versioned", None)
 
