@@ -278,36 +278,66 @@ static Outputs outputs_of_sum(const Reader *self, Expr sum)
     return outputs_from(cx, exprs);
 }
 
+/* False unless the terms are products. */
+static bool read_sides(Reader *self, Expr sides[2])
+{
+    Expr term = self->stage.terms.at[0];
+    for (Expr before = NULL; before != term;) {
+        before = term;
+        if (term->op == OP_SELECT && is_zero(term->args[2])) {
+            self->stage.condition = both(self->planner->cx, self->stage.condition, term->args[0]);
+            term = term->args[1];
+        }
+        term = without_scale(self, without_widening(self, term));
+    }
+    if (term->op == OP_MUL)
+        find_sides(self, term, sides);
+    return term->op == OP_MUL;
+}
+
+static bool read_sum(Reader *self, Product *product)
+{
+    product->sum = new_data_var(self->planner->cx, "sum", choose_types(self, product->factors));
+    product->outputs = outputs_of_sum(self, product->sum);
+    return mask_factors(self->planner, product, self->stage.condition);
+}
+
+static Reader new_reader(Planner *p, const Stage *stage)
+{
+    return (Reader){p, *stage, vars_of(p->cx, stage->reduced), .type = stage->results.at[0]->type};
+}
+
+Stage with_groups_split(Planner *p, const Stage *stage)
+{
+    Reader self = new_reader(p, stage);
+    split_groups(&self);
+    return self.stage;
+}
+
+bool read_factors(Planner *p, const Stage *stage, Product *product)
+{
+    Reader self = new_reader(p, stage);
+    *product = (Product){.depth = stage->reduced};
+    return read_sides(&self, product->factors) && read_sum(&self, product);
+}
+
 bool read_product_stage(Planner *p, const Stage *stage, Product *product)
 {
     Ctx *cx = p->cx;
     if (stage->kind != STAGE_REDUCTION || reducer_op(stage) != OP_ADD || !stage->reduced.count)
         return false;
-    Reader self = {p, *stage, vars_of(cx, stage->reduced), .type = stage->results.at[0]->type};
+    Reader self = new_reader(p, stage);
     split_groups(&self);
-    Expr term = self.stage.terms.at[0], condition = self.stage.condition;
-    for (Expr before = NULL; before != term;) {
-        before = term;
-        if (term->op == OP_SELECT && is_zero(term->args[2])) {
-            condition = both(cx, condition, term->args[0]);
-            term = term->args[1];
-        }
-        term = without_scale(&self, without_widening(&self, term));
-    }
-    if (term->op != OP_MUL)
-        return false;
-
     *product = (Product){.depth = stage->reduced};
-    find_sides(&self, term, product->factors);
+    if (!read_sides(&self, product->factors))
+        return false;
     EACH (iter, self.stage.spatial) {
         bool in_a = uses_var(product->factors[0], iter->var), in_b = uses_var(product->factors[1], iter->var);
         PUSH(cx, in_a == in_b ? &product->batch : &product->outer[in_b], *iter);
     }
     if (!product->outer[0].count || !product->outer[1].count)
         return decline(p, "one factor has no axis of its own, so there is no matrix to tile");
-    product->sum = new_data_var(cx, "sum", choose_types(&self, product->factors));
-    product->outputs = outputs_of_sum(&self, product->sum);
-    return mask_factors(p, product, condition);
+    return read_sum(&self, product);
 }
 
 Stage *reduction_stage(Planner *p, Iters spatial, Iters reduced, Expr term, Op op)

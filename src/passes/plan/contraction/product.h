@@ -17,5 +17,9 @@ typedef struct {
 bool read_product_stage(Planner *p, const Stage *stage, Product *product);
 /* A stage of the group at work that folds `term` from 0 by the operation. It has no outputs yet. */
 Stage *reduction_stage(Planner *p, Iters spatial, Iters reduced, Expr term, Op op);
+/* The same of a sum, without sorting its spatial iterators. */
+bool read_factors(Planner *p, const Stage *stage, Product *product);
+/* A sum in which an iterator that the terms divide, as in h // 4, has become two. */
+Stage with_groups_split(Planner *p, const Stage *stage);
 /* The same value in another type; NULL if that is not known to hold it exactly. */
 Expr exactly_as(Kernel *k, DType type, Expr value);
