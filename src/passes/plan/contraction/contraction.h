@@ -69,6 +69,8 @@ typedef struct {
     Expr first_step, steps; /* along k; `steps` may be 0 or less */
 } Assignment;
 
+/* The place of a number in an order that goes down bands of so many rows of tiles. */
+void walk_bands(Builder *b, Expr number, const Expr counts[2], int band, Expr tile[2]);
 Expr assignment_count(Builder *b, const Contraction *c, const int tile[2]);
 /* Neighbours share rows and columns in the cache. `at_once` of them run together. */
 Assignment assign_tile(Builder *b, const Contraction *c, const int tile[2], int depth_step, int at_once, Expr number);

@@ -26,8 +26,7 @@ static Expr by_chiplet(Builder *b, Expr number, Expr count, int chiplets)
     return add(cx, first, floordiv(cx, number, chiplets));
 }
 
-/* The order goes down bands of a few rows of tiles, so that what runs at once is about square. */
-static void walk_bands(Builder *b, Expr number, const Expr counts[2], int band, Expr tile[2])
+void walk_bands(Builder *b, Expr number, const Expr counts[2], int band, Expr tile[2])
 {
     Ctx *cx = b->k.cx;
     Expr in_band = mul(cx, counts[1], band), first = mul(cx, floordiv(cx, number, in_band), band);
@@ -53,6 +52,7 @@ Assignment assign_tile(Builder *b, const Contraction *c, const int tile[2], int 
                  ? number
                  : bind_index(b, "tile", floormod(cx, number, maximum(cx, tiles, 1)), minimum(cx, tiles, INT32_MAX));
 
+    /* What runs at once is about square. */
     int band = 1;
     while (2.0 * band * band * tile[0] < (double)at_once / chiplets * tile[1])
         band *= 2;

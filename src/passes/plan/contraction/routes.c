@@ -50,16 +50,6 @@ static Matrix factor_matrix(const Contraction *c, MatrixSpace space, Expr value)
     return measure_matrix(c->planner, c->given, c->trust, space, uses.at[0]);
 }
 
-static Sink arrange_sink(Planner *p, MatrixSpace space, Exprs outputs, Expr sum)
-{
-    Sink sink = {coalesce_space(p->host, space, &outputs), .sum = sum};
-    sink.outputs = outputs_from(p->cx, outputs);
-    Iters all = space_iters(p->cx, &sink.space);
-    sink.contiguous = matrix_pace(p, outputs.at[0], all, LAST(sink.space.axes[ALONG_N]).var) <=
-                      matrix_pace(p, outputs.at[0], all, LAST(sink.space.axes[ALONG_M]).var);
-    return sink;
-}
-
 /* Orders the iterators of each axis so that the last is contiguous for whoever needs that most. */
 static Contraction *arrange(const Contraction *blank, const Product *product)
 {

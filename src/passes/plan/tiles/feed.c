@@ -94,13 +94,21 @@ static Portion portion_of(const Feed *feed, const Corner *corner, int round, int
     Portion portion = {.exists = simplify(b->k.an, less(cx, number, (int64_t)counts[0] * counts[1]))};
     portion.in_tile[along] = mul(cx, digits[along], shape->lanes);
     portion.in_tile[across] = add(cx, mul(cx, digits[across], shape->rows), row);
+    digits[across] = portion.in_tile[across];
+    if (feed->order) {
+        Expr zero = index_constant(cx, 0);
+        Expr source = layout_coordinate(cx, feed->order, ALONG_K, (Expr[]){portion.in_tile[ALONG_K], zero, zero});
+        digits[ALONG_K] = floordiv(cx, source, along == ALONG_K ? shape->lanes : 1);
+    }
     position[along] = add(cx, floordiv(cx, corner->first[along], shape->lanes), digits[along]);
-    position[across] = add(cx, corner->first[across], portion.in_tile[across]);
+    position[across] = add(cx, corner->first[across], digits[across]);
     portion.place = place_in_space(b, &feed->source.space, corner->batch, position, inside);
-    for (int axis = 0; axis < 2; axis++)
-        if (!is_int(inside[axis]) && !is_int(volume(cx, feed->source.space.axes[axis])))
-            inside[axis] = is_before_end(feed, corner, axis, axis == along ? digits[along] : portion.in_tile[across]);
-    inside[ALONG_K] = feed->takes_whole_tiles ? boolean(cx, true) : inside[ALONG_K];
+    for (int axis = 0; axis < 2; axis++) {
+        if (feed->takes_whole_tiles[axis])
+            inside[axis] = boolean(cx, true);
+        else if (!is_int(inside[axis]) && !is_int(volume(cx, feed->source.space.axes[axis])))
+            inside[axis] = is_before_end(feed, corner, axis, digits[axis]);
+    }
     map_put(cx, &portion.place, feed->source.fetch.slot, index_constant(cx, (int64_t)round * shape->rows + row));
     Expr mask = substitute(cx, feed->source.mask, &portion.place);
     portion.is_inside = both(cx, both(cx, inside[ALONG_OUTER], inside[ALONG_K]), mask);

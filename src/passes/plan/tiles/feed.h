@@ -25,8 +25,11 @@ typedef struct {
     int along; /* the matrix's contiguous axis */
     Expr thread;
     int threads;
-    bool takes_whole_tiles; /* set it while the wanted tiles are known to end within ALONG_K */
-    bool leaves_junk;       /* see Predicated */
+    /* May be NULL. Its register number is a place along ALONG_K in the tile, and its coordinate what goes there. It
+     * keeps runs whole. */
+    const Layout *order;
+    bool takes_whole_tiles[2]; /* set one while the wanted tiles are known to end within that axis */
+    bool leaves_junk;          /* see Predicated */
 } Feed;
 
 /* `thread` counts within the group. It may give the tile a twist, so it comes before any other use of that. */

@@ -64,6 +64,16 @@ MatrixSpace coalesce_space(Kernel *k, MatrixSpace space, Exprs *uses)
     return space;
 }
 
+Sink arrange_sink(Planner *p, MatrixSpace space, Exprs outputs, Expr sum)
+{
+    Sink sink = {coalesce_space(p->host, space, &outputs), .sum = sum};
+    sink.outputs = outputs_from(p->cx, outputs);
+    Iters all = space_iters(p->cx, &sink.space);
+    sink.contiguous = matrix_pace(p, outputs.at[0], all, LAST(sink.space.axes[ALONG_N]).var) <=
+                      matrix_pace(p, outputs.at[0], all, LAST(sink.space.axes[ALONG_M]).var);
+    return sink;
+}
+
 Iters space_iters(Ctx *cx, const MatrixSpace *space)
 {
     return joined_iters(cx, joined_iters(cx, space->batch, space->axes[0]), space->axes[1]);

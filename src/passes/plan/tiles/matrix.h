@@ -42,6 +42,8 @@ typedef struct {
 double matrix_pace(Planner *p, Expr value, Iters all, Expr var);
 /* Joins the iterators that `uses` allows, rewriting those, and gives each axis one at least. */
 MatrixSpace coalesce_space(Kernel *k, MatrixSpace space, Exprs *uses);
+/* `outputs` are as output_exprs gives them. */
+Sink arrange_sink(Planner *p, MatrixSpace space, Exprs outputs, Expr sum);
 Iters space_iters(Ctx *cx, const MatrixSpace *space);
 /* The same with runs along the last iterator of an axis. */
 MatrixSpace space_in_runs(Ctx *cx, const MatrixSpace *space, int axis, Run run);
