@@ -133,6 +133,9 @@ static const Case fusions[] = {
     {"reduction(X)", EACH_ELEMENT "S[i, j] = 0\nfor i, j in T.grid(n, 4):\n S[i, j + 1] = A[i, j]\n" EACH_ELEMENT
                                   "for k in range(6):\n  X[i, j] += S[i, k] * W[k, j]"},
     {"map(X, Y)", EACH_ELEMENT "X[i, j] = A[i, j] + 1\n" EACH_ELEMENT "Y[i, j] = X[i, j] * B[i, j]"},
+    {"map(X)", "for i, j in T.grid(n, 3):\n X[i, 2 * j] = A[i, j]\n X[i, 2 * j + 1] = B[i, j]"},
+    {"map(X)", "for i, j in T.grid(n, 2):\n X[i, j] = A[i, j]\n X[i, j + 2] = B[i, j]\n X[i, j + 4] = 1"},
+    {"map(X)", EACH_ELEMENT "X[i, j] = A[i, j]\nfor i, j in T.grid(n, 5):\n X[i, j] = B[i, j]"},
     {"map(X)", EACH_ELEMENT "X[i, j] += 1\n" EACH_ELEMENT "X[i, j] *= 2"},
     {"map(X)", EACH_ELEMENT "X[i, j] = A[i, j]\n" EACH_ELEMENT "X[i, j] = B[i, j]"},
     {"reduction(X, Y)",
@@ -165,8 +168,8 @@ static const Case obstacles[] = {
     {"reduction(S) map(X)", PRODUCT("S") EACH_ELEMENT "X[i, j] = T.if_then_else(j > 0, S[i, j - 1], 9)"},
     {"reduction(R) map(X)", ROW_SUM("R", "A") EACH_ELEMENT "X[i, j] = R[i]"},
     /* A store that is overwritten only in part, or is read first. */
-    {"map(X) map(X)", EACH_ELEMENT "X[i, j] = A[i, j]\nfor i, j in T.grid(n, 5):\n X[i, j] = B[i, j]"},
-    {"map(X) map(X)", EACH_ELEMENT "X[i, j] = A[i, j]\n" EACH_ELEMENT "if B[i, j] > 0:\n  X[i, j] = 0"},
+    {"map(X) map(X)", "for i, j in T.grid(n, 3):\n X[i, j] = A[i, j]\n X[i, j + 2] = B[i, j]"},
+    {"reduction(X) map(X)", PRODUCT("X") EACH_ELEMENT "if B[i, j] > 0:\n  X[i, j // 2 + j % 2 * 3] = 0"},
     {"map(X) opaque(R) map(X)",
      EACH_ELEMENT "X[i, j] = A[i, j]\n" EACH_TERM "R[i] = X[i, k]\n" EACH_ELEMENT "X[i, j] = 0"},
 };

@@ -189,8 +189,11 @@ void fuse_graph(Kernel *k, Graph *graph)
     EACH (next, stages) {
         const Stage *stage = *next;
         k->cx->here = stage->loc;
-        if (!(stage->kind == STAGE_MAP && append_to_producer(&self, stage, false)) && !join_sibling(&self, stage))
-            place_last(&self, stage);
+        if ((stage->kind == STAGE_MAP && append_to_producer(&self, stage, false)) || join_sibling(&self, stage))
+            continue;
+        place_last(&self, stage);
+        if (stage->kind == STAGE_MAP)
+            complete_buffer(&self, LAST(self.placed));
     }
     graph->stages = take_live_stages(&self);
 }

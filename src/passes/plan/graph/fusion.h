@@ -40,6 +40,8 @@ bool is_viable(Kernel *k, const Stage *stage);
 /* These two give the stage with values in the place of loads. */
 const Stage *absorb_inits(Fusion *self, const Stage *reduction);
 const Stage *inline_producers(Fusion *self, const Stage *stage);
+/* If the map is the last of several that together write all of a buffer, makes it do the work of all. */
+void complete_buffer(Fusion *self, Placed *map);
 /* These two place the stage within an earlier one, if they can. */
 bool append_to_producer(Fusion *self, const Stage *map, bool only_to_contractions);
 bool join_sibling(Fusion *self, const Stage *stage);

@@ -52,23 +52,58 @@ static Expr lone_piece(Ctx *cx, Piece piece)
 }
 
 /* What the element holds after so many of its buffer's writers; NULL if that is not known. */
-static Expr value_after(Fusion *self, Expr element, int writers, int pieces_left)
+static Expr value_after(Fusion *self, Expr element, int writers, bool may_be_unwritten)
 {
-    Ctx *cx = self->kernel->cx;
-    Placed *writer = writers ? history_of(self, element->buffer)->writers.at[writers - 1] : NULL;
-    Piece piece = writer && writer->stage && pieces_left ? piece_of(self, writer, element, NULL) : (Piece){0};
+    Kernel *k = self->kernel;
+    Ctx *cx = k->cx;
+    PlacedStages all = history_of(self, element->buffer)->writers;
+    Placed *writer = writers && all.count - writers < MAX_PIECES ? all.at[writers - 1] : NULL;
+    Piece piece = writer && writer->stage ? piece_of(self, writer, element, NULL) : (Piece){0};
     if (!piece.value || equals_int(piece.is_stored, 1))
         return piece.value;
-    if (writers == 1 && map_get(&self->is_scratch, element->buffer))
+    if (writers == 1 && may_be_unwritten)
         return lone_piece(cx, piece);
-    Expr before = value_after(self, element, writers - 1, pieces_left - 1);
+    int mark = facts_mark(k->an);
+    assume(k->an, unary(cx, OP_NOT, piece.is_stored));
+    Expr before = value_after(self, element, writers - 1, may_be_unwritten);
+    forget_since(k->an, mark);
     return before ? if_then_else(cx, piece.is_stored, piece.value, before) : NULL;
 }
 
 static Expr value_of(Fusion *self, Expr element)
 {
     last_writer(self, element->buffer);
-    return value_after(self, element, history_of(self, element->buffer)->writers.count, MAX_PIECES);
+    return value_after(self, element, history_of(self, element->buffer)->writers.count,
+                       map_get(&self->is_scratch, element->buffer));
+}
+
+void complete_buffer(Fusion *self, Placed *map)
+{
+    Kernel *k = self->kernel;
+    Ctx *cx = k->cx;
+    Buffer buffer = map->stage->outputs.at[0].target->buffer;
+    const History *history = history_of(self, buffer);
+    if (map->stage->outputs.count > 1 || history->writers.count < 2 || history->readers.count)
+        return;
+    Stage whole = *map->stage;
+    whole.spatial = (Iters){0};
+    Exprs indices = {0};
+    EACH (declared, buffer->shape) {
+        Iter iter = new_iter(cx, "i", simplify(k->an, cast(cx, TYPE(I64), *declared)));
+        PUSH(cx, &indices, equals_int(iter.extent, 1) ? index_constant(cx, 0) : iter.var);
+        if (!equals_int(iter.extent, 1))
+            PUSH(cx, &whole.spatial, iter);
+    }
+    Expr target = load(cx, buffer, indices);
+    int mark = facts_mark(k->an);
+    assume_iters(cx, k->an, whole.spatial);
+    Expr value = value_after(self, target, history->writers.count, false);
+    forget_since(k->an, mark);
+    whole.outputs = (Outputs){&(Output){target, value, boolean(cx, true)}, 1, 0};
+    if (!value || !is_viable(k, &whole))
+        return;
+    map->inverses = (Map){0};
+    replace_placed(self, map, simplified_stage(k, &whole));
 }
 
 /* Inits ------------------------------------------------------------------------------------------------------------ */
