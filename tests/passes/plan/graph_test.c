@@ -168,7 +168,8 @@ static const Case obstacles[] = {
     {"reduction(S) map(X)", PRODUCT("S") EACH_ELEMENT "X[i, j] = T.if_then_else(j > 0, S[i, j - 1], 9)"},
     {"reduction(R) map(X)", ROW_SUM("R", "A") EACH_ELEMENT "X[i, j] = R[i]"},
     /* A store that is overwritten only in part, or is read first. */
-    {"map(X) map(X)", "for i, j in T.grid(n, 3):\n X[i, j] = A[i, j]\n X[i, j + 2] = B[i, j]"},
+    {"map(X) map(X)",
+     "for i, j in T.grid(n, 3):\n X[i, j] = A[i, j]\nfor i, j in T.grid(n, 3):\n X[i, j + 2] = B[i, j]"},
     {"reduction(X) map(X)", PRODUCT("X") EACH_ELEMENT "if B[i, j] > 0:\n  X[i, j // 2 + j % 2 * 3] = 0"},
     {"map(X) opaque(R) map(X)",
      EACH_ELEMENT "X[i, j] = A[i, j]\n" EACH_TERM "R[i] = X[i, k]\n" EACH_ELEMENT "X[i, j] = 0"},

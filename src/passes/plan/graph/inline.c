@@ -7,7 +7,7 @@ enum {
     LOAD_WORK = 4,
     MATH_WORK = 8,
     MAX_REPEATED_WORK = 64,
-    MAX_STATISTIC_WORK = 256,
+    MAX_ROW_WORK = 160,         /* that the passes over a row each repeat */
     MAX_INLINED_SIZE = 1 << 15, /* of all that goes into one stage, before it is simplified */
 };
 
@@ -51,6 +51,33 @@ static Expr lone_piece(Ctx *cx, Piece piece)
                               : piece.value;
 }
 
+/* Whether the buffer's writers store to different elements, and to as many as it has. */
+static bool is_tiled(Fusion *self, Buffer buffer)
+{
+    Kernel *k = self->kernel;
+    Ctx *cx = k->cx;
+    PlacedStages writers = history_of(self, buffer)->writers;
+    Expr stored = index_constant(cx, 0), elements = index_constant(cx, 1);
+    bool holds = writers.count <= MAX_PIECES;
+    EACH (writer, writers) {
+        const Stage *stage = (*writer)->stage;
+        const Output *output = holds && stage ? output_to(stage, buffer) : NULL;
+        if (!output || !equals_int(output->guard, 1) || !inverse_of(self, *writer, output)->source.is_known)
+            return false;
+        stored = add(cx, stored, volume(cx, stage->spatial));
+        int mark = facts_mark(k->an);
+        assume_iters(cx, k->an, stage->spatial);
+        for (Placed **other = writers.at; other != writer && holds; other++) {
+            const Inverse *inverse = inverse_of(self, *other, output_to((*other)->stage, buffer));
+            holds = equals_int(simplify(k->an, reaches(cx, inverse, output->target)), 0);
+        }
+        forget_since(k->an, mark);
+    }
+    EACH (extent, buffer->shape)
+        elements = mul(cx, elements, cast(cx, TYPE(I64), *extent));
+    return holds && prove_equal(k->an, stored, elements);
+}
+
 /* What the element holds after so many of its buffer's writers; NULL if that is not known. */
 static Expr value_after(Fusion *self, Expr element, int writers, bool may_be_unwritten)
 {
@@ -60,6 +87,8 @@ static Expr value_after(Fusion *self, Expr element, int writers, bool may_be_unw
     Placed *writer = writers && all.count - writers < MAX_PIECES ? all.at[writers - 1] : NULL;
     Piece piece = writer && writer->stage ? piece_of(self, writer, element, NULL) : (Piece){0};
     if (!piece.value || equals_int(piece.is_stored, 1))
+        return piece.value;
+    if (writers == 1 && is_tiled(self, element->buffer))
         return piece.value;
     if (writers == 1 && may_be_unwritten)
         return lone_piece(cx, piece);
@@ -213,7 +242,13 @@ static bool pays(Fusion *self, const Stage *stage, Buffer buffer, const Map *val
     int loads = values->entries.count;
     if (work <= loads * (LOAD_WORK + 1) || work <= MAX_REPEATED_WORK / 2 || is_contraction(k->cx, stage))
         return true;
-    if (loads == 1 && work <= MAX_STATISTIC_WORK && reads_a_reduction(self, last_writer(self, buffer)))
+    /* A buffer that some stage loads is stored anyway. */
+    PlacedStages readers = history_of(self, buffer)->readers;
+    if (readers.count && LAST(readers)->position > last_writer(self, buffer)->position)
+        return false;
+    if (stage->kind == STAGE_REDUCTION && work > MAX_ROW_WORK)
+        return false;
+    if (loads == 1 && work <= MAX_ROW_WORK && reads_a_reduction(self, last_writer(self, buffer)))
         return true;
     EACH (entry, values->entries)
         if (!is_loaded_once(k, stage, entry->key))
