@@ -127,15 +127,23 @@ static PyObject *with_call(PyObject *self, PyObject *args, PyObject *(*use)(cons
     return result;
 }
 
+/* Frees the text. */
+static PyObject *text_or_raise(const Module *module, char *text, tirc_status status, const tirc_error *error)
+{
+    PyObject *result = NULL;
+    if (!PyErr_Occurred())
+        result = status ? none_or_raise(module->blame, status, error) : PyUnicode_FromString(text);
+    tirc_free(text);
+    return result;
+}
+
 static PyObject *explain_call(const Module *module, const tirc_call *call, size_t unused)
 {
     (void)unused;
     char *json = NULL;
     tirc_error error;
     tirc_status status = WITH_MODULE(module, tirc_explain(module->handle, call, &json, &error));
-    PyObject *result = status ? none_or_raise(module->blame, status, &error) : PyUnicode_FromString(json);
-    tirc_free(json);
-    return result;
+    return text_or_raise(module, json, status, &error);
 }
 
 static PyObject *explain(PyObject *self, PyObject *args)
@@ -168,12 +176,41 @@ static PyObject *evaluate(PyObject *self, PyObject *args)
     return with_call(self, args, evaluate_call);
 }
 
+/* A signal's handler may raise, as that of Ctrl-C does. The search then ends, with the exception set. */
+static bool is_uninterrupted(void *data, const tirc_tune_progress *progress)
+{
+    (void)data;
+    (void)progress;
+    PyGILState_STATE state = PyGILState_Ensure();
+    bool goes_on = !PyErr_Occurred() && PyErr_CheckSignals() == 0;
+    PyGILState_Release(state);
+    return goes_on;
+}
+
+static PyObject *tune(PyObject *self, PyObject *args)
+{
+    const Module *module = (Module *)self;
+    tirc_tune_options options = {.struct_size = sizeof options, .progress = is_uninterrupted};
+    PyObject *device = NULL, *sizes = NULL, *result = NULL;
+    Call call = {.call.struct_size = sizeof call.call};
+    if (PyArg_ParseTuple(args, "O!Od", device_type, &device, &sizes, &options.seconds) && read_settings(sizes, &call)) {
+        char *json = NULL;
+        tirc_error error;
+        tirc_device *gpu = ((Device *)device)->handle;
+        tirc_status status = WITH_MODULE(module, tirc_tune(module->handle, gpu, &call.call, &options, &json, &error));
+        result = text_or_raise(module, json, status, &error);
+    }
+    release_call(&call);
+    return result;
+}
+
 static PyMethodDef module_methods[] = {
     {"describe", describe, METH_NOARGS, NULL},
     {"schedule", schedule, METH_VARARGS, NULL},
     {"emit", emit, METH_VARARGS, NULL},
     {"explain", explain, METH_VARARGS, NULL},
     {"infer_shape", infer_shape, METH_VARARGS, NULL},
+    {"tune", tune, METH_VARARGS, NULL},
     {"evaluate", evaluate, METH_VARARGS, NULL},
     {0},
 };

@@ -8,7 +8,7 @@ from typing import Protocol, overload
 
 from . import _core
 from ._arrays import Param
-from ._call import as_number
+from ._call import as_settings
 from ._core import targets
 from ._errors import ArgumentError, Blame, DeviceError, Error, Source, SourceError, UsageError
 from ._kernel import HostDevice, Kernel
@@ -109,13 +109,15 @@ def compile(
         )
     script = _read(source, "<source>")
     traces = [] if schedule is None else [_read(schedule, "<schedule>")]
-    fixed = {name: as_number(name, value) for name, value in (constants or {}).items()}
-    lazy = bool(traces) or device == "ref"
-    blame, file = Blame(script, *traces), os.fsencode(script.file)
-    module = _core.compile(blame, script.text, file, function, target, choices, fixed, lazy, cache)
-    for trace in traces:
-        module.schedule(trace.text, os.fsencode(trace.file))
-    return Kernel(module, device)
+    blame, file, fixed = Blame(script, *traces), os.fsencode(script.file), as_settings(constants)
+
+    def make_module(lazy: bool) -> _core.Module:
+        module = _core.compile(blame, script.text, file, function, target, choices, fixed, lazy or bool(traces), cache)
+        for trace in traces:
+            module.schedule(trace.text, os.fsencode(trace.file))
+        return module
+
+    return Kernel(make_module(device == "ref"), device, lambda: make_module(True))
 
 
 def load(saved: str | os.PathLike[str] | bytes, /, *, target: str | None = None, device: HostDevice = "gpu") -> Kernel:

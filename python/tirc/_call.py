@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from . import _core
@@ -20,6 +20,10 @@ def as_number(name: str, value: Any) -> int | float:  # noqa: ANN401
         return as_number(name, value.item()) if hasattr(value, "item") else operator.index(value)
     except TypeError:
         return float(value)
+
+
+def as_settings(named: Mapping[str, object] | None) -> dict[str, int | float]:
+    return {name: as_number(name, value) for name, value in (named or {}).items()}
 
 
 def _stream_handle(stream: object) -> int:

@@ -4,17 +4,18 @@ from __future__ import annotations
 
 import functools
 import os
+from collections.abc import Callable, Mapping
 from typing import Any, Literal, overload
 
 from . import _core
 from ._arrays import CPU, CUDA, HOST, ROCM, Param, Place
-from ._call import Call, as_number
+from ._call import Call, as_settings
 from ._errors import ArgumentError, Blame, DeviceError, UsageError
 
 HostDevice = Literal["gpu", "sim", "ref"]
-TextFormat = Literal["tir", "lowered", "ll", "ptx", "asm", "trace"]
+TextFormat = Literal["source", "tir", "lowered", "ll", "ptx", "asm", "trace"]
 
-_FORMATS = ["tir", "lowered", "ll", "ptx", "asm", "hsaco", "trace", "module"]  # in the order of tirc_format
+_FORMATS = ["tir", "lowered", "ll", "ptx", "asm", "hsaco", "trace", "module", "source"]  # in the order of tirc_format
 _DEVICE_KINDS = {CUDA: 1, ROCM: 2, CPU: 3}  # tirc_device_kind; the simulator's memory is the host's
 
 
@@ -23,16 +24,25 @@ def _device(place: Place) -> _core.Device:
     return _core.Device(Blame(), _DEVICE_KINDS[place[0]], place[1])
 
 
+def _from_json(text: str) -> dict[str, Any]:
+    import json  # it is slow to import
+
+    return dict(json.loads(text))
+
+
 class Kernel(_core.Launcher):
     """A compiled function. Call it on arrays and numbers; outputs that are left out are made and returned."""
 
-    def __init__(self, module: _core.Module, host: HostDevice) -> None:
+    def __init__(
+        self, module: _core.Module, host: HostDevice, reparse: Callable[[], _core.Module] | None = None
+    ) -> None:
         if host not in ("gpu", "sim", "ref"):
             raise UsageError(f'device must be "gpu", "sim" or "ref", not {host!r}')
         self.name, self.target, self.is_from_cache, params, symbols = module.describe()
         self.params = tuple(Param(*param) for param in params)
         self.symbols = tuple(symbols)
-        self._module, self._host = module, host
+        self.tuning: dict[str, Any] | None = None
+        self._module, self._host, self._reparse = module, host, reparse
         self._executables: dict[Place, _core.Executable] = {}
 
     def __repr__(self) -> str:
@@ -58,9 +68,20 @@ class Kernel(_core.Launcher):
 
     def explain(self, /, **sizes: int) -> dict[str, Any]:
         """What `tirc explain --json` gives for these symbolic sizes."""
-        import json
+        return _from_json(self._module.explain((), as_settings(sizes)))
 
-        return dict(json.loads(self._module.explain((), {name: as_number(name, n) for name, n in sizes.items()})))
+    def tune(self, sizes: Mapping[str, int | float] | None = None, *, seconds: float = 10, gpu: int = 0) -> Kernel:
+        """Times the candidates and records the best. Gives a kernel that follows it, with the report as `tuning`."""
+        if not self._reparse:
+            raise UsageError("a saved module cannot be tuned")
+        module = self._reparse()
+        report = module.tune(_device(self._gpu_place(gpu)), as_settings(sizes), seconds)
+        tuned = Kernel(module, self._host, self._reparse)
+        tuned.tuning = _from_json(report)
+        return tuned
+
+    def _gpu_place(self, ordinal: int) -> Place:
+        return CUDA if self.target.startswith("sm_") else ROCM, ordinal
 
     def _executable(self, place: Place) -> _core.Executable:
         if place not in self._executables:
@@ -77,7 +98,7 @@ class Kernel(_core.Launcher):
         stream = named.pop("stream", None)
         for name in named.keys() - self.symbols:
             raise ArgumentError(f"{self.name} has no size or further parameter named {name}")
-        settings = {name: as_number(name, value) for name, value in named.items()}
+        settings = as_settings(named)
         call = Call(self.params, values, stream)
         outputs = call.add_outputs(self._module, settings)
         self._run(call, settings)
@@ -96,7 +117,7 @@ class Kernel(_core.Launcher):
     def _run_on_copies(self, call: Call, settings: dict[str, int | float]) -> None:
         from ._staging import copied_to
 
-        place = (CUDA if self.target.startswith("sm_") else ROCM, 0)
+        place = self._gpu_place(0)
         try:
             device = _device(place)
         except DeviceError as error:

@@ -110,9 +110,9 @@ class CompileTest(unittest.TestCase):
         self.assertEqual([line.split()[0] for line in listed.stdout.splitlines()[1:]], tirc.targets())
 
     def test_the_guides_examples_run(self) -> None:
-        """They check themselves. Those that need PyTorch are left out."""
+        """Those that need no GPU check themselves."""
         blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.DOTALL)
-        script = "\n".join(block for block in blocks if "torch" not in block)
+        script = "\n".join(block for block in blocks if "assert" in block)
         self.assertIn("assert", script)
         run_as_file(script)
 

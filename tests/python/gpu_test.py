@@ -5,6 +5,7 @@ import ctypes
 import os
 import pathlib
 import sys
+import tempfile
 import types
 import unittest
 from typing import Any
@@ -110,6 +111,16 @@ class GpuTest(unittest.TestCase):
         a, b = values[:-64].reshape(128, 32), values[64:].reshape(32, 128)
         with mock.patch.dict(os.environ, STAND_IN_GEMM="128 128 32 0 0"):
             np.testing.assert_array_equal(matmul(a, b), a.astype(np.float32) @ b.astype(np.float32))
+
+    def test_tuning_leaves_a_record(self) -> None:
+        with tempfile.TemporaryDirectory() as folder:
+            records = os.path.join(folder, "records")
+            with mock.patch.dict(os.environ, STAND_IN_GEMM="16 16 32 0 0", TIRC_RECORDS=records):
+                kernel = tirc.compile(in_place.product)
+                tuned = kernel.tune(seconds=0.1)
+                assert tuned.tuning and not kernel.tuning
+                self.assertEqual((tuned.tuning["records"], tuned.tuning["trials"][0]["verdict"]), (records, "timed"))
+        self.assertRaises(tirc.UsageError, tirc.load(kernel.emit("module")).tune)
 
     def test_host_arrays_that_overlap_are_refused_as_on_the_gpu(self) -> None:
         values = np.zeros(8, np.float32)

@@ -80,3 +80,13 @@ def make_unmarked(width):
         X[0] = 0
 
     return unmarked
+
+
+@T.prim_func
+def product(A: T.Buffer((16, 32), "float16"), B: T.Buffer((32, 16), "float16"), C: T.Buffer((16, 16), "float32")):
+    for i, j, k in T.grid(16, 16, 32):
+        with T.block("C"):
+            vi, vj, vk = T.axis.remap("SSR", [i, j, k])
+            with T.init():
+                C[vi, vj] = 0.0
+            C[vi, vj] += T.float32(A[vi, vk]) * T.float32(B[vk, vj])
