@@ -91,7 +91,8 @@ typedef struct {
     int index;
 } PlanArg;
 
-enum { MAX_TENSOR_RANK = 5 };
+/* Coordinates are int32, and a tile may start some way past the end. */
+enum { MAX_TENSOR_RANK = 5, MAX_TENSOR_EXTENT = INT32_MAX - 0xFFFFF };
 
 /* The arguments of cuTensorMapEncodeTiled, innermost axis first. What is outside the extents reads as zero bits. A map
  * is encoded only for a launch that is not skipped, and the tensor's buffer is among that kernel's arguments too. */

@@ -136,11 +136,20 @@ static bool match_reduce(Pairing *p, Stmt a, Stmt b)
            bind_vars(p, x->left, y->left) && bind_vars(p, x->right, y->right) && match_exprs(p, x->results, y->results);
 }
 
+static bool bind_map(Pairing *p, KernelMap a, KernelMap b)
+{
+    return are_paired(p, a.buffer, b.buffer) && a.is_written == b.is_written && a.swizzle_bytes == b.swizzle_bytes &&
+           match_expr(p, a.offset, b.offset) && match_exprs(p, a.extents, b.extents) &&
+           match_exprs(p, a.pitches, b.pitches) && match_exprs(p, a.box, b.box) && bind_var(p, a.var, b.var);
+}
+
+DEFINE_LIST_MATCH(bind_maps, KernelMaps, bind_map)
+
 static bool match_kernel(Pairing *p, Stmt a, Stmt b)
 {
     Expr none = index_constant(p->cx, 0);
     return strcmp(a->kernel.name, b->kernel.name) == 0 && match_buffers(p, a->kernel.buffers, b->kernel.buffers) &&
-           match_exprs(p, a->kernel.scalars, b->kernel.scalars) &&
+           match_exprs(p, a->kernel.scalars, b->kernel.scalars) && bind_maps(p, a->kernel.maps, b->kernel.maps) &&
            bind_buffers(p, a->kernel.shared, b->kernel.shared) &&
            match_number(p, a->kernel.shared_bytes ? a->kernel.shared_bytes : none,
                         b->kernel.shared_bytes ? b->kernel.shared_bytes : none);

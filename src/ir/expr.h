@@ -127,7 +127,8 @@ Expr dot4(Ctx *cx, Expr a, Expr b, Expr addend);
 
 /* A call of the LLVM intrinsic with this full name, overload suffixes included. The operands' bits fill its parameters
  * in order, a vector spreading over as many as it takes, and its results' bits, end to end, are the value. One that
- * gives a pointer must have no effect. */
+ * gives a pointer must have no effect. Names that do not start with "llvm." are a back end's own: see
+ * llvmgen/nvptx/assembly.c. */
 Expr machine(Ctx *cx, DType type, const char *intrinsic, Exprs operands);
 /* The scalar `value` of the lane whose number differs by the int32 `lane_bits`. The uint32 `members` names the lanes of
  * a 32-lane warp that exist, for chips that need to be told. */

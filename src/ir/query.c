@@ -130,6 +130,9 @@ static Stmt note_writes(Rewriter *rw, Stmt s)
         add_buffer(rw->cx, &found->written, s->store.buffer);
     if (s->kind == STMT_EVAL && s->eval->count && s->eval->args[0]->op == OP_ADDRESS)
         add_buffer(rw->cx, &found->written, s->eval->args[0]->buffer);
+    if (s->kind == STMT_KERNEL)
+        EACH (map, s->kernel.maps)
+            add_buffer(rw->cx, map->is_written ? &found->written : &found->read, map->buffer);
     if (s->kind == STMT_REDUCE) {
         EACH (value, s->reduce.values) {
             add_buffer(rw->cx, &found->read, *value);

@@ -193,7 +193,7 @@ Stmt guarded(Ctx *cx, Expr condition, Stmt body)
 
 Stmt let(Ctx *cx, Expr var, Expr value, Stmt body)
 {
-    return make_stmt(cx, (struct StmtNode){.kind = STMT_LET, .body = body, .let = {var, value}});
+    return make_stmt(cx, (struct StmtNode){.kind = STMT_LET, .body = body, .let = {var, value, false}});
 }
 
 Stmt allocate(Ctx *cx, Buffer buffer, Stmt body)

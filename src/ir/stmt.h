@@ -126,6 +126,21 @@ typedef enum {
 
 /* On a KERNEL: its loops have been unrolled as far as they should be. */
 #define ATTR_KEEPS_LOOPS "tirc.keeps_loops"
+/* On a KERNEL: how many neighbours along x form a cluster. The grid is a multiple of it. */
+#define ATTR_CLUSTER_BLOCKS "tirc.cluster_blocks"
+/* On a KERNEL whose threadIdx.x is the lane: the assembler must know that a warp agrees on threadIdx.y. */
+#define ATTR_UNIFORM_WARPS "tirc.uniform_warps"
+
+/* A kernel's argument that tells TMA where a tensor lies. Axes are innermost first, as in PlanTensorMap. */
+typedef struct {
+    Expr var; /* a pointer, within the kernel */
+    Buffer buffer;
+    bool is_written;
+    int swizzle_bytes;
+    Expr offset; /* this and the lists are in elements, and are for the host to compute */
+    Exprs extents, pitches, box;
+} KernelMap;
+typedef VEC(KernelMap) KernelMaps;
 
 struct StmtNode {
     StmtKind kind;
@@ -146,6 +161,7 @@ struct StmtNode {
         } branch;           /* IF, WHILE */
         struct {
             Expr var, value; /* a data variable if the value is_data */
+            bool is_kept;    /* the simplifier does not inline it, and knows only what it was told of the variable */
         } let;
         Buffer alloc;
         struct {
@@ -181,7 +197,8 @@ struct StmtNode {
         struct {
             const char *name;
             Buffers buffers; /* its arguments: these, */
-            Exprs scalars;   /* then these variables */
+            Exprs scalars;   /* then these variables, */
+            KernelMaps maps; /* then these, which are of its buffers */
             Buffers shared;
             Expr shared_bytes;
         } kernel;

@@ -2,6 +2,7 @@
 
 #include "base/integer.h"
 #include "base/plan.h"
+#include "ir/walk.h"
 
 /* What is around a statement. */
 typedef struct {
@@ -289,6 +290,20 @@ static Stmt enter_launch_loops(Verifier *v, Stmt s)
     return s;
 }
 
+static void check_map(Verifier *v, Stmt kernel, const KernelMap *map)
+{
+    int rank = map->extents.count;
+    REQUIRE(v, has_buffer(kernel->kernel.buffers, map->buffer),
+            "the kernel has a tensor map of '%s', but not that buffer", map->buffer->name);
+    REQUIRE(v, rank >= 1 && rank <= MAX_TENSOR_RANK && map->box.count == rank && map->pitches.count == rank - 1,
+            "a tensor map has 1 to %d extents, as many sides to its box, and one pitch less", MAX_TENSOR_RANK);
+    EACH (side, map->box)
+        REQUIRE(v, is_int(*side), "a tensor map's box must be constant");
+    check_expr(v, map->offset);
+    check_exprs(v, map->extents);
+    check_exprs(v, map->pitches);
+}
+
 static void check_kernel(Verifier *v, Stmt s)
 {
     REQUIRE(v, !v->around.kernel, "a kernel cannot hold another");
@@ -299,6 +314,10 @@ static void check_kernel(Verifier *v, Stmt s)
     check_exprs(v, s->kernel.scalars);
     EACH (var, s->kernel.scalars)
         enter_var(inner, *var, inner);
+    EACH (map, s->kernel.maps) {
+        check_map(v, s, map);
+        enter_var(inner, map->var, inner);
+    }
     EACH (buffer, s->kernel.buffers) {
         check_in_scope(v, *buffer, (*buffer)->name);
         REQUIRE(v, (*buffer)->scope == SCOPE_GLOBAL, "the kernel's argument '%s' is not global", (*buffer)->name);

@@ -135,6 +135,14 @@ static void edit_reducer(Edit *edit, const Reducer **field)
         *field = ctx_copy(edit->rw->cx, &reducer, 1, sizeof reducer);
 }
 
+static void edit_map(Edit *edit, KernelMap *map)
+{
+    edit_buffer(edit, &map->buffer);
+    edit_expr(edit, &map->offset);
+    edit_exprs(edit, &map->extents);
+    edit_exprs(edit, &map->pitches);
+}
+
 static void edit_header(Edit *edit)
 {
     struct StmtNode *node = &edit->node;
@@ -170,6 +178,7 @@ static void edit_header(Edit *edit)
     case STMT_KERNEL:
         edit_buffers(edit, &node->kernel.buffers);
         edit_buffers(edit, &node->kernel.shared);
+        EDIT_LIST(edit, &node->kernel.maps, edit_map);
         break;
     default: break;
     }

@@ -10,7 +10,7 @@
 
 typedef struct Backend Backend;
 
-enum { GLOBAL_SPACE = 1, SHARED_SPACE = 3 };
+enum { GLOBAL_SPACE = 1, SHARED_SPACE = 3, CLUSTER_SPACE = 7 };
 
 /* The values of variables and of expressions that dominate the builder's position. */
 typedef struct {
@@ -31,9 +31,10 @@ typedef struct {
     /* Of the current kernel */
     LLVMValueRef function;
     LLVMMetadataRef debug_scope;
-    Expr counter;     /* of the innermost loop around here; may be NULL */
-    bool keeps_loops; /* see ATTR_KEEPS_LOOPS */
-    Map places;       /* where each buffer is */
+    Expr counter;               /* of the innermost loop around here; may be NULL */
+    bool keeps_loops;           /* see ATTR_KEEPS_LOOPS */
+    Map places;                 /* where each buffer is */
+    Buffers separate_registers; /* see find_separate_registers */
     KnownValues known;
 } Emitter;
 

@@ -24,9 +24,13 @@ void forget_reads(Emitter *em);
 /* memory.c */
 /* `number` counts from 1 over the kernel's arguments and then its shared buffers. It is 0 for a local buffer. */
 void place_buffer(Emitter *em, Buffer buffer, LLVMValueRef base, int number);
+/* Machine operations take some local buffers by address, and use each word as a register of its own. All other
+ * accesses to those then go by words too, so that LLVM never joins them in a vector. */
+void find_separate_registers(Emitter *em, Stmt body);
 void place_local(Emitter *em, Buffer buffer);
 int buffer_number(Emitter *em, Buffer buffer);
 LLVMValueRef emit_address(Emitter *em, Expr e);
+LLVMValueRef word_address(Emitter *em, LLVMValueRef first, int word);
 LLVMValueRef emit_load(Emitter *em, Expr e);
 void emit_store(Emitter *em, Stmt s);
 /* Whether the load is harmless where the program would not make it. */

@@ -6,7 +6,9 @@
 #include <llvm-c/DebugInfo.h>
 #include <string.h>
 
-enum { SHARED_ALIGNMENT = 128, MAX_ARGUMENT_BYTES = 4096 };
+enum { SHARED_ALIGNMENT = 128, MAX_ARGUMENT_BYTES = 4096, MAP_BYTES = 128, MAP_ALIGNMENT = 64 };
+/* TMA and wgmma swizzle by the address, in a pattern that repeats after so many bytes. */
+enum { SWIZZLED_ALIGNMENT = 1024 };
 
 /* Neither vendor's assembly can quote a name, and some are taken by the math library, LLVM or PTX. */
 static void check_name(Emitter *em, const char *name)
@@ -34,6 +36,10 @@ static LLVMTypeRef kernel_type(Emitter *em, Stmt kernel)
         PUSH(em->cx, &types, storage_type(em, type.scalar == SCALAR_F16 ? TYPE(U16) : type));
         bytes = round_up(bytes, type_bytes(type)) + type_bytes(type);
     }
+    for (int i = 0; i < kernel->kernel.maps.count; i++) {
+        PUSH(em->cx, &types, LLVMPointerTypeInContext(em->context, 0));
+        bytes = round_up(bytes, MAP_ALIGNMENT) + MAP_BYTES;
+    }
     if (bytes > MAX_ARGUMENT_BYTES)
         fail(em->cx, em->cx->here, "the kernel's arguments take %lld bytes, and the limit is %d", (long long)bytes,
              MAX_ARGUMENT_BYTES);
@@ -54,10 +60,23 @@ static bool may_overlap(Stmt kernel, int position)
     return false;
 }
 
+/* Unless it is a grid constant, LLVM copies the map to local memory, where TMA cannot read it. */
+static void pass_as_map(Emitter *em, int index)
+{
+    static const char constant[] = "nvvm.grid_constant";
+    LLVMTypeRef bytes = LLVMArrayType2(llvm_type(em, TYPE(U8)), MAP_BYTES);
+    const LLVMAttributeRef attributes[] = {
+        LLVMCreateTypeAttribute(em->context, LLVMGetEnumAttributeKindForName("byval", strlen("byval")), bytes),
+        enum_attribute(em, "align", MAP_ALIGNMENT),
+        LLVMCreateStringAttribute(em->context, constant, strlen(constant), "", 0)};
+    for (int i = 0; i < COUNT_OF(attributes); i++)
+        LLVMAddAttributeAtIndex(em->function, (LLVMAttributeIndex)index, attributes[i]);
+}
+
 static void bind_arguments(Emitter *em, Stmt kernel)
 {
-    Buffers written = footprint(em->cx, kernel->body).written;
-    bool has_barrier = find_stmt(em->cx, kernel->body, is_barrier);
+    Buffers written = footprint(em->cx, kernel).written;
+    bool has_barrier = find_stmt(em->cx, kernel->body, is_barrier) || find_attr(kernel->attrs, ATTR_UNIFORM_WARPS);
     int count = 0;
     EACH (buffer, kernel->kernel.buffers) {
         LLVMValueRef pointer = LLVMGetParam(em->function, (unsigned)count++);
@@ -74,6 +93,10 @@ static void bind_arguments(Emitter *em, Stmt kernel)
         LLVMValueRef bits = LLVMGetParam(em->function, (unsigned)count++);
         bind_var(em, *scalar, from_storage(em, type, build_cast(em, LLVMBitCast, bits, storage_type(em, type))));
     }
+    EACH (map, kernel->kernel.maps) {
+        bind_var(em, map->var, LLVMGetParam(em->function, (unsigned)count++));
+        pass_as_map(em, count);
+    }
 }
 
 static LLVMValueRef shared_memory(Emitter *em)
@@ -81,14 +104,14 @@ static LLVMValueRef shared_memory(Emitter *em)
     if (!em->shared_memory) {
         LLVMTypeRef bytes = LLVMArrayType2(llvm_type(em, TYPE(U8)), 0);
         em->shared_memory = LLVMAddGlobalInAddressSpace(em->module, bytes, "tirc$shared", SHARED_SPACE);
-        LLVMSetAlignment(em->shared_memory, SHARED_ALIGNMENT);
+        LLVMSetAlignment(em->shared_memory, target_has(em->target, CAP_WGMMA) ? SWIZZLED_ALIGNMENT : SHARED_ALIGNMENT);
     }
     return em->shared_memory;
 }
 
 static void place_shared_buffers(Emitter *em, Stmt kernel)
 {
-    int number = kernel->kernel.buffers.count + kernel->kernel.scalars.count;
+    int number = (int)LLVMCountParams(em->function);
     EACH (buffer, kernel->kernel.shared) {
         LLVMValueRef offset = emit_expr(em, (*buffer)->offset);
         LLVMValueRef base = LLVMBuildGEP2(em->builder, llvm_type(em, TYPE(U8)), shared_memory(em), &offset, 1, "");
@@ -103,11 +126,13 @@ static int64_t fixed_extent(Stmt loop, int64_t limit)
     return is_int(extent) && extent->integer > 0 && extent->integer <= limit ? extent->integer : 0;
 }
 
-static LLVMValueRef read_axis(Emitter *em, Axis axis, int64_t bound)
+static LLVMValueRef read_axis(Emitter *em, Axis axis, int64_t bound, bool is_uniform)
 {
     if (bound == 1)
         return int32(em, 0);
     LLVMValueRef position = build_call(em, declare_intrinsic(em, em->backend->axis_registers[axis]), NULL, 0);
+    if (is_uniform)
+        position = em->backend->from_first_lane(em, position);
     unsigned range = LLVMGetEnumAttributeKindForName("range", strlen("range"));
     const uint64_t low = 0, high = (uint64_t)bound;
     LLVMAddCallSiteAttribute(position, LLVMAttributeReturnIndex,
@@ -127,7 +152,8 @@ static Stmt bind_axes(Emitter *em, Stmt kernel)
         int64_t extent = fixed_extent(s, limit);
         if (is_thread)
             block[axis - AXIS_THREAD_X] = (int)extent;
-        LLVMValueRef position = read_axis(em, axis, extent ? extent : limit);
+        bool is_uniform = axis == AXIS_THREAD_Y && find_attr(kernel->attrs, ATTR_UNIFORM_WARPS);
+        LLVMValueRef position = read_axis(em, axis, extent ? extent : limit, is_uniform);
         position = build_conversion(em, s->loop.var->type, TYPE(U32), position);
         bind_var(em, s->loop.var, build_op(em, LLVMAdd, position, emit_expr(em, s->loop.min)));
     }
@@ -156,6 +182,7 @@ static void emit_kernel(Emitter *em, Stmt kernel, LLVMMetadataRef debug_scope)
     bind_arguments(em, kernel);
     Stmt body = bind_axes(em, kernel);
     place_shared_buffers(em, kernel);
+    find_separate_registers(em, body);
     emit_stmt(em, body);
     LLVMBuildRetVoid(em->builder);
 }

@@ -1,6 +1,8 @@
 /* Machine operations and shuffles, which see their operands as bits. */
 #include "llvmgen/emit.h"
 
+#include <string.h>
+
 /* Moving pieces in and out of a vector of these is what the optimizer cancels best. */
 static LLVMTypeRef word_for(Emitter *em, LLVMTypeRef piece)
 {
@@ -39,6 +41,11 @@ static int count_pieces(LLVMTypeRef whole, const LLVMTypeRef *types, int availab
     return count;
 }
 
+static bool is_cluster_pointer(LLVMTypeRef type)
+{
+    return LLVMGetTypeKind(type) == LLVMPointerTypeKind && LLVMGetPointerAddressSpace(type) == CLUSTER_SPACE;
+}
+
 static LLVMValueRef *emit_arguments(Emitter *em, Expr e, LLVMTypeRef signature)
 {
     int count = (int)LLVMCountParamTypes(signature), filled = 0;
@@ -47,6 +54,8 @@ static LLVMValueRef *emit_arguments(Emitter *em, Expr e, LLVMTypeRef signature)
     LLVMGetParamTypes(signature, types);
     for (int i = 0; i < e->count; i++) {
         LLVMValueRef operand = emit_expr(em, e->args[i]);
+        if (e->args[i]->op == OP_ADDRESS && filled < count && is_cluster_pointer(types[filled]))
+            operand = LLVMBuildAddrSpaceCast(em->builder, operand, types[filled], "");
         int pieces = count_pieces(LLVMTypeOf(operand), types + filled, count - filled);
         if (pieces == 0)
             fail(em->cx, em->cx->here, "operand %d of %s does not fit its parameters", i + 1, e->name);
@@ -84,6 +93,9 @@ static int first_buffer_number(Emitter *em, Expr e)
 
 LLVMValueRef emit_machine(Emitter *em, Expr e)
 {
+    bool is_own = em->backend->emit_own && strncmp(e->name, "llvm.", strlen("llvm.")) != 0;
+    if (is_own)
+        return em->backend->emit_own(em, e);
     LLVMValueRef function = declare_intrinsic(em, e->name);
     LLVMTypeRef signature = LLVMGlobalGetValueType(function);
     LLVMValueRef *arguments = emit_arguments(em, e, signature);

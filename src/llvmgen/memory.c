@@ -27,6 +27,23 @@ int buffer_number(Emitter *em, Buffer buffer)
     return place_of(em, buffer)->number;
 }
 
+static bool note_separate_registers(Stmt s, void *data)
+{
+    Emitter *em = data;
+    Expr first = s->kind == STMT_EVAL && s->eval->count ? s->eval->args[0] : NULL;
+    if (first && first->op == OP_ADDRESS && first->buffer->scope == SCOPE_LOCAL &&
+        element_bytes(first->buffer->type) == 4)
+        add_buffer(em->cx, &em->separate_registers, first->buffer);
+    return true;
+}
+
+void find_separate_registers(Emitter *em, Stmt body)
+{
+    em->separate_registers.count = 0;
+    if (target_has(em->target, CAP_WGMMA))
+        visit_stmts(em->cx, body, note_separate_registers, em);
+}
+
 /* The copies of an unrolled body share one allocation. */
 void place_local(Emitter *em, Buffer buffer)
 {
@@ -105,11 +122,29 @@ LLVMValueRef emit_address(Emitter *em, Expr e)
     return LLVMBuildGEP2(em->builder, storage_type(em, e->buffer->type), base, &offset, 1, "");
 }
 
+LLVMValueRef word_address(Emitter *em, LLVMValueRef first, int word)
+{
+    return LLVMBuildGEP2(em->builder, llvm_type(em, TYPE(I32)), first, &(LLVMValueRef){int32(em, word)}, 1, "");
+}
+
+static LLVMValueRef access_words(Emitter *em, DType type, LLVMValueRef address, LLVMValueRef stored)
+{
+    LLVMValueRef words[MAX_LANES];
+    for (int i = 0; i < type.lanes; i++) {
+        LLVMValueRef at = word_address(em, address, i);
+        words[i] = stored ? LLVMBuildStore(em->builder, build_lane(em, stored, i), at)
+                          : LLVMBuildLoad2(em->builder, storage_type(em, with_lanes(type, 1)), at, "");
+    }
+    return stored ? NULL : build_vector(em, words, type.lanes);
+}
+
 /* A load, or a store if there is a value. */
 static LLVMValueRef emit_access(Emitter *em, Buffer buffer, Expr index, LLVMValueRef stored)
 {
     DType type = with_lanes(buffer->type, index->type.lanes);
     LLVMValueRef address = emit_expr(em, address_of(em->cx, buffer, EXPRS(em->cx, first_index(index))));
+    if (has_buffer(em->separate_registers, buffer))
+        return access_words(em, type, address, stored);
     set_debug_column(em, buffer_number(em, buffer));
     LLVMValueRef access = stored ? LLVMBuildStore(em->builder, stored, address)
                                  : LLVMBuildLoad2(em->builder, storage_type(em, type), address, "");

@@ -53,6 +53,7 @@ typedef struct {
     /* After bind_threads the body is inside one loop an axis. An axis of extent 1 has the index 0. */
     Expr index[AXIS_COUNT], extent[AXIS_COUNT];
     Expr shared_bytes;
+    KernelMaps maps;
     bool lacks_shared_memory;
     bool ignores_double_buffering;
     Trust trust;

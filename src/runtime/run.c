@@ -142,6 +142,9 @@ static void describe_map(Ctx *cx, const PlanRun *run, const PlanTensorMap *plann
     for (int axis = 0; axis < planned->rank; axis++) {
         map->box[axis] = (uint32_t)planned->box[axis];
         map->extents[axis] = (uint64_t)formula_in_call(cx, binding, planned->extents[axis]);
+        if (map->extents[axis] > MAX_TENSOR_EXTENT)
+            fail(cx, NO_LOC, "with these sizes, a matrix has a side of %" PRIu64 ", but %s allows %d",
+                 map->extents[axis], binding->plan->target->name, MAX_TENSOR_EXTENT);
         if (axis > 0)
             map->pitches[axis - 1] = (uint64_t)formula_in_call(cx, binding, planned->pitches[axis - 1]);
     }

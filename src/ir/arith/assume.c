@@ -186,7 +186,10 @@ void assume_inside(Analyzer *an, Stmt s)
     switch (s->kind) {
     case STMT_FOR: assume_range(an, s->loop.var, s->loop.min, s->loop.extent); break;
     case STMT_IF: assume(an, s->branch.condition); break;
-    case STMT_LET: assume_value(an, s->let.var, s->let.value); break;
+    case STMT_LET:
+        if (!s->let.is_kept)
+            assume_value(an, s->let.var, s->let.value);
+        break;
     case STMT_BLOCK:
         assume(an, s->block.predicate);
         EACH (iter, s->block.iters)

@@ -93,7 +93,8 @@ static Stmt simplify_if(Simplifier *self, Stmt s)
 static Stmt simplify_let(Simplifier *self, Stmt s)
 {
     Stmt body = simplify_inside(self, s, s->body);
-    bool is_spent = is_nothing(body) || (is_inlined(s->let.var, s->let.value) && !needs_var(self, body, s->let.var));
+    bool is_spent = is_nothing(body) ||
+                    (!s->let.is_kept && is_inlined(s->let.var, s->let.value) && !needs_var(self, body, s->let.var));
     return is_spent && !s->let.value->has_effects ? body : with_body(self->rw.cx, s, body);
 }
 

@@ -76,6 +76,7 @@ _Noreturn void fail_item(Elaborator *el, Item item, const char *wanted);
 
 /* A Python number becomes int32 (int64 if need be) or float32. */
 Expr as_expr(Elaborator *el, Item item);
+Exprs as_exprs(Elaborator *el, Items items);
 /* A Python number takes this type. Anything else keeps its own. */
 Expr as_expr_like(Elaborator *el, Item item, DType type);
 Expr as_converted(Elaborator *el, Item item, DType type);

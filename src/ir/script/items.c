@@ -31,6 +31,14 @@ Items spread(Elaborator *el, Item item)
     return item.kind == ITEM_TUPLE ? *item.items : (Items){ctx_copy(el->cx, &item, 1, sizeof(item)), 1, 0};
 }
 
+Exprs as_exprs(Elaborator *el, Items items)
+{
+    Exprs list = {0};
+    EACH (item, items)
+        PUSH(el->cx, &list, as_expr(el, *item));
+    return list;
+}
+
 bool is_python_number(Item item)
 {
     return item.kind == ITEM_INT || item.kind == ITEM_REAL;

@@ -395,6 +395,21 @@ static void put_ring_step(Printer *p, Stmt s)
     put_regions(p, s->ring.completed, 1);
 }
 
+static void put_map(Printer *p, const KernelMap *map)
+{
+    start_line(p, declare_name(p, map->var, map->var->name));
+    put(p, " = T.tensor_map(");
+    put_name(p, map->buffer, map->buffer->name);
+    put(p, ", ");
+    put_expr(p, map->offset);
+    const Exprs lists[] = {map->extents, map->pitches, map->box};
+    for (int i = 0; i < COUNT_OF(lists); i++) {
+        put(p, ", ");
+        put_expr_list(p, lists[i]);
+    }
+    text_printf(p->cx, &p->out, ", swizzle_bytes=%d, is_written=%d)\n", map->swizzle_bytes, map->is_written);
+}
+
 static void put_kernel(Printer *p, Stmt s)
 {
     start_line(p, "with T.kernel(");
@@ -411,6 +426,8 @@ static void put_kernel(Printer *p, Stmt s)
     }
     put(p, "):\n");
     p->indent++;
+    EACH (map, s->kernel.maps)
+        put_map(p, map);
     EACH (buffer, s->kernel.shared)
         put_buffer_line(p, *buffer, "kernel_buffer", (Attrs){0});
     put_statements(p, s->body);

@@ -51,7 +51,7 @@ Opening *open_stmt(Elaborator *el, struct StmtNode node)
 Expr open_let(Elaborator *el, const char *name, Expr value, bool is_data)
 {
     Expr var = is_data ? new_data_var(el->cx, name, value->type) : new_var(el->cx, name, value->type);
-    open_stmt(el, (struct StmtNode){.kind = STMT_LET, .let = {var, value}});
+    open_stmt(el, (struct StmtNode){.kind = STMT_LET, .let = {var, value, false}});
     return var;
 }
 
@@ -213,7 +213,7 @@ static bool declares(Elaborator *el, const Node *value)
         return false;
     return value->kids.count == 1 || after_prefix(name, "axis.") ||
            word_position("Buffer match_buffer alloc_buffer sblock_alloc_buffer decl_buffer allocate kernel_buffer "
-                         "env_thread launch_thread iter_var bind meta_var",
+                         "tensor_map env_thread launch_thread iter_var bind meta_var",
                          name) >= 0;
 }
 

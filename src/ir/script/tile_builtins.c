@@ -73,6 +73,24 @@ static Item call_kernel(Elaborator *el, const Call *call)
     return NO_ITEM;
 }
 
+static Item call_tensor_map(Elaborator *el, const Call *call)
+{
+    if (!el->frame->kernel)
+        fail(el->cx, el->cx->here, "T.tensor_map belongs inside a T.kernel");
+    Buffers buffers = buffers_argument(el, call, "buffer");
+    if (buffers.count != 1)
+        fail(el->cx, el->cx->here, "T.tensor_map describes one buffer");
+    KernelMap map = {.var = new_var(el->cx, target_name(el, 0), TYPE(POINTER)), .buffer = buffers.at[0]};
+    map.offset = as_expr(el, required(el, call, "offset"));
+    map.extents = as_exprs(el, list_argument(el, call, "extents"));
+    map.pitches = as_exprs(el, list_argument(el, call, "pitches"));
+    map.box = as_exprs(el, list_argument(el, call, "box"));
+    map.swizzle_bytes = as_count(el, required(el, call, "swizzle_bytes"), INT32_MAX);
+    map.is_written = as_count(el, required(el, call, "is_written"), 1);
+    PUSH(el->cx, &el->frame->kernel->kernel.maps, map);
+    return expr_item(map.var);
+}
+
 /* Reductions */
 
 static const Reducer *elaborate_reducer(Elaborator *el, Item combiner, Buffers values)
@@ -178,6 +196,7 @@ const Builtin tile_builtins[] = {
     {"tile.wait", "pending *", USE_STATEMENT, call_wait},
     {"tile.reduce", "combiner values over", USE_STATEMENT, call_reduce},
     {"kernel", "name buffers scalars shared_bytes", USE_WITH, call_kernel},
+    {"tensor_map", "buffer offset extents pitches box swizzle_bytes is_written", USE_STATEMENT, call_tensor_map},
     {"comm_reducer", "combiner identity", USE_VALUE, call_comm_reducer},
     {"tvm_thread_allreduce", "count *", USE_STATEMENT, call_allreduce},
     {0},

@@ -190,14 +190,6 @@ static Item call_broadcast(Elaborator *el, const Call *call)
     return expr_item(broadcast(el->cx, value, lanes_argument(el, call, "lanes")));
 }
 
-static Exprs as_exprs(Elaborator *el, Items items)
-{
-    Exprs list = {0};
-    EACH (item, items)
-        PUSH(el->cx, &list, as_expr(el, *item));
-    return list;
-}
-
 static Item call_concat(Elaborator *el, const Call *call)
 {
     return expr_item(concat(el->cx, as_exprs(el, rest_items(el, call))));

@@ -1,4 +1,5 @@
 #include "llvmgen/backend.h"
+#include "llvmgen/nvptx/assembly.h"
 
 #include <llvm-c/Target.h>
 
@@ -18,6 +19,9 @@ static void describe_kernel(Emitter *em, const int *block, Attrs attrs)
     int resident = (int)int_attr(em->cx, attrs, ATTR_RESIDENT_BLOCKS, 0);
     if (resident)
         add_kernel_attribute(em, "nvvm.minctasm", format_text(em->cx, "%d", resident));
+    int cluster = (int)int_attr(em->cx, attrs, ATTR_CLUSTER_BLOCKS, 1);
+    if (cluster > 1)
+        add_kernel_attribute(em, "nvvm.cluster_dim", format_text(em->cx, "%d,1,1", cluster));
     if (block)
         add_kernel_attribute(em, "nvvm.reqntid", format_text(em->cx, "%d,%d,%d", block[0], block[1], block[2]));
     else
@@ -33,6 +37,13 @@ static LLVMValueRef shuffle_word(Emitter *em, LLVMValueRef word, LLVMValueRef la
 {
     LLVMValueRef last_lane = int32(em, em->target->warp_lanes - 1);
     return CALL_INTRINSIC(em, "llvm.nvvm.shfl.sync.bfly.i32", members, word, lane_bits, last_lane);
+}
+
+/* ptxas takes the result for uniform. */
+static LLVMValueRef from_first_lane(Emitter *em, LLVMValueRef word)
+{
+    LLVMValueRef last_lane = int32(em, em->target->warp_lanes - 1);
+    return CALL_INTRINSIC(em, "llvm.nvvm.shfl.sync.idx.i32", int32(em, -1), word, int32(em, 0), last_lane);
 }
 
 static LLVMValueRef decode_float8_pair(Emitter *em, DType type, LLVMValueRef codes)
@@ -66,4 +77,6 @@ const Backend nvptx_backend = {
     .shuffle_xor = shuffle_word,
     .decode_float8_pair = decode_float8_pair,
     .encode_float8_pair = encode_float8_pair,
+    .from_first_lane = from_first_lane,
+    .emit_own = emit_ptx_operation,
 };

@@ -36,7 +36,10 @@ static Stmt as_kernel(Kernel *k, Stmt body)
     node.kernel.name = k->name;
     node.kernel.shared = stock.shared;
     node.kernel.shared_bytes = k->shared_bytes;
-    Footprint used = footprint(cx, node.body);
+    node.kernel.maps = k->maps;
+    EACH (map, k->maps)
+        PUSH(cx, &stock.bound, map->var);
+    Footprint used = footprint(cx, make_stmt(cx, node));
     EACH (entry, k->flat_buffers->entries) {
         Buffer buffer = entry->value;
         if (buffer->scope == SCOPE_GLOBAL && (has_buffer(used.read, buffer) || has_buffer(used.written, buffer)))

@@ -121,18 +121,41 @@ static bool note_instruction(Expr e, void *data)
     return e->reads_memory;
 }
 
+static PlanArg buffer_argument(const PlanReader *self, Buffer buffer)
+{
+    int param = position_of(self->params, buffer);
+    return param >= 0 ? (PlanArg){ARG_PARAM, param} : (PlanArg){ARG_WORKSPACE, position_of(self->workspaces, buffer)};
+}
+
+static PlanArg map_argument(PlanReader *self, const KernelMap *map)
+{
+    Ctx *cx = self->host->cx;
+    int bytes = element_bytes(map->buffer->type);
+    PlanTensorMap planned = {.tensor = buffer_argument(self, map->buffer),
+                             .offset = to_formula(self, mul(cx, map->offset, bytes)),
+                             .rank = map->extents.count,
+                             .element_bytes = bytes,
+                             .swizzle_bytes = map->swizzle_bytes};
+    for (int axis = 0; axis < planned.rank; axis++) {
+        planned.box[axis] = (int)map->box.at[axis]->integer;
+        planned.extents[axis] = to_formula(self, map->extents.at[axis]);
+        if (axis > 0)
+            planned.pitches[axis - 1] = to_formula(self, mul(cx, map->pitches.at[axis - 1], bytes));
+    }
+    PUSH(cx, &self->plan->tensor_maps, planned);
+    return (PlanArg){ARG_TENSOR_MAP, self->plan->tensor_maps.count - 1};
+}
+
 static PlanStep launch_step(PlanReader *self, Stmt s)
 {
     Ctx *cx = self->host->cx;
     PlanKernel kernel = {.name = s->kernel.name, .loc = s->loc};
-    EACH (buffer, s->kernel.buffers) {
-        int param = position_of(self->params, *buffer);
-        PUSH(cx, &kernel.args,
-             param >= 0 ? (PlanArg){ARG_PARAM, param}
-                        : (PlanArg){ARG_WORKSPACE, position_of(self->workspaces, *buffer)});
-    }
+    EACH (buffer, s->kernel.buffers)
+        PUSH(cx, &kernel.args, buffer_argument(self, *buffer));
     EACH (var, s->kernel.scalars)
         PUSH(cx, &kernel.args, (PlanArg){ARG_SYMBOL, find_expr(self->symbols, *var)});
+    EACH (map, s->kernel.maps)
+        PUSH(cx, &kernel.args, map_argument(self, map));
     EACH (buffer, s->kernel.shared)
         PUSH(cx, &kernel.shared,
              (PlanShared){(*buffer)->name, to_formula(self, (*buffer)->offset), bytes_of(self, *buffer)});

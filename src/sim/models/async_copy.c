@@ -1,7 +1,7 @@
 /* cp.async. A copy takes effect at the wait that covers it, which is as late as the chip may leave it. */
 #include "sim/counts.h"
 #include "sim/memory.h"
-#include "sim/models/models.h"
+#include "sim/models/barriers.h"
 
 enum { WORD_BYTES = 4, WIDEST_COPY = 16 };
 enum { WHOLE, WITH_SOURCE_SIZE };
@@ -77,6 +77,16 @@ static void wait_all(Thread *thread, const Site *site)
     wait_for_groups(thread, 0);
 }
 
+/* The mbarrier is signalled when the copies have landed, and only through it can another thread learn of them. */
+static void arrive_after_copies(Thread *thread, const Site *site)
+{
+    while (thread->oldest_copy)
+        finish_oldest_copy(thread);
+    arrive(thread, site, mbarrier_at(thread, site->pointers, operand_pointer(thread, 0), false), 1, 0);
+}
+
+static const Access signals[] = {{MBARRIER_ACCESS}, {0}};
+
 #define COPY(size, kind) \
     {.title = "a cp.async", .run = start_copy, .variant = (kind), .bytes = (size), .alignment = (size), .writes = true}
 
@@ -92,5 +102,8 @@ const ModelRow async_copy_models[] = {
     {"nvvm.cp.async.commit.group", HAS_SM80, {.run = commit_group}},
     {"nvvm.cp.async.wait.group", HAS_SM80, {.run = wait_group}},
     {"nvvm.cp.async.wait.all", HAS_SM80, {.run = wait_all}},
+    {"nvvm.cp.async.mbarrier.arrive.noinc.shared",
+     HAS_SM80,
+     {.title = "an mbarrier", .run = arrive_after_copies, .pointers = signals, .needs_clocks = true}},
     {0},
 };

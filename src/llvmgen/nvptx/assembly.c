@@ -1,0 +1,124 @@
+/* The machine operations that are no intrinsics of LLVM's. `registers` is the address of a local buffer's element.
+ *
+ *   wgmma.mma_async.*(registers, words, operands...)  that instruction, which accumulates in the registers
+ *   pin(registers, words)                             nothing that computes or uses them moves across it
+ *   shared_offset(address)                            an int32
+ *   elect()                                           true in one lane of a whole warp, always the same */
+#include "llvmgen/nvptx/assembly.h"
+
+#include "llvmgen/emit.h"
+
+#include <string.h>
+
+/* Inline assembly whose outputs are tied to its first inputs. */
+typedef struct {
+    Emitter *em;
+    LLVMValueRef registers;
+    int words;
+    Text text, constraints;
+    VEC(LLVMValueRef) inputs;
+} Assembly;
+
+static Assembly tie_registers(Emitter *em, Expr e)
+{
+    Assembly assembly = {em, emit_expr(em, e->args[0]), .words = (int)e->args[1]->integer};
+    bool are_floats = e->args[0]->buffer->type.scalar == SCALAR_F32;
+    LLVMTypeRef type = llvm_type(em, are_floats ? TYPE(F32) : TYPE(I32));
+    for (int i = 0; i < assembly.words; i++) {
+        text_printf(em->cx, &assembly.constraints, "%s=%c", i ? "," : "", are_floats ? 'f' : 'r');
+        PUSH(em->cx, &assembly.inputs, LLVMBuildLoad2(em->builder, type, word_address(em, assembly.registers, i), ""));
+    }
+    for (int i = 0; i < assembly.words; i++)
+        text_printf(em->cx, &assembly.constraints, ",%d", i);
+    return assembly;
+}
+
+static void add_input(Assembly *assembly, LLVMValueRef value)
+{
+    Ctx *cx = assembly->em->cx;
+    int bits = bits_of(LLVMTypeOf(value));
+    text_printf(cx, &assembly->text, "$%d", assembly->words + assembly->inputs.count);
+    text_printf(cx, &assembly->constraints, ",%c", bits == 1 ? 'b' : bits == 64 ? 'l' : 'r');
+    PUSH(cx, &assembly->inputs, value);
+}
+
+/* A constant is written out, and a vector is a list of words. */
+static void add_operand(Assembly *assembly, Expr operand)
+{
+    Emitter *em = assembly->em;
+    if (is_int(operand)) {
+        text_printf(em->cx, &assembly->text, ", %lld", (long long)operand->integer);
+        return;
+    }
+    LLVMValueRef value = emit_expr(em, operand);
+    text_printf(em->cx, &assembly->text, ", ");
+    if (operand->type.lanes == 1) {
+        add_input(assembly, value);
+        return;
+    }
+    int words = type_bytes(operand->type) / 4;
+    value = build_cast(em, LLVMBitCast, value, llvm_type(em, with_lanes(TYPE(I32), words)));
+    for (int i = 0; i < words; i++) {
+        text_printf(em->cx, &assembly->text, i ? ", " : "{");
+        add_input(assembly, build_lane(em, value, i));
+    }
+    text_printf(em->cx, &assembly->text, "}");
+}
+
+static LLVMValueRef call_assembly(const Assembly *assembly)
+{
+    Emitter *em = assembly->em;
+    LLVMTypeRef *types = NEW_ARRAY(em->cx, LLVMTypeRef, assembly->inputs.count);
+    for (int i = 0; i < assembly->inputs.count; i++)
+        types[i] = LLVMTypeOf(assembly->inputs.at[i]);
+    LLVMTypeRef results = LLVMStructTypeInContext(em->context, types, (unsigned)assembly->words, false);
+    LLVMTypeRef type = LLVMFunctionType(results, types, (unsigned)assembly->inputs.count, false);
+    LLVMValueRef code = LLVMGetInlineAsm(
+        type, assembly->text.count ? assembly->text.at : "", (size_t)assembly->text.count, assembly->constraints.at,
+        (size_t)assembly->constraints.count, true, false, LLVMInlineAsmDialectATT, false);
+    LLVMValueRef call =
+        LLVMBuildCall2(em->builder, type, code, assembly->inputs.at, (unsigned)assembly->inputs.count, "");
+    LLVMAddCallSiteAttribute(call, LLVMAttributeFunctionIndex, enum_attribute(em, "convergent", 0));
+    for (int i = 0; i < assembly->words; i++) {
+        LLVMValueRef word = LLVMBuildExtractValue(em->builder, call, (unsigned)i, "");
+        LLVMBuildStore(em->builder, word, word_address(em, assembly->registers, i));
+    }
+    return call;
+}
+
+static LLVMValueRef emit_wgmma(Emitter *em, Expr e)
+{
+    Assembly assembly = tie_registers(em, e);
+    text_printf(em->cx, &assembly.text, "%s ", e->name);
+    for (int i = 0; i < assembly.words; i++)
+        text_printf(em->cx, &assembly.text, i ? ", $%d" : "{$%d", i);
+    text_printf(em->cx, &assembly.text, "}");
+    for (int i = 2; i < e->count; i++)
+        add_operand(&assembly, e->args[i]);
+    text_printf(em->cx, &assembly.text, ";");
+    return call_assembly(&assembly);
+}
+
+static bool starts_with_registers(Expr e)
+{
+    return e->count >= 2 && e->args[0]->op == OP_ADDRESS && e->args[0]->buffer->scope == SCOPE_LOCAL &&
+           is_int(e->args[1]) && e->args[1]->integer > 1 && e->args[1]->integer <= MAX_LANES;
+}
+
+LLVMValueRef emit_ptx_operation(Emitter *em, Expr e)
+{
+    static const char wgmma[] = "wgmma.mma_async.";
+    if (!target_has(em->target, CAP_WGMMA))
+        fail(em->cx, em->cx->here, "%s has no operation %s", em->target->name, e->name);
+    if (strncmp(e->name, wgmma, strlen(wgmma)) == 0 && starts_with_registers(e))
+        return emit_wgmma(em, e);
+    if (strcmp(e->name, "pin") == 0 && starts_with_registers(e)) {
+        Assembly assembly = tie_registers(em, e);
+        return call_assembly(&assembly);
+    }
+    if (strcmp(e->name, "shared_offset") == 0 && e->count == 1 && e->args[0]->op == OP_ADDRESS)
+        return LLVMBuildPtrToInt(em->builder, emit_expr(em, e->args[0]), llvm_type(em, TYPE(I32)), "");
+    if (strcmp(e->name, "elect") != 0)
+        fail(em->cx, em->cx->here, "%s has no operation %s on these operands", em->target->name, e->name);
+    return LLVMBuildExtractValue(em->builder, CALL_INTRINSIC(em, "llvm.nvvm.elect.sync", int32(em, -1)), 1, "");
+}
