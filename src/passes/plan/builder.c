@@ -86,11 +86,20 @@ Expr bind_index(Builder *b, const char *name, Expr value, Expr extent)
     return iter.var;
 }
 
+static Stmt bind_names(Builder *b, int count, bool are_kept, Stmt body)
+{
+    for (; b->prelude.count > count; b->prelude.count--) {
+        struct StmtNode binding = *LAST(b->prelude);
+        binding.let.is_kept = are_kept;
+        binding.body = body;
+        body = make_stmt(b->k.cx, binding);
+    }
+    return body;
+}
+
 Stmt with_names_since(Builder *b, int count, Stmt body)
 {
-    for (; b->prelude.count > count; b->prelude.count--)
-        body = with_body(b->k.cx, LAST(b->prelude), body);
-    return body;
+    return bind_names(b, count, true, body);
 }
 
 static Buffer keep_buffer(Builder *b, struct BufferNode node, int64_t count)
@@ -198,7 +207,7 @@ Stmt close_kernel(Builder *b, Stmt body)
     k->attrs = b->attrs;
 
     assume_iters(cx, k->an, b->ranges);
-    body = with_names_since(b, 0, simplify_stmt(k->an, unroll_loops(k, lower_dot_products(k, body))));
+    body = bind_names(b, 0, false, simplify_stmt(k->an, unroll_loops(k, lower_dot_products(k, body))));
     return finish_kernel(k, allocate_all(cx, b->buffers, body));
 }
 

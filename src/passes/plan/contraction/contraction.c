@@ -11,7 +11,7 @@
 
 enum { MAX_CANDIDATES = 32, MAX_SPLITS = 256, LEAST_STEPS = 4, LEAST_OUTPUTS = 48, LEAST_DEPTH = 4 };
 
-static void (*const engines[])(const Contraction *c, Offers *offers) = {offer_tile_kernels};
+static void (*const engines[])(const Contraction *c, Offers *offers) = {offer_tile_kernels, offer_warpgroup_kernels};
 
 /* A side of symbolic length gets a kernel for each of these ranges, and one for all beyond. */
 static const int row_limits[] = {16, 256};
@@ -41,10 +41,16 @@ static double output_count(const Contraction *c)
     return c->likely_batches * c->likely_extents[0] * c->likely_extents[1];
 }
 
-double split_seconds(const Contraction *c, int splits)
+/* What it costs to write partial sums and add them up in a second kernel. */
+static double split_seconds(const Contraction *c, int splits)
 {
     double bytes = output_count(c) * splits * element_bytes(c->sink.sum->type);
     return splits > 1 ? LAUNCH_SECONDS + LATENCY_SECONDS + memory_seconds(c->planner->target, bytes, INFINITY) : 0;
+}
+
+double offer_seconds(const Contraction *c, double busy, double traffic, int splits)
+{
+    return LAUNCH_SECONDS + fmax(busy, traffic) + 0.1 * fmin(busy, traffic) + split_seconds(c, splits);
 }
 
 double traffic_seconds(const Contraction *c)

@@ -55,11 +55,12 @@ typedef VEC(Offer) Offers;
 
 /* Each adds the few kernels that it expects most of. */
 void offer_tile_kernels(const Contraction *c, Offers *offers);
+void offer_warpgroup_kernels(const Contraction *c, Offers *offers);
 
 /* The numbers of parts that are worth trying for so many tiles, in rising order from 1; 0 after the last. */
 int next_split(const Contraction *c, double tiles, int depth_step, int splits);
-/* What it costs to write partial sums and add them up in a second kernel. */
-double split_seconds(const Contraction *c, int splits);
+/* An Offer's, from the time that its blocks are busy and traffic_seconds. */
+double offer_seconds(const Contraction *c, double busy, double traffic, int splits);
 /* The least time in which the factors can be read and the sink written. */
 double traffic_seconds(const Contraction *c);
 

@@ -154,7 +154,7 @@ Stmt build_tile_kernel(Builder *b, const Contraction *c, const void *parameters)
                    self.lane,
                    thread,
                    barrier(cx),
-                   b->shared_top};
+                   .bytes = b->shared_top};
     b->shared_top = 0;
     Corner corner = {self.work.sink_batch,
                      {mul(cx, self.work.tile[0], tiling->tile[0]), mul(cx, self.work.tile[1], tiling->tile[1])}};

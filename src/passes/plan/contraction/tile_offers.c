@@ -150,8 +150,7 @@ static double predict(const Search *s, const Tiling *t, const StepCost *cost, do
     double clocks = full_waves * (steps * step_clocks(s, t, cost, t->resident) + ends) +
                     (last ? steps * step_clocks(s, t, cost, last) + ends : 0);
     double seconds = clocks / (chip->gigahertz * 1e9);
-    return LAUNCH_SECONDS + fmax(seconds, s->traffic_seconds) + 0.1 * fmin(seconds, s->traffic_seconds) +
-           split_seconds(s->c, splits);
+    return offer_seconds(s->c, seconds, s->traffic_seconds, splits);
 }
 
 static void keep_if_good(Search *s, const Tiling *t, int splits, double seconds)

@@ -97,7 +97,10 @@ static Expr staged_at(const Staging *s, const Expr position[2], int lanes)
 {
     Ctx *cx = s->builder->k.cx;
     int columns = s->sink.contiguous;
-    return vector_at(cx, s->buffer, add(cx, mul(cx, position[1 - columns], s->pitch), position[columns]), lanes);
+    Expr row = position[1 - columns];
+    if (s->drain->group)
+        row = add(cx, row, mul(cx, s->drain->group, s->extents[1 - columns]));
+    return vector_at(cx, s->buffer, add(cx, mul(cx, row, s->pitch), position[columns]), lanes);
 }
 
 static void stage_piece(const Staging *s, Expr sums, const int piece[2], Stmts *stores)
@@ -208,7 +211,9 @@ static Stmt send_runs(const Staging *s, int most)
 {
     Builder *b = s->builder;
     Ctx *cx = b->k.cx;
-    int size = 0, threads = s->drain->warps[0] * s->drain->warps[1] * b->k.target->warp_lanes;
+    const MatrixUnit *unit = s->drain->accumulator->unit;
+    int lanes = unit->is_opaque ? b->k.target->warp_lanes : layout_count(&unit->layouts[OPERAND_C], HELD_BY_LANE);
+    int size = 0, threads = s->drain->warps[0] * s->drain->warps[1] * lanes;
     EACH (output, s->sink.outputs)
         size += output->value->size;
     int slots = sink_loads(cx, &s->sink).count && size < SHORT_EPILOGUE && most > 1 ? MAX_LOADS_AHEAD : 1;
@@ -271,8 +276,8 @@ Stmt drain_tile(Builder *b, const Sink *sink, const Drain *drain, const Corner *
     Ctx *cx = b->k.cx;
     Staging s = {b, drain->accumulator->unit->is_opaque ? *sink : narrowed_sink(cx, sink), drain, .corner = corner};
     size_staging(&s);
-    s.buffer =
-        new_shared(b, "staged", s.sink.sum->type, (int64_t)s.extents[1 - sink->contiguous] * s.pitch, LINE_BYTES);
+    int64_t rows = max_i64(drain->groups, 1) * s.extents[1 - sink->contiguous];
+    s.buffer = new_shared(b, "staged", s.sink.sum->type, rows * s.pitch, LINE_BYTES);
     Iter pass = new_iter(cx, "pass", index_constant(cx, (int64_t)s.passes[0] * s.passes[1]));
     s.pass[0] = floordiv(cx, pass.var, s.passes[1]);
     s.pass[1] = floormod(cx, pass.var, s.passes[1]);

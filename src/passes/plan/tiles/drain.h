@@ -12,6 +12,9 @@ typedef struct {
     Expr thread; /* within the group */
     Stmt barrier;
     int64_t bytes; /* of shared memory that it should keep to, by making several passes */
+    /* Several groups may run it side by side, each with that much memory of its own. 0 and NULL for one. */
+    int groups;
+    Expr group;
 } Drain;
 
 /* It starts with a barrier, and takes its memory from the builder's shared_top on. */

@@ -159,6 +159,11 @@ static int count_operations(Ctx *cx, Expr e, Exprs *seen)
     return count;
 }
 
+int operation_count(Ctx *cx, Expr value)
+{
+    return count_operations(cx, value, &(Exprs){0});
+}
+
 static int loads_of_buffer(const Fetch *fetch, Buffer buffer)
 {
     int count = 0;
@@ -196,7 +201,7 @@ Matrix measure_matrix(Planner *p, Expr given, Trust trust, MatrixSpace space, Ex
     int decoding = 3 * (all.count - space.batch.count - 2) + (equals_int(run.mask, 1) ? 0 : 3);
     double stores = ceil((double)matrix.lanes * own_bytes / VECTOR_BYTES);
     matrix.instructions = (2.0 * run.fetch.loads.count + decoding + stores) / matrix.lanes +
-                          (run.is_copy ? 0 : count_operations(cx, value, &(Exprs){0}));
+                          (run.is_copy ? 0 : operation_count(cx, value));
     return matrix;
 }
 

@@ -53,6 +53,8 @@ Map place_in_space(Builder *b, const MatrixSpace *space, Expr batch, const Expr 
 /* Fills in the rest from the space and the value, for kernels with this trust. */
 Matrix measure_matrix(Planner *p, Expr given, Trust trust, MatrixSpace space, Expr value);
 
+/* About how many instructions compute the value from its loads. */
+int operation_count(Ctx *cx, Expr value);
 /* The distinct bytes of global memory that the whole batch reads. */
 double matrix_bytes(Planner *p, Expr given, const Matrix *matrix);
 

@@ -7,6 +7,9 @@
 /* Without matrix units, a lane has so many rows and columns of a piece. */
 enum { LANE_SIDE = 4, LANES_ALONG_N = 8, DOT_BYTES = 4, BYTE_OFFSET = 128 };
 
+/* What mma.sync reaches on a chip whose peak is wgmma's. */
+#define SHARE_OF_WGMMA 0.6
+
 static bool is_byte_integer(DType type)
 {
     return is_integer(type) && element_bytes(type) == 1;
@@ -96,7 +99,7 @@ static MatrixUnit matrix_unit(Ctx *cx, const Target *target, const MatrixInstruc
     unit.registers[OPERAND_C] = operand_registers(row, OPERAND_C);
     /* Bytes are twice as fast wherever their instruction is twice as deep. */
     Rows halves = best_rows(cx, target, SCALAR_F16, SCALAR_F16);
-    unit.macs = target->hardware.matrix_macs;
+    unit.macs = target->hardware.matrix_macs * (target_has(target, CAP_WGMMA) ? SHARE_OF_WGMMA : 1);
     EACH (half, halves)
         if ((*half)->shape.m == shape->m && bytes == 1 && (*half)->shape.k < shape->k)
             unit.macs *= 2;
