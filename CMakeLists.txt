@@ -22,6 +22,7 @@ if(TIRC_SANITIZE)
   add_link_options(-fsanitize=${TIRC_SANITIZE})
 endif()
 
+include(GNUInstallDirs)
 include(cmake/LLVM.cmake)
 include(cmake/Rooms.cmake)
 find_package(PkgConfig REQUIRED)

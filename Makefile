@@ -6,11 +6,11 @@ CONFIGURE = cmake -S . -G Ninja -DCMAKE_C_COMPILER=clang-22 -DCMAKE_CXX_COMPILER
 CTEST = TIRC_CACHE=off TIRC_RECORDS=off ctest --parallel $(JOBS) --output-on-failure --no-tests=error
 KIT = $(BUILD)/tirc-kit
 
-.PHONY: all packages demo test test-peers sanitize lint bench bench-compile bench-replay measures test-peers-tvm kit gpu-kit install clean
+.PHONY: all packages demo test test-peers sanitize sanitize-threads lint bench bench-compile bench-replay measures test-peers-tvm kit gpu-kit install clean
 .NOTPARALLEL:
 
 all: $(BUILD)/build.ninja
-	ninja -C $(BUILD) -j $(JOBS) tirc_cli
+	ninja -C $(BUILD) -j $(JOBS) tirc_cli tirc_rt
 
 packages:
 	@scripts/install-packages build
@@ -46,6 +46,15 @@ sanitize: $(BUILD)-sanitize/build.ninja
 	@scripts/install-packages test sanitize
 	ninja -C $(BUILD)-sanitize -j $(JOBS)
 	UBSAN_OPTIONS=print_stacktrace=1 $(CTEST) --test-dir $(BUILD)-sanitize
+
+# Unoptimized, which builds fastest.
+$(BUILD)-threads/build.ninja: | packages
+	$(CONFIGURE) -B $(BUILD)-threads -DTIRC_SANITIZE=thread -DCMAKE_BUILD_TYPE=None
+
+sanitize-threads: $(BUILD)-threads/build.ninja
+	@scripts/install-packages sanitize
+	ninja -C $(BUILD)-threads -j $(JOBS) test_threads
+	$(CTEST) --test-dir $(BUILD)-threads --tests-regex '^threads$$'
 
 lint: all
 	@scripts/install-packages test lint
@@ -94,4 +103,4 @@ install: all
 	cmake --install $(BUILD) --strip --prefix $(abspath $(PREFIX))
 
 clean:
-	rm -rf $(BUILD) $(BUILD)-sanitize
+	rm -rf $(BUILD) $(BUILD)-sanitize $(BUILD)-threads

@@ -1,14 +1,23 @@
-include(GNUInstallDirs)
+include(CMakePackageConfigHelpers)
 
 file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
 set(kit_programs tirc_cli bench-gemm bench-compile bench-launch kit-probe kit-forms)
 set_target_properties(${kit_programs} PROPERTIES INSTALL_RPATH $ORIGIN/${bin_to_lib})
 
-install(TARGETS tirc tirc_cli)
+install(TARGETS tirc_cli)
+install(TARGETS tirc tirc_rt EXPORT tirc INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(DIRECTORY include/tirc TYPE INCLUDE)
 file(RELATIVE_PATH lib_to_include ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_FULL_INCLUDEDIR})
-configure_file(cmake/tirc.pc.in tirc.pc @ONLY)
-install(FILES ${PROJECT_BINARY_DIR}/tirc.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+foreach(library tirc tirc_rt)
+  configure_file(cmake/tirc.pc.in ${library}.pc @ONLY)
+  install(FILES ${PROJECT_BINARY_DIR}/${library}.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+endforeach()
+
+set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/tirc)
+set_target_properties(tirc_rt PROPERTIES EXPORT_NAME rt)
+install(EXPORT tirc NAMESPACE tirc:: FILE tirc-config.cmake DESTINATION ${package_folder})
+write_basic_package_version_file(tirc-config-version.cmake COMPATIBILITY AnyNewerVersion)
+install(FILES ${PROJECT_BINARY_DIR}/tirc-config-version.cmake DESTINATION ${package_folder})
 
 # The GPU kit is a component of its own.
 set(in_kit COMPONENT kit EXCLUDE_FROM_ALL)

@@ -1,5 +1,7 @@
 #include "api/json.h"
 
+#include "api/entry.h"
+
 void expect_json(Ctx *cx, bool succeeded)
 {
     if (!succeeded)
@@ -30,17 +32,21 @@ json_t *keep_json(Ctx *cx, json_t *json)
     return json;
 }
 
+/* json_dumps leaves out a key for which its buffer cannot grow, and reports nothing. */
+static Bytes dumped(Ctx *cx, const json_t *json, size_t flags)
+{
+    size_t size = json_dumpb(json, NULL, 0, flags);
+    char *text = ctx_alloc(cx, size + 1, 1);
+    expect_json(cx, size && json_dumpb(json, text, size, flags) == size);
+    return (Bytes){text, size};
+}
+
 const char *json_text(Ctx *cx, const json_t *json)
 {
-    size_t size = json_dumpb(json, NULL, 0, JSON_SORT_KEYS);
-    char *text = ctx_alloc(cx, size + 1, 1);
-    expect_json(cx, size && json_dumpb(json, text, size, JSON_SORT_KEYS) == size);
-    return text;
+    return dumped(cx, json, JSON_SORT_KEYS).at;
 }
 
 char *export_json(Ctx *cx, const json_t *json)
 {
-    char *text = json_dumps(json, JSON_INDENT(2));
-    expect_json(cx, text);
-    return text;
+    return export_bytes(cx, dumped(cx, json, JSON_INDENT(2)));
 }

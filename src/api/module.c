@@ -62,14 +62,19 @@ const Plan *module_interface(Ctx *cx, tirc_module *module)
     return module->driver_plan ? module->driver_plan : module_signature(cx, module);
 }
 
+/* The planner takes any failure for a reason to plan otherwise, and a slow kernel made so would stay in the cache. */
 static void make_lowered(Ctx *cx, void *data)
 {
     tirc_module *module = data;
+    cx->ran_out_of_memory = false;
     const Tuned *tuned = &module->tuned;
     Preferences preferences = tuned->preferences;
     EACH (pick, module->choices)
         PUSH(cx, &preferences.picks, *pick);
-    module->lowered = lower(cx, tuned->func ? tuned->func : module->func, module->target, &preferences);
+    Lowered lowered = lower(cx, tuned->func ? tuned->func : module->func, module->target, &preferences);
+    if (cx->ran_out_of_memory)
+        fail(cx, NO_LOC, "out of memory");
+    module->lowered = lowered;
 }
 
 static void check_choices(Ctx *cx, void *data)
@@ -88,7 +93,8 @@ const Lowered *module_lowered(Ctx *cx, tirc_module *module)
 {
     parse_module(cx, module);
     /* Records that no longer compile are skipped. */
-    if (!module->lowered.plan && module_tuned(cx, module)->record_count && !protect(&module->cx, make_lowered, module))
+    if (!module->lowered.plan && module_tuned(cx, module)->record_count &&
+        !protect(&module->cx, make_lowered, module) && !module->cx.ran_out_of_memory)
         module->tuned = (Tuned){.is_settled = true, .identity = module->tuned.identity};
     if (!module->lowered.plan && module->trace) {
         name_source(cx, module->trace_file);

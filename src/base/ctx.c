@@ -17,7 +17,9 @@ struct Cleanup {
     void *resource;
 };
 
-enum { CHUNK_BYTES = 64 * 1024 };
+#ifndef CHUNK_BYTES /* with 0, a test can fail any one request */
+#define CHUNK_BYTES (64UL * 1024)
+#endif
 
 static void run_cleanups(Ctx *cx, const Cleanup *until)
 {
@@ -45,6 +47,7 @@ static Chunk *add_chunk(Ctx *cx, size_t needed)
     bool is_large = needed > CHUNK_BYTES / 4;
     size_t size = is_large ? needed : CHUNK_BYTES;
     Chunk *chunk = calloc(1, sizeof(Chunk) + size);
+    cx->ran_out_of_memory |= !chunk;
     if (!chunk)
         fail(cx, NO_LOC, "out of memory (%zu bytes were needed)", needed);
     chunk->size = size;

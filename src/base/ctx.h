@@ -29,6 +29,7 @@ typedef struct Ctx {
     struct ExprTable *exprs; /* the IR's interned expressions */
     struct RuleIndex *rules; /* the simplifier's parsed rules */
     uint32_t last_id;        /* numbers the nodes in order of creation */
+    bool ran_out_of_memory;  /* even if the failure was caught */
     Loc error_loc;
     char error[1024];
 } Ctx;

@@ -45,9 +45,8 @@ static void require(Ctx *cx, bool succeeded)
 
 /* Drains the pipe even if memory runs out, or lld would wait for ever. The pipe's end is no sign that lld has finished,
  * since a process that the host forks meanwhile keeps it open. */
-static void *collect_output(void *data)
+static void collect_output(Link *link)
 {
-    Link *link = data;
     char chunk[1 << 14];
     for (;;) {
         struct pollfd waits[] = {{link->finished, POLLIN, 0}, {link->pipe[READ_END], POLLIN, 0}};
@@ -55,25 +54,39 @@ static void *collect_output(void *data)
         for (ssize_t size = 0; (size = read(link->pipe[READ_END], chunk, sizeof chunk)) > 0;)
             fwrite(chunk, 1, (size_t)size, link->collector);
         if (has_finished)
-            return NULL;
+            return;
     }
+}
+
+typedef struct {
+    const char *input, *output;
+    int finished, status;
+    char message[512];
+} Linking;
+
+/* lld keeps each link's sections in memory that is freed only when the thread ends, so it gets a thread of its own. */
+static void *link_on_thread(void *data)
+{
+    Linking *job = data;
+    lock_llvm_for_writing();
+    job->status = run_lld(job->input, job->output, job->message, sizeof job->message);
+    unlock_llvm();
+    eventfd_write(job->finished, 1);
+    return NULL;
 }
 
 static void run_linker(Ctx *cx, Link *link)
 {
-    const char *input = format_text(cx, "/proc/self/fd/%d", link->input);
-    const char *output = format_text(cx, "/proc/self/fd/%d", link->pipe[WRITE_END]);
-    char message[512];
-    pthread_t reader;
-    errno = pthread_create(&reader, NULL, collect_output, link);
+    Linking job = {.input = format_text(cx, "/proc/self/fd/%d", link->input),
+                   .output = format_text(cx, "/proc/self/fd/%d", link->pipe[WRITE_END]),
+                   .finished = link->finished};
+    pthread_t linker;
+    errno = pthread_create(&linker, NULL, link_on_thread, &job);
     require(cx, errno == 0);
-    lock_llvm_for_writing();
-    int status = run_lld(input, output, message, sizeof message);
-    unlock_llvm();
-    eventfd_write(link->finished, 1);
-    pthread_join(reader, NULL);
-    if (status != 0)
-        fail(cx, NO_LOC, "cannot link the code object: %s", message);
+    collect_output(link);
+    pthread_join(linker, NULL);
+    if (job.status != 0)
+        fail(cx, NO_LOC, "cannot link the code object: %s", job.message);
 }
 
 Bytes link_code_object(Ctx *cx, Bytes object)
