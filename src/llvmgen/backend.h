@@ -25,8 +25,8 @@ struct Backend {
     /* Between <2 x i8> and <2 x float>, for a float8 type that the target converts. Encoding saturates. */
     LLVMValueRef (*decode_float8_pair)(Emitter *em, DType type, LLVMValueRef codes);
     LLVMValueRef (*encode_float8_pair)(Emitter *em, DType type, LLVMValueRef values);
-    /* These two may be NULL. The first gives an i32 as lane 0 has it; the second takes a machine operation that is
-     * no intrinsic. */
+    /* These two may be NULL. The first gives an i32 as lane 0 has it. The second emits a machine operation that is the
+     * back end's own, and gives NULL for any other. */
     LLVMValueRef (*from_first_lane)(Emitter *em, LLVMValueRef word);
     LLVMValueRef (*emit_own)(Emitter *em, Expr e);
     /* Makes LLVM's object file loadable. NULL if the driver takes assembly. */

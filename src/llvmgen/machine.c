@@ -1,8 +1,6 @@
 /* Machine operations and shuffles, which see their operands as bits. */
 #include "llvmgen/emit.h"
 
-#include <string.h>
-
 /* Moving pieces in and out of a vector of these is what the optimizer cancels best. */
 static LLVMTypeRef word_for(Emitter *em, LLVMTypeRef piece)
 {
@@ -93,9 +91,9 @@ static int first_buffer_number(Emitter *em, Expr e)
 
 LLVMValueRef emit_machine(Emitter *em, Expr e)
 {
-    bool is_own = em->backend->emit_own && strncmp(e->name, "llvm.", strlen("llvm.")) != 0;
-    if (is_own)
-        return em->backend->emit_own(em, e);
+    LLVMValueRef own = em->backend->emit_own ? em->backend->emit_own(em, e) : NULL;
+    if (own)
+        return own;
     LLVMValueRef function = declare_intrinsic(em, e->name);
     LLVMTypeRef signature = LLVMGlobalGetValueType(function);
     LLVMValueRef *arguments = emit_arguments(em, e, signature);

@@ -109,7 +109,7 @@ LLVMValueRef emit_ptx_operation(Emitter *em, Expr e)
 {
     static const char wgmma[] = "wgmma.mma_async.";
     if (!target_has(em->target, CAP_WGMMA))
-        fail(em->cx, em->cx->here, "%s has no operation %s", em->target->name, e->name);
+        return NULL;
     if (strncmp(e->name, wgmma, strlen(wgmma)) == 0 && starts_with_registers(e))
         return emit_wgmma(em, e);
     if (strcmp(e->name, "pin") == 0 && starts_with_registers(e)) {
@@ -119,6 +119,6 @@ LLVMValueRef emit_ptx_operation(Emitter *em, Expr e)
     if (strcmp(e->name, "shared_offset") == 0 && e->count == 1 && e->args[0]->op == OP_ADDRESS)
         return LLVMBuildPtrToInt(em->builder, emit_expr(em, e->args[0]), llvm_type(em, TYPE(I32)), "");
     if (strcmp(e->name, "elect") != 0)
-        fail(em->cx, em->cx->here, "%s has no operation %s on these operands", em->target->name, e->name);
+        return NULL;
     return LLVMBuildExtractValue(em->builder, CALL_INTRINSIC(em, "llvm.nvvm.elect.sync", int32(em, -1)), 1, "");
 }
