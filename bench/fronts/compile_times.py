@@ -81,9 +81,10 @@ def triton_times(name: str, target: str) -> Times:
 
     compile_here = functools.partial(triton_front.compile_once, name, target)
     with mock.patch.dict(os.environ, TRITON_ALWAYS_COMPILE="1"):
-        fresh = cpu_milliseconds(lambda: run(sys.executable, triton_front.__file__, name, target))
-        warm = cpu_milliseconds(compile_here)
-    return {"new Triton": fresh, "warm Triton": warm, "hit Triton": cpu_milliseconds(compile_here)}
+        times = {"warm Triton": cpu_milliseconds(compile_here)}
+        if name in ("add", "GEMM"):  # the others would take minutes more
+            times["new Triton"] = cpu_milliseconds(lambda: run(sys.executable, triton_front.__file__, name, target))
+    return times | {"hit Triton": cpu_milliseconds(compile_here)}
 
 
 COLUMNS = ["new command", "new Python", "new Triton", "warm C", "warm Python", "warm Triton", "before LLVM"]

@@ -100,7 +100,7 @@ PyObject *read_tensor(PyObject *self, PyObject *capsule)
     const DLTensor *t = capsule_tensor(capsule, &writable);
     if (!t)
         return NULL;
-    return Py_BuildValue("K(ii)(iii)NNO", (unsigned long long)((uintptr_t)t->data + t->byte_offset),
+    return Py_BuildValue("K(ii)(iii)NNO", (unsigned long long)(uintptr_t)t->data + t->byte_offset,
                          (int)t->device.device_type, t->device.device_id, t->dtype.code, t->dtype.bits, t->dtype.lanes,
                          integers_tuple(t->shape, t->ndim), integers_tuple(t->strides, t->ndim),
                          writable ? Py_True : Py_False);

@@ -67,7 +67,7 @@ static PyTypeObject *add_type(PyObject *core, PyType_Spec *spec)
 
 PyMODINIT_FUNC PyInit__core(void);
 
-PyMODINIT_FUNC PyInit__core(void)
+PyMODINIT_FUNC PyInit__core(void) // NOLINT(misc-use-internal-linkage): Python looks it up
 {
     static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "tirc._core", .m_size = -1, .m_methods = functions};
     PyObject *core = PyModule_Create(&definition);

@@ -59,7 +59,9 @@ static PyObject *deallocate(PyObject *self, PyObject *address)
     Py_RETURN_NONE;
 }
 
-static PyObject *copy_with(__typeof__(tirc_upload) *copy, const Device *device, PyObject *args)
+typedef tirc_status Copy(tirc_device *device, void *to, const void *from, size_t bytes, tirc_error *error);
+
+static PyObject *copy_with(Copy *copy, const Device *device, PyObject *args)
 {
     void *to = NULL, *from = NULL;
     Py_ssize_t bytes = 0;

@@ -83,7 +83,7 @@ static const DLTensor *export_array(DirectCall *call, PyObject *array, bool *wri
 static bool take_array(DirectCall *call, PyObject *array, const tirc_param_info *param, tirc_arg *arg)
 {
     bool writable = false;
-    if (Py_TYPE(array) != call->array_type && !take_framework(call, array))
+    if ((!call->array_type || Py_TYPE(array) != call->array_type) && !take_framework(call, array))
         return false;
     *arg = tirc_tensor(export_array(call, array, &writable));
     if (arg->tensor && call->tensor_count == 1)

@@ -3,7 +3,7 @@ if(TIRC_SANITIZE)
   return()
 endif()
 
-add_library(python_witness MODULE witness.c)
+add_library(python_witness MODULE ../stand_ins/witness.c)
 target_link_libraries(python_witness PRIVATE stand_in)
 set_target_properties(python_witness PROPERTIES C_VISIBILITY_PRESET default)
 target_compile_options(python_witness PRIVATE -Wno-missing-prototypes)

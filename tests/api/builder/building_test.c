@@ -259,7 +259,7 @@ TEST_EACH(names_stay_inert, COUNT(odd_names))
     tirc_end(b);
     tirc_end(b);
 
-    _Alignas(16) int32_t given[4] = {10, 20, 30, 40}, got[4];
+    _Alignas(16) int32_t given[4] = {10, 20, 30, 40}, got[4] = {0};
     tirc_module *module = finish(b);
     OK(tirc_evaluate, module, &CALL(tirc_pointer(given), tirc_pointer(got)));
     ck_assert_mem_eq(got, ((int32_t[]){10, 21, 32, 43}), sizeof got);
