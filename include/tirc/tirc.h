@@ -302,7 +302,7 @@ TIRC_API tirc_status tirc_load(tirc_module *module, tirc_device *device, tirc_ex
 TIRC_API void tirc_executable_free(tirc_executable *executable);
 
 /* The workspace that this call needs. It may be incomplete, as for tirc_infer_layout; data that it does not give is
- * taken to be 16-byte aligned. */
+ * taken to be aligned. */
 TIRC_API tirc_status tirc_workspace_size(const tirc_executable *executable, const tirc_call *call, size_t *bytes,
                                          tirc_error *error);
 
