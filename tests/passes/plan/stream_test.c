@@ -103,28 +103,32 @@ static const struct {
     const char *function;
     int m, n;
     const char *setting;
+    const char *target; /* may be NULL */
 } forced[] = {
-    {"softmax", 3, 2051, "row=shared"},
-    {"softmax", 3, 2051, "fill="},
-    {"softmax", 5, 2048, "row=registers+results"},
-    {"add_and_normalize", 3, 4096, "row=shared"},
-    {"add_and_normalize", 3, 4100, "fill="},
-    {"center_gathered", 4, 700, "row=registers"},
-    {"center_gathered", 4, 700, "row=shared"},
-    {"center_columns_in_place", 300, 24, "fill="},
-    {"quantize_rows", 2, 5000, "fill="},
-    {"first_maximum", 3, 9001, "fill="},
-    {"column_sums", 1001, 12, "fill="},
-    {"matrix_vector", 12, 1040, "run=4x16"},
-    {"packed_matrix_vector", 32, 9, "x32"},
-    {"max_pool", 9, 20, "team=1 run=2x4"},
-    {"depthwise", 9, 24, "team=1 run=8x3"},
+    {"softmax", 3, 2051, "row=shared", NULL},
+    {"softmax", 3, 2051, "fill=", NULL},
+    {"softmax", 5, 2048, "row=registers+results", NULL},
+    {"softmax", 3, 9001, "shared cluster=4", "sm_90a"},
+    {"quantize_rows", 2, 8200, "registers cluster=8", "sm_90a"},
+    {"add_and_normalize", 3, 4096, "row=shared", NULL},
+    {"add_and_normalize", 3, 4100, "fill=", NULL},
+    {"center_gathered", 4, 700, "row=registers", NULL},
+    {"center_gathered", 4, 700, "row=shared", NULL},
+    {"center_columns_in_place", 300, 24, "fill=", NULL},
+    {"quantize_rows", 2, 5000, "fill=", NULL},
+    {"first_maximum", 3, 9001, "fill=", NULL},
+    {"column_sums", 1001, 12, "fill=", NULL},
+    {"matrix_vector", 12, 1040, "run=4x16", NULL},
+    {"packed_matrix_vector", 32, 9, "x32", NULL},
+    {"max_pool", 9, 20, "team=1 run=2x4", NULL},
+    {"depthwise", 9, 24, "team=1 run=8x3", NULL},
 };
 
 TEST_EACH(forced_kernels_agree_with_the_evaluator, COUNT_OF(forced))
 {
     Trial trial = trial_of(forced[_i].function, forced[_i].m, forced[_i].n, _i);
     trial.settings_are_constants = true;
+    trial.target = forced[_i].target ? forced[_i].target : trial.target;
     Choices choices = choices_of(&trial);
     for (int i = 0; i < choices.count && !trial.choices; i++)
         trial.choices =

@@ -2,6 +2,7 @@
 
 #include "base/integer.h"
 #include "passes/analysis/reducer.h"
+#include "passes/plan/tiles/warpgroup.h"
 
 typedef struct {
     Builder *builder;
@@ -89,6 +90,22 @@ static Stmt exchange_across(const Exchange *x, Expr needs_total)
     Stmt gather = SEQ(cx, transfer(x, TAKE, partials, x->team.number),
                       for_loop(cx, LOOP_SERIAL, part, index_constant(cx, parts - 1), next));
     return SEQ(cx, shuffles, publish, barrier(cx), guarded(cx, needs_total, gather));
+}
+
+Stmt exchange_in_cluster(Builder *b, Team team, int blocks, const Reducer *reducer, Exprs tuple, Buffers *workspaces)
+{
+    Ctx *cx = b->k.cx;
+    Exchange x = {b, team, reducer, &tuple, .count = 1};
+    Expr block = b->k.index[AXIS_BLOCK_X];
+    Expr peer = add(cx, mul(cx, floordiv(cx, block, blocks), blocks), floormod(cx, team.rank, blocks));
+    Exprs own = {0}, others = {0};
+    EACH (member, tuple) {
+        PUSH(cx, workspaces, new_workspace(b->planner, "partials", (*member)->type, b->k.extent[AXIS_BLOCK_X]));
+        PUSH(cx, &own, vector_at(cx, LAST(*workspaces), block, 1));
+        PUSH(cx, &others, vector_at(cx, LAST(*workspaces), peer, 1));
+    }
+    return SEQ(cx, guarded(cx, equal(cx, team.rank, 0), assign_elements(cx, own, tuple)), sync_cluster(cx),
+               assign_elements(cx, tuple, others), shuffle_among(&x, index_constant(cx, blocks), blocks, 1));
 }
 
 Stmt exchange_in_team(Builder *b, Team team, const Reducer *reducer, const Exprs *tuples, int count, Expr needs_total)

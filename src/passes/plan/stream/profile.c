@@ -12,6 +12,8 @@ enum { BASE_REGISTERS = 18 };
 #define CACHED_PRICE 0.3
 #define COMMON_PRICE 0.08
 #define SHARED_HOME_PRICE 1.08 /* it takes its room from the first cache */
+#define CLUSTER_PRICE 1.12     /* some processors stay idle, for want of enough neighbours */
+#define CLUSTER_WAITS 3
 #define SPILL_PRICE 10
 #define STRIDED_LOAD_PRICE 0.08
 #define SHUFFLE_WAITS 0.04
@@ -144,7 +146,7 @@ double option_seconds(const Profile *profile, const Option *option)
     const Teams *t = &option->teams;
     const Target *target = profile->builder->k.target;
     const Keeper *keeper = &profile->keepers[t->keeping];
-    double team = option->team, splits = likely_splits(profile, option);
+    double team = option->team, splits = t->cluster > 1 ? t->cluster : likely_splits(profile, option);
     int sweeps = sweep_count(profile->program), passes = profile->program->passes.count;
     int points = t->slots * t->row_lanes * t->column_lanes;
     double trips = ceil(profile->columns / (team * t->slots * t->column_lanes * splits));
@@ -174,7 +176,11 @@ double option_seconds(const Profile *profile, const Option *option)
         (t->home == HOME_SHARED ? SHARED_HOME_PRICE : 1) * (wanted_registers > effort.registers ? SPILL_PRICE : 1);
     effort.waits = 1 + trips * (1 + (sweeps - 1) * (t->home == HOME_NONE ? 1 : CACHED_PRICE)) +
                    passes * exchange_waits(t, team, target->warp_lanes);
-    if (splits == 1 && profile->wanted != WANT_SPLIT_ROWS)
+    if (t->cluster > 1) {
+        effort.waits += passes * CLUSTER_WAITS;
+        effort.bytes *= CLUSTER_PRICE;
+    }
+    if (t->cluster > 1 || (splits == 1 && profile->wanted != WANT_SPLIT_ROWS))
         return predicted_seconds(profile->builder, effort);
     effort.bytes += 2 * profile->rows * splits * profile->member_bytes * passes;
     return predicted_seconds(profile->builder, effort) + passes * (LAUNCH_SECONDS + 2 * LATENCY_SECONDS);

@@ -5,12 +5,32 @@
 #include "passes/plan/model.h"
 #include "passes/plan/stream/exchange.h"
 #include "passes/plan/stream/sweep.h"
+#include "passes/plan/tiles/warpgroup.h"
 
 enum { LEAST_REGISTER_LIMIT = 64, WIDE_INDEX_REGISTERS = 16 };
 
 Expr partial_index(Ctx *cx, const RowProgram *program, Expr split)
 {
     return add(cx, mul(cx, split, volume(cx, program->rows)), position_in(cx, program->rows));
+}
+
+/* Gives the number of the block's rows, which the blocks that split them share. */
+static Expr launch_blocks(RowKernel *kernel, Expr row_runs)
+{
+    Builder *b = kernel->builder;
+    Ctx *cx = b->k.cx;
+    const Teams *t = kernel->teams;
+    Expr blocks = is_int(t->team) ? ceil_quotient(cx, row_runs, t->threads / t->team->integer)
+                                  : ceil_quotient(cx, mul(cx, row_runs, t->team), t->threads);
+    if (t->cluster > 1) {
+        ClusterPlace place = launch_clusters(b, blocks, t->cluster);
+        kernel->splits = index_constant(cx, t->cluster);
+        kernel->split = place.rank;
+        return place.cluster;
+    }
+    kernel->splits = t->splits ? name_index(b, "splits", t->splits) : index_constant(cx, 1);
+    kernel->split = launch_along(b, AXIS_BLOCK_Y, t->splits ? t->splits : kernel->splits);
+    return launch_along(b, AXIS_BLOCK_X, blocks);
 }
 
 /* Launches the threads, and gives each its team and rows. */
@@ -24,11 +44,7 @@ static void place_threads(RowKernel *kernel)
     LAST(rows) = run.runs;
 
     Expr thread = launch_along(b, AXIS_THREAD_X, index_constant(cx, t->threads));
-    Expr blocks = is_int(t->team) ? ceil_quotient(cx, volume(cx, rows), t->threads / t->team->integer)
-                                  : ceil_quotient(cx, mul(cx, volume(cx, rows), t->team), t->threads);
-    Expr block = launch_along(b, AXIS_BLOCK_X, blocks);
-    kernel->splits = t->splits ? name_index(b, "splits", t->splits) : index_constant(cx, 1);
-    kernel->split = launch_along(b, AXIS_BLOCK_Y, t->splits ? t->splits : kernel->splits);
+    Expr block = launch_blocks(kernel, volume(cx, rows));
 
     Team *team = &kernel->team;
     *team = (Team){.is_across = t->is_across, .size = name_index(b, "team", t->team)};
@@ -130,8 +146,12 @@ static Stmt reduce_pass(RowKernel *kernel, int number, Expr needs_total)
     for (int lane = 0; lane < kernel->teams->row_lanes; lane++)
         tuples[lane] = substitute_all(cx, pass->results, &kernel->rows[lane]);
     Stmt sweep = sweep_columns(kernel, number);
-    Stmt exchange =
-        exchange_in_team(kernel->builder, kernel->team, &pass->reducer, tuples, kernel->teams->row_lanes, needs_total);
+    Builder *b = kernel->builder;
+    Stmt exchange = exchange_in_team(b, kernel->team, &pass->reducer, tuples, kernel->teams->row_lanes, needs_total);
+    if (kernel->teams->cluster > 1)
+        exchange = SEQ(cx, exchange,
+                       exchange_in_cluster(b, kernel->team, kernel->teams->cluster, &pass->reducer, tuples[0],
+                                           &kernel->workspaces));
     return SEQ(cx, prepare, assign_rows(kernel, pass->results, pass->identities), sweep, exchange);
 }
 
@@ -205,5 +225,5 @@ Stmt row_kernel(Variant *variant, const RowProgram *program, const Teams *teams,
     PUSH(cx, &body, guarded(cx, both(cx, kernel.has_rows, leads), finish_row(&kernel, partials)));
     allow_registers(b, teams);
     keep_loops(b);
-    return close_variant_kernel(variant, b, seq(cx, body));
+    return allocate_all(cx, kernel.workspaces, close_variant_kernel(variant, b, seq(cx, body)));
 }

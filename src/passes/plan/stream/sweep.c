@@ -79,7 +79,7 @@ static Stretches stretches_of(RowKernel *kernel, const RowPass *pass)
         PUSH(cx, &kernel->stretches,
              t->takes_all ? as_one_run(cx, columns) : in_runs(b, columns, t->column_lanes, t->slots));
     EACH (stretch, kernel->stretches)
-        stretch->is_split = t->splits && !stretch->is_late;
+        stretch->is_split = (t->splits || t->cluster > 1) && !stretch->is_late;
     return kernel->stretches;
 }
 
@@ -281,21 +281,22 @@ static Stmt sweep_stretch(RowKernel *kernel, Stretch *stretch, int sweep, const 
                !stretch->is_late};
     if (equals_int(volume(cx, stretch->runs), 0))
         return nothing(cx);
-    if (equals_int(v.trips, 1) && !stretch->is_split)
-        return make_trip(&v, pass, v.trip);
+    Expr split = stretch->is_split ? kernel->split : v.trip,
+         splits = stretch->is_split ? kernel->splits : index_constant(cx, 1);
+    if (stretch->is_split && kernel->teams->cluster > 1)
+        v.trips = ceil_quotient(cx, v.trips, kernel->teams->cluster);
+    else if (stretch->is_split)
+        v.trips = floordiv(cx, add(cx, sub(cx, v.trips, split), sub(cx, splits, 1)), splits);
+    if (equals_int(v.trips, 1))
+        return make_trip(&v, pass, split);
     v.trip = new_index(cx, "trip");
     v.uses_shared = kernel->teams->home == HOME_SHARED;
-    if (!stretch->is_split) {
-        /* Of a row that is read again, the cache is likeliest to hold what was read last. */
-        bool turns_back = sweep % 2 && kernel->teams->home == HOME_NONE;
-        v.is_in_order &= !turns_back;
-        Expr trip = turns_back ? sub(cx, sub(cx, v.trips, 1), v.trip) : v.trip;
-        return for_loop(cx, LOOP_SERIAL, v.trip, v.trips, make_trip(&v, pass, trip));
-    }
+    /* Of a row that is read again, the cache is likeliest to hold what was read last. */
+    bool turns_back = sweep % 2 && kernel->teams->home == HOME_NONE && !stretch->is_split;
+    v.is_in_order &= !turns_back;
+    Expr own = turns_back ? sub(cx, sub(cx, v.trips, 1), v.trip) : v.trip;
     /* The blocks of a row take turns. */
-    Expr own = floordiv(cx, add(cx, sub(cx, v.trips, kernel->split), sub(cx, kernel->splits, 1)), kernel->splits);
-    return for_loop(cx, LOOP_SERIAL, v.trip, own,
-                    make_trip(&v, pass, add(cx, mul(cx, v.trip, kernel->splits), kernel->split)));
+    return for_loop(cx, LOOP_SERIAL, v.trip, v.trips, make_trip(&v, pass, add(cx, mul(cx, own, splits), split)));
 }
 
 Stmt sweep_columns(RowKernel *kernel, int sweep)

@@ -24,6 +24,7 @@ typedef struct {
     Team team;
     Expr team_count; /* in the block */
     Expr split, splits;
+    Buffers workspaces; /* that its clusters exchange through */
     Expr has_rows;
     Expr row_facts;      /* what then holds */
     Map *rows;           /* for each of the thread's rows: the values of the rows' iterators and variables */

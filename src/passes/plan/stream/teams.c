@@ -9,6 +9,7 @@ enum {
     LEAST_THREADS = 128,
     MAX_TEAMS_ACROSS = 64,
     MAX_SLOTS = 16,
+    MAX_CLUSTER = 8,
     MAX_LOOP_SLOTS = 8,
     MAX_FITTED_SLOTS = 4,
     LONG_ROW_THREADS = 512,
@@ -37,8 +38,9 @@ static void consider(Search *search, Option option)
     const char *team = option.is_fitted ? "fitted" : format_text(cx, "%d", option.team);
     const char *split = option.filling ? format_text(cx, " fill=%d", (int)option.filling) : "";
     offer(cx, &search->candidates, option_seconds(&search->profile, &option), &option, sizeof option,
-          "threads=%d team=%s run=%dx%d vectors=%d%s%s%s", t->threads, team, t->row_lanes, t->column_lanes, t->slots,
-          homes[t->home], t->keeping == KEEP_COSTLY ? "+results" : "", split);
+          "threads=%d team=%s run=%dx%d vectors=%d%s%s%s%s", t->threads, team, t->row_lanes, t->column_lanes, t->slots,
+          homes[t->home], t->keeping == KEEP_COSTLY ? "+results" : "", split,
+          t->cluster > 1 ? format_text(cx, " cluster=%d", t->cluster) : "");
 }
 
 static void consider_in_registers(Search *search, Option option)
@@ -87,28 +89,52 @@ static void consider_fitted_teams(Search *search, Teams t)
     }
 }
 
-static void consider_trips(Search *search, Option option)
+static int runs_of_thread(const Profile *profile, const Option *option)
+{
+    double threads = option->team * fmax(option->teams.cluster, 1);
+    return (int)fmin(ceil(profile->columns / option->teams.column_lanes / threads), INT16_MAX);
+}
+
+static void consider_holding(Search *search, Option option)
 {
     Teams *t = &option.teams;
-    bool may_be_whole = search->profile.wanted != WANT_SPLIT_ROWS,
-         may_be_held =
-             may_be_whole && search->profile.wanted != WANT_SPLIT_IF_FEW && search->profile.has_static_columns;
-    int runs = (int)fmin(ceil(search->profile.columns / t->column_lanes / option.team), INT16_MAX);
-    t->slots = runs;
-    if (may_be_held && runs <= MAX_SLOTS)
+    int runs = t->slots = runs_of_thread(&search->profile, &option);
+    if (runs <= MAX_SLOTS)
         consider_in_registers(search, option);
+    t->home = HOME_SHARED;
+    t->keeping = KEEP_INPUTS;
+    for (t->slots = 1; t->slots <= MAX_LOOP_SLOTS && t->slots < runs && search->profile.keepers[KEEP_INPUTS].bytes > 0;
+         t->slots *= 2)
+        consider(search, option);
+}
+
+/* The blocks of a cluster may wait for one another, so together they can hold a longer row. */
+static void consider_clusters(Search *search, Option option)
+{
+    const Profile *profile = &search->profile;
+    if (!target_has(search->target, CAP_WGMMA) || profile->builder->k.trust == TRUST_NOTHING || profile->is_across ||
+        option.team != option.teams.threads || sweep_count(profile->program) == 1)
+        return;
+    for (option.teams.cluster = 2; option.teams.cluster <= MAX_CLUSTER; option.teams.cluster *= 2)
+        if (option.team * option.teams.column_lanes * option.teams.cluster <= profile->columns)
+            consider_holding(search, option);
+}
+
+static void consider_trips(Search *search, Option option)
+{
+    const Profile *profile = &search->profile;
+    if (profile->has_static_columns && (profile->wanted == WANT_ANY || profile->wanted == WANT_WHOLE_ROWS)) {
+        consider_holding(search, option);
+        consider_clusters(search, option);
+    }
     /* A row of symbolic length may be far longer than the model expects. */
-    int least = search->profile.has_static_columns ? 1 : 2;
-    for (t->slots = least; t->slots <= MAX_LOOP_SLOTS && (t->slots < runs || t->slots == least); t->slots *= 2) {
-        if (may_be_whole)
+    int least = profile->has_static_columns ? 1 : 2, runs = runs_of_thread(profile, &option);
+    for (int slots = least; slots <= MAX_LOOP_SLOTS && (slots < runs || slots == least); slots *= 2) {
+        option.teams.slots = slots;
+        if (profile->wanted != WANT_SPLIT_ROWS)
             consider_any_call(search, option);
-        if (search->profile.wanted == WANT_ANY || search->profile.wanted == WANT_SPLIT_ROWS)
+        if (profile->wanted == WANT_ANY || profile->wanted == WANT_SPLIT_ROWS)
             consider_splits(search, option);
-        Option in_shared = option;
-        in_shared.teams.home = HOME_SHARED;
-        in_shared.teams.keeping = KEEP_INPUTS;
-        if (may_be_held && t->slots < runs && search->profile.keepers[KEEP_INPUTS].bytes > 0)
-            consider(search, in_shared);
     }
 }
 

@@ -21,6 +21,7 @@ typedef struct {
     Expr team;         /* a power of two; arithmetic on sizes */
     Expr splits;       /* the blocks that share a row; NULL if a row is not split */
     bool may_be_whole; /* in calls with one split, the kernel stores the outputs itself */
+    int cluster;       /* if above 1, so many blocks of a cluster share a row, in one kernel and without `splits` */
     int registers;     /* about as many as a thread needs */
     Home home;
     Keeping keeping;

@@ -40,9 +40,7 @@ Stmt open_pipes(Ctx *cx, const Warpgroups *place, int blocks, Stmt setups)
 {
     Stmt publish = nvvm_call(cx, "fence.mbarrier_init.release.cluster", (Exprs){0});
     Expr is_first = both(cx, equal(cx, place->group, 0), equal(cx, place->warp, 0));
-    Stmt meet = blocks == 1 ? barrier(cx)
-                            : SEQ(cx, nvvm_call(cx, "barrier.cluster.arrive", (Exprs){0}),
-                                  nvvm_call(cx, "barrier.cluster.wait", (Exprs){0}));
+    Stmt meet = blocks == 1 ? barrier(cx) : sync_cluster(cx);
     return SEQ(cx, guarded(cx, is_first, in_one_lane(cx, SEQ(cx, setups, publish))), meet);
 }
 

@@ -56,6 +56,12 @@ Stmt sync_warp(Ctx *cx)
     return nvvm_call(cx, "bar.warp.sync", EXPRS(cx, constant(cx, TYPE(I32), -1)));
 }
 
+Stmt sync_cluster(Ctx *cx)
+{
+    return SEQ(cx, nvvm_call(cx, "barrier.cluster.arrive", (Exprs){0}),
+               nvvm_call(cx, "barrier.cluster.wait", (Exprs){0}));
+}
+
 static Stmt named_barrier(Ctx *cx, const char *name, Expr number, int threads)
 {
     return nvvm_call(cx, name, EXPRS(cx, cast(cx, TYPE(I32), number), constant(cx, TYPE(I32), threads)));

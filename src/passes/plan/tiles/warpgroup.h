@@ -27,6 +27,8 @@ Stmt set_registers(const Builder *b, int count);
 /* The whole warp comes here, and one lane, always the same, runs the body. */
 Stmt in_one_lane(Ctx *cx, Stmt body);
 Stmt sync_warp(Ctx *cx);
+/* All threads of the cluster meet, and then see what each wrote before. */
+Stmt sync_cluster(Ctx *cx);
 /* A named barrier, from 1 to 15, of so many threads in all. Some may only arrive, without waiting. */
 Stmt sync_named(Ctx *cx, Expr number, int threads);
 Stmt arrive_named(Ctx *cx, Expr number, int threads);
