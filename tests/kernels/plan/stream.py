@@ -207,6 +207,22 @@ def quantize_rows(x: T.handle, y: T.handle, scale: T.handle):
         Y[i, j] = T.Cast("int8", T.round(T.Cast("float32", X[i, j]) / Scale[i]))
 
 
+# The total is subnormal, so its reciprocal is beyond float32.
+@T.prim_func
+def tiny_shares(x: T.handle, y: T.handle):
+    m, n = T.int64(), T.int64()
+    X = T.match_buffer(x, (m, n), "uint8")
+    Y = T.match_buffer(y, (m, n), "bfloat16")
+    Total = T.alloc_buffer((m,), "int32")
+    for i in range(m):
+        Total[i] = 1
+        for j in range(n):
+            Total[i] = Total[i] + T.Cast("int32", X[i, j])
+    for i, j in T.grid(m, n):
+        part: T.float32 = T.reinterpret("float32", T.Cast("int32", X[i, j]))
+        Y[i, j] = T.Cast("bfloat16", part / T.reinterpret("float32", Total[i]))
+
+
 # Each row needs another's total, so this must stay two kernels.
 @T.prim_func
 def subtract_mirrored_sums(x: T.handle, y: T.handle):
