@@ -70,6 +70,8 @@ Machine *new_machine(Ctx *cx, const Func *func, Call call, bool is_exact)
     Machine *m = NEW(cx, Machine);
     *m = (Machine){cx, make_plain(cx, func, call), is_exact, .clock = FIRST_STAMP};
     m->plain.body = serialize_threads(cx, m->plain.body);
+    if (!is_exact && !is_scheduled(cx, func))
+        m->plain.body = allow_rounded_weights(m, m->plain.body);
     for (int scalar = SCALAR_BOOL; scalar < SCALAR_COUNT; scalar++)
         m->formats[scalar] = format_of((DType){(Scalar)scalar, 1});
     for (int i = 0; i < func->params.count; i++) {

@@ -129,5 +129,9 @@ Run load_partial_sum;
  */
 Run *product_loop_step(const Machine *m, const Step *loop);
 
+/* weights.c. Rounds the weights of each attention that has a 16-bit result to that type, where they meet the values.
+ * The checker takes a rounding for an error that a device may have, and does not make it. */
+Stmt allow_rounded_weights(Machine *m, Stmt body);
+
 /* control.c */
 Run run_loop, run_thread_loop, run_while, run_branch, run_select;
