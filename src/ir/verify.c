@@ -180,7 +180,7 @@ static void check_let(Verifier *v, Stmt s)
     check_expr(v, s->let.value);
     enter_var(v, s->let.var, s);
     /* Like a loop counter that starts from data, a kernel's index may be read, and then is taken not to overflow. */
-    bool is_index = v->around.kernel && s->let.var->type.scalar == SCALAR_I64;
+    bool is_index = v->around.kernel && is_signed(s->let.var->type);
     REQUIRE(v, s->let.var->is_data || !s->let.value->is_data || is_index, "'%s' holds data, but is not a data variable",
             s->let.var->name);
     check_stmt(v, s->body);

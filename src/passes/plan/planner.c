@@ -9,6 +9,7 @@ typedef struct {
 } Family;
 
 static const Family families[] = {
+    {"attention", plan_attention},
     {"contraction", plan_contraction},
     {"reduction", plan_reduction},
     {"elementwise", plan_elementwise},

@@ -1,0 +1,32 @@
+/* Follows loads back to the stages that stored them, so that a chain of stages reads as one expression. */
+#pragma once
+
+#include "passes/plan/planner.h"
+
+/* A stage at one of its points. */
+typedef struct {
+    const Stage *stage;
+    Exprs point;   /* the values of its spatial iterators */
+    Exprs results; /* new variables that stand for a reduction's */
+} Visit;
+
+typedef struct {
+    Rewriter rw;
+    Kernel *kernel;  /* its analyzer knows the ranges of the iterators that the expressions are over */
+    Stages stages;   /* the graph's */
+    Stages followed; /* loads of what others store stay as they are */
+    Exprs truths;    /* conditions that hold wherever the expressions are evaluated */
+    VEC(const Visit *) visits;
+    const Stage *reader;
+    const char *obstacle; /* why a load could not be followed */
+} Dataflow;
+
+/* It follows the graph's first stage and all that depend on it. */
+Dataflow new_dataflow(Planner *p);
+/* One of the reader's expressions. */
+Expr follow_loads(Dataflow *flow, const Stage *reader, Expr e);
+/* One of a visited stage's expressions at that point. Its reduced iterators, if given, count like `position`. */
+Expr follow_at(Dataflow *flow, const Visit *visit, Expr e, Expr position);
+/* The visit of a reduction with this operation whose result `e` uses; NULL unless there is just one. */
+const Visit *only_visit(const Dataflow *flow, Op op, Exprs uses);
+bool uses_results(const Dataflow *flow, Expr e);

@@ -1,0 +1,242 @@
+#include "passes/plan/attention/mask.h"
+
+#include "passes/plan/attention/extremes.h"
+#include "passes/plan/graph/stage.h"
+
+#include <math.h>
+
+enum { MAX_LIMITS = 6 };
+
+/* A score below this is taken to be meant as a mask. That steers only which tiles are tried first. */
+#define MASKING_SCORE (-1000.0)
+
+typedef struct {
+    Rewriter rw;
+    Kernel *kernel;
+    const Attention *attention;
+    Mask *mask;
+    Exprs comparisons;
+    Expr step; /* the key, or the key over a constant */
+} MaskReader;
+
+static bool is_wide_signed(Expr e)
+{
+    return is_signed(e->type) && element_bytes(e->type) >= 4;
+}
+
+/* How far the expression moves with each step. False if that is not constant. */
+static bool find_slope(MaskReader *self, Expr e, int64_t *slope)
+{
+    Expr key = self->attention->keys.var;
+    int64_t a = 0, b = 0;
+    *slope = 0;
+    if (!uses_var(e, key))
+        return true;
+    if (!is_wide_signed(e))
+        return false;
+    if (e == key || (e->op == OP_FLOORDIV && is_int(e->args[1]) && e->args[1]->integer > 0 &&
+                     simplify(self->kernel->an, cast(self->rw.cx, key->type, e->args[0])) == key)) {
+        self->step = self->step ? self->step : e;
+        *slope = 1;
+        return self->step == e;
+    }
+    if (e->op == OP_CAST)
+        return find_slope(self, e->args[0], slope);
+    if ((e->op != OP_ADD && e->op != OP_SUB && e->op != OP_MUL) || !find_slope(self, e->args[0], &a) ||
+        !find_slope(self, e->args[1], &b))
+        return false;
+    if (e->op != OP_MUL)
+        return !(e->op == OP_ADD ? __builtin_add_overflow(a, b, slope) : __builtin_sub_overflow(a, b, slope));
+    Expr factor = e->args[is_int(e->args[1])];
+    return is_int(factor) && !__builtin_mul_overflow(a + b, factor->integer, slope);
+}
+
+/* A bound is computed for every row, whatever stands around its comparison. */
+static bool is_always_defined(Kernel *k, Expr e)
+{
+    for (int i = 0; i < e->count; i++)
+        if (!is_always_defined(k, e->args[i]))
+            return false;
+    if (e->op >= OP_FLOORDIV && e->op <= OP_TRUNCMOD)
+        return prove(k->an, less(k->cx, 0, e->args[1]));
+    return e->op != OP_LOAD || prove(k->an, is_in_bounds(k->cx, e));
+}
+
+/* The limit whose test is this comparison. Its bound is NULL if there is none. */
+static Limit solve_for_key(MaskReader *self, Expr comparison)
+{
+    Ctx *cx = self->rw.cx;
+    int64_t slopes[2], slope = 0;
+    self->step = NULL;
+    if (!find_slope(self, comparison->args[0], &slopes[0]) || !find_slope(self, comparison->args[1], &slopes[1]) ||
+        __builtin_sub_overflow(slopes[0], slopes[1], &slope) || !slope || slope == INT64_MIN)
+        return (Limit){0};
+    Expr sides[2];
+    for (int i = 0; i < 2; i++)
+        sides[i] =
+            cast(cx, TYPE(I64), replace_var(cx, comparison->args[i], self->attention->keys.var, index_constant(cx, 0)));
+    /* It holds where start + slope * step < 0. */
+    Expr start = sub(cx, sub(cx, sides[0], sides[1]), comparison->op == OP_LE);
+    Expr steps = slope > 0 ? ceil_quotient(cx, mul(cx, start, -1), slope) : add(cx, floordiv(cx, start, -slope), 1);
+    Expr bound = simplify(self->kernel->an, mul(cx, steps, self->step->count ? self->step->args[1]->integer : 1));
+    return (Limit){new_data_var(cx, "shows", TYPE(BOOL)), is_always_defined(self->kernel, bound) ? bound : NULL,
+                   .is_upper = slope > 0};
+}
+
+/* Also turns a division by a constant into a product, and a bound on a distance into two comparisons. */
+static Expr note_comparisons(Rewriter *rw, Expr e)
+{
+    MaskReader *self = (MaskReader *)rw;
+    Ctx *cx = rw->cx;
+    if (e->op == OP_LOAD)
+        return e;
+    bool compares =
+        (e->op == OP_LT || e->op == OP_LE) && is_wide_signed(e->args[0]) && uses_var(e, self->attention->keys.var);
+    for (int side = 0; compares && side < 2; side++) {
+        if (e->args[side]->op != OP_ABS)
+            continue;
+        Expr distance = e->args[side]->args[0], halves[2];
+        for (int i = 0; i < 2; i++)
+            halves[i] = rewrite_expr(rw, replace_expr(cx, e, e->args[side], i ? mul(cx, distance, -1) : distance));
+        return binary(cx, side ? OP_OR : OP_AND, halves[0], halves[1]);
+    }
+    e = rewrite_operands(rw, e);
+    if (compares && find_expr(self->comparisons, e) < 0)
+        PUSH(cx, &self->comparisons, e);
+    bool divides = e->op == OP_DIV && same_type(e->type, TYPE(F32)) && e->args[1]->op == OP_FLOAT;
+    if (divides && fabs(e->args[1]->real) > 1e-30 && fabs(e->args[1]->real) < 1e30)
+        return mul(cx, e->args[0], real_constant(cx, e->type, 1 / e->args[1]->real));
+    return e;
+}
+
+static double largest_dot(const Attention *a, Ctx *cx)
+{
+    Expr depth = volume(cx, a->depth);
+    return float_max(a->query->type) * float_max(a->key->type) * (double)depth->integer;
+}
+
+static void add_limit(MaskReader *self, Expr comparison)
+{
+    Ctx *cx = self->rw.cx;
+    const Attention *a = self->attention;
+    Mask *mask = self->mask;
+    Limit limit = solve_for_key(self, comparison);
+    for (int hides = 0; hides < 2 && limit.bound; hides++) {
+        Expr hidden = replace_expr(cx, mask->edge, comparison, boolean(cx, hides));
+        if (largest_value(hidden, a->dot, 0, true) > MASKING_SCORE)
+            continue;
+        double ceiling = largest_value(hidden, a->dot, largest_dot(a, cx), false);
+        limit.is_upper ^= hides;
+        limit.skips = ceiling <= MASKING_SCORE;
+        mask->ceiling = limit.skips ? fmax(mask->ceiling, ceiling) : mask->ceiling;
+        mask->edge = replace_expr(cx, mask->edge, comparison, hides ? unary(cx, OP_NOT, limit.test) : limit.test);
+        PUSH(cx, &mask->limits, limit);
+        return;
+    }
+}
+
+static bool find_emptiness(MaskReader *self)
+{
+    Ctx *cx = self->rw.cx;
+    Expr first = index_constant(cx, 0), end = self->attention->keys.extent, is_empty = boolean(cx, false);
+    Exprs clauses = {0};
+    flatten_chain(cx, OP_AND, self->attention->counts, &clauses);
+    EACH (clause, clauses) {
+        bool compares = ((*clause)->op == OP_LT || (*clause)->op == OP_LE) && is_wide_signed((*clause)->args[0]);
+        Limit limit = compares ? solve_for_key(self, *clause) : (Limit){0};
+        if (!uses_var(*clause, self->attention->keys.var))
+            is_empty = either(cx, is_empty, unary(cx, OP_NOT, *clause));
+        else if (!limit.bound)
+            return false;
+        else if (limit.is_upper)
+            end = minimum(cx, end, limit.bound);
+        else
+            first = maximum(cx, first, limit.bound);
+    }
+    self->mask->is_empty = either(cx, less_equal(cx, end, first), is_empty);
+    return true;
+}
+
+static Expr without_idle_terms(Rewriter *rw, Expr e)
+{
+    e = rewrite_operands(rw, e);
+    for (int i = e->op == OP_SUB; i < 2 && (e->op == OP_ADD || e->op == OP_SUB); i++)
+        if (e->args[i]->op == OP_FLOAT && e->args[i]->real == 0)
+            return e->args[1 - i];
+    return e;
+}
+
+static bool is_same_in_call(Kernel *k, Expr e)
+{
+    Exprs vars = {0};
+    collect_vars(k->cx, e, &vars);
+    EACH (var, vars)
+        if (find_expr(k->sizes, *var) < 0)
+            return false;
+    return !e->reads_memory;
+}
+
+/* Takes the factors that are the same for the whole call off the top. */
+static Expr without_gain(Kernel *k, Expr e, Expr *gain)
+{
+    for (int i = 0; e->op == OP_MUL && i < 2; i++) {
+        if (is_same_in_call(k, e->args[i]) && (e->args[i]->op != OP_FLOAT || e->args[i]->real > 0)) {
+            *gain = *gain ? mul(k->cx, *gain, e->args[i]) : e->args[i];
+            return without_gain(k, e->args[1 - i], gain);
+        }
+    }
+    return e;
+}
+
+/* The largest part that holds every use of the dot product, and nothing else that varies. */
+static Expr find_shape(Kernel *k, Expr e, Expr dot)
+{
+    if (e == dot || (same_type(e->type, dot->type) &&
+                     is_same_in_call(k, replace_var(k->cx, e, dot, constant(k->cx, dot->type, 1)))))
+        return e;
+    Expr found = NULL;
+    for (int i = 0; i < e->count; i++) {
+        Expr part = uses_var(e->args[i], dot) ? find_shape(k, e->args[i], dot) : found;
+        if (found && part != found)
+            return dot;
+        found = part;
+    }
+    return found ? found : dot;
+}
+
+static void split_score(Kernel *k, Expr dot, Mask *mask)
+{
+    Ctx *cx = k->cx;
+    mask->shaped = new_data_var(cx, "score", dot->type);
+    mask->shape = without_gain(k, find_shape(k, mask->edge, dot), &(Expr){NULL});
+    mask->edge = replace_expr(cx, mask->edge, mask->shape, mask->shaped);
+    Map all_show = {0};
+    EACH (limit, mask->limits)
+        map_put(cx, &all_show, limit->test, boolean(cx, true));
+    Expr open = rewrite_expr(&(Rewriter){cx, .expr = without_idle_terms}, substitute(cx, mask->edge, &all_show));
+    mask->open = without_gain(k, open, &mask->gain);
+    mask->gain = mask->gain ? mask->gain : constant(cx, dot->type, 1);
+}
+
+bool read_mask(Planner *p, const Attention *a, Mask *mask)
+{
+    Ctx *cx = p->cx;
+    MaskReader self = {{cx, .expr = note_comparisons}, p->host, a, .mask = mask};
+    Expr hidden = real_constant(cx, TYPE(F32), -INFINITY), exists = new_data_var(cx, "exists", TYPE(BOOL));
+    *mask = (Mask){.ceiling = -INFINITY};
+    PUSH(cx, &mask->limits, (Limit){exists, a->keys.extent, true, true});
+    int mark = facts_mark(p->host->an);
+    assume_iters(cx, p->host->an, joined_iters(cx, a->batch, a->rows));
+    mask->edge = rewrite_expr(&self.rw, if_then_else(cx, a->counts, a->score, hidden));
+    for (int i = 0; i < self.comparisons.count && mask->limits.count < MAX_LIMITS; i++)
+        add_limit(&self, self.comparisons.at[i]);
+    bool is_solved = find_emptiness(&self);
+    if (is_solved)
+        mask->is_empty = flat_expr(p, simplify(p->host->an, mask->is_empty));
+    mask->edge = if_then_else(cx, exists, flat_expr(p, mask->edge), hidden);
+    EACH (limit, mask->limits)
+        limit->bound = flat_expr(p, limit->bound);
+    forget_since(p->host->an, mark);
+    split_score(p->host, a->dot, mask);
+    return is_solved || decline(p, "the keys that are summed are not one range");
+}
