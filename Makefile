@@ -6,7 +6,7 @@ CONFIGURE = cmake -S . -G Ninja -DCMAKE_C_COMPILER=clang-22 -DCMAKE_CXX_COMPILER
 CTEST = TIRC_CACHE=off TIRC_RECORDS=off ctest --parallel $(JOBS) --output-on-failure --no-tests=error
 KIT = $(BUILD)/tirc-kit
 
-.PHONY: all packages demo test test-peers sanitize sanitize-threads lint bench bench-compile bench-replay measures test-peers-tvm kit gpu-kit install clean
+.PHONY: all packages demo test test-peers sanitize sanitize-threads lint bench bench-compile bench-replay measures test-measures test-peers-tvm kit gpu-kit install clean
 .NOTPARALLEL:
 
 all: $(BUILD)/build.ninja
@@ -89,6 +89,9 @@ $(BUILD)/nvdisasm:
 measures: $(BUILD)/build.ninja $(NVDISASM)
 	ninja -C $(BUILD) -j $(JOBS) bench-inspect
 	$(MEASURE) $(foreach pattern,$(ONLY),'$(pattern)') $(addprefix --target ,$(TARGETS)) $(MORE)
+
+test-measures:
+	$(MAKE) measures ONLY="large ragged int4 memory" MORE="--first 1 --no-counts --check"
 
 bench-replay: $(BUILD)/build.ninja
 	ninja -C $(BUILD) -j $(JOBS) bench-replay

@@ -1,5 +1,6 @@
 #include "support.h"
 
+#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -13,6 +14,15 @@ void give_up(const tirc_error *error)
     if (error->line)
         errx(EXIT_FAILURE, "%s:%d:%d: %s", error->file, error->line, error->column, error->cause);
     errx(EXIT_FAILURE, "%s", error->cause);
+}
+
+void report_wrong(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    vwarnx(format, arguments);
+    va_end(arguments);
+    _Exit(EXIT_FAILURE);
 }
 
 void *allocate(size_t count, size_t size)

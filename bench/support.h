@@ -17,6 +17,8 @@ enum { EXIT_USAGE = 2 };
     } while (0)
 
 _Noreturn void give_up(const tirc_error *error);
+/* For a wrong result. It runs no exit handlers, since the device is still in use. */
+_Noreturn void report_wrong(const char *format, ...) __attribute__((format(printf, 1, 2)));
 void *allocate(size_t count, size_t size) __attribute__((returns_nonnull));
 /* NUL-terminated. The caller frees it. */
 char *read_source(const char *path);

@@ -1,7 +1,7 @@
 include(CMakePackageConfigHelpers)
 
 file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
-set(kit_programs tirc_cli bench-gemm bench-compile bench-launch kit-probe kit-forms)
+set(kit_programs tirc_cli bench-gemm bench-workload bench-compile bench-launch kit-probe kit-forms)
 set_target_properties(${kit_programs} PROPERTIES INSTALL_RPATH $ORIGIN/${bin_to_lib})
 
 install(TARGETS tirc_cli)
@@ -26,8 +26,16 @@ add_custom_command(OUTPUT probes.made DEPENDS make-probes VERBATIM
                    COMMAND make-probes write probes
                    COMMAND ${CMAKE_COMMAND} -E touch probes.made)
 add_custom_target(kit-programs DEPENDS ${kit_programs})
-add_custom_target(kit DEPENDS ${kit_programs} probes.made)
-install(DIRECTORY ${PROJECT_BINARY_DIR}/probes DESTINATION . ${in_kit})
+set(workloads ${PROJECT_SOURCE_DIR}/bench/workloads)
+add_custom_command(OUTPUT workloads.made DEPENDS ${workloads}/table.py ${workloads}/operators.py VERBATIM
+                   COMMAND ${CMAKE_COMMAND} -E rm -rf workloads
+                   COMMAND python3 -B ${workloads}/table.py --write workloads/main
+                   COMMAND python3 -B ${workloads}/table.py --write workloads/held-out --shapes held-out
+                   COMMAND python3 -B ${workloads}/table.py --write workloads/tiny --shapes tiny
+                   COMMAND ${CMAKE_COMMAND} -E touch workloads.made)
+add_custom_target(kit DEPENDS ${kit_programs} probes.made workloads.made)
+install(DIRECTORY ${PROJECT_BINARY_DIR}/probes ${PROJECT_BINARY_DIR}/workloads DESTINATION . ${in_kit})
 install(TARGETS tirc ${kit_programs} RUNTIME ${in_kit} LIBRARY ${in_kit})
 install(PROGRAMS bench/kit/run DESTINATION . ${in_kit})
+install(FILES bench/kit/workload-steps DESTINATION . ${in_kit})
 install(DIRECTORY examples tests/kernels DESTINATION . ${in_kit} FILES_MATCHING PATTERN *.py)

@@ -3,28 +3,32 @@
 #include <math.h>
 #include <stdio.h>
 
-enum { TRIAL_ROUNDS = 3, ROUNDS = 15, MAX_BATCH = 500 };
+enum { TRIAL_ROUNDS = 3, ROUNDS = 15, MAX_BATCH = 100, BALLAST_BYTES = 256 << 20, BALLAST_COPIES = 16 };
 
 /* Long enough that the gap before a batch's first launch does not count. */
 static const double batch_seconds = 0.01;
+/* The host may launch shorter calls more slowly than the device runs them. */
+static const double short_seconds = 100e-6;
 
-/* tirc's kernel, or else one of the peer's ways. */
-typedef struct {
-    Problem *problem;
-    const tirc_executable *executable;
-    const Peer *peer;
-    int way;
-    int batch;
-} Runner;
-
-static tirc_status run_once(const Runner *runner, Operands on, tirc_error *error)
+static tirc_status launch_gemm(const Runner *runner, tirc_error *error)
 {
-    if (!runner->peer) {
-        tirc_arg args[] = {tirc_pointer(on.a), tirc_pointer(on.b), tirc_pointer(on.c)};
-        tirc_call call = {.struct_size = sizeof(call), .args = args, .arg_count = COUNT_OF(args)};
-        return tirc_launch(runner->executable, &call, error);
-    }
-    int status = runner->peer->run(runner->way, &runner->problem->gemm, on);
+    Operands on = next_operands(runner->inputs);
+    tirc_arg args[] = {tirc_pointer(on.a), tirc_pointer(on.b), tirc_pointer(on.c)};
+    tirc_call call = runner->sizes;
+    call.args = args;
+    call.arg_count = COUNT_OF(args);
+    return tirc_launch(runner->executable, &call, error);
+}
+
+Runner gemm_runner(Problem *problem, const tirc_executable *executable, tirc_call sizes)
+{
+    return (Runner){launch_gemm, problem, .executable = executable, .sizes = sizes};
+}
+
+static tirc_status call_peer(const Runner *runner, tirc_error *error)
+{
+    Problem *problem = runner->inputs;
+    int status = runner->peer->run(runner->way, &problem->gemm, next_operands(problem));
     if (status == 0)
         return TIRC_OK;
     *error = (tirc_error){0};
@@ -33,92 +37,111 @@ static tirc_status run_once(const Runner *runner, Operands on, tirc_error *error
     return TIRC_ERROR_DEVICE;
 }
 
+int check_gemm(const Runner *runner)
+{
+    poison_next_result(runner->inputs);
+    MUST(runner->run(runner, &error));
+    return first_wrong_row(runner->inputs);
+}
+
+typedef struct {
+    const Runner *runner;
+    int calls;
+} Batch;
+
 static tirc_status run_batch(void *data, tirc_error *error)
 {
-    const Runner *runner = data;
+    const Batch *batch = data;
     tirc_status status = TIRC_OK;
-    for (int i = 0; i < runner->batch && status == TIRC_OK; i++)
-        status = run_once(runner, next_operands(runner->problem), error);
+    for (int i = 0; i < batch->calls && status == TIRC_OK; i++)
+        status = batch->runner->run(batch->runner, error);
     return status;
 }
 
-static double time_batch(Runner *runner)
+typedef struct {
+    tirc_device *device;
+    void *ballast; /* NULL until it is needed */
+} Clock;
+
+/* Copies keep the device busy for some milliseconds, while the host puts the whole batch into its queue. */
+static void hold_device_back(Clock *clock)
 {
-    double seconds;
-    MUST(tirc_time(runner->problem->device, NULL, run_batch, runner, &seconds, &error));
-    return seconds / runner->batch;
+    if (!clock->ballast)
+        MUST(tirc_allocate(clock->device, (size_t)2 * BALLAST_BYTES, &clock->ballast, &error));
+    for (int i = 0; i < BALLAST_COPIES; i++)
+        MUST(tirc_copy(clock->device, (char *)clock->ballast + BALLAST_BYTES, clock->ballast, BALLAST_BYTES, NULL,
+                       &error));
 }
 
-/* Also warms up, and sizes the runner's batches. */
-static double trial_seconds(Runner *runner)
+/* The runner's last time sizes the batch. */
+static double time_batch(Clock *clock, const Runner *runner)
+{
+    Batch batch = {runner, runner->seconds > 0 ? (int)fmin(ceil(batch_seconds / runner->seconds), MAX_BATCH) : 1};
+    if (runner->seconds > 0 && runner->seconds < short_seconds)
+        hold_device_back(clock);
+    double seconds;
+    MUST(tirc_time(clock->device, NULL, run_batch, &batch, &seconds, &error));
+    return seconds / batch.calls;
+}
+
+static void warm_up(Clock *clock, Runner *runner)
 {
     double seconds[TRIAL_ROUNDS];
-    for (int round = 0; round < TRIAL_ROUNDS; round++) {
-        seconds[round] = time_batch(runner);
-        runner->batch = (int)fmin(ceil(batch_seconds / seconds[round]), MAX_BATCH);
-    }
-    return median(seconds, TRIAL_ROUNDS);
+    for (int round = 0; round < TRIAL_ROUNDS; round++)
+        runner->seconds = seconds[round] = time_batch(clock, runner);
+    runner->seconds = median(seconds, TRIAL_ROUNDS);
 }
 
-/* Its `peer` is NULL if none of the ways takes this GEMM. */
-static Runner fastest_way(Problem *problem, const Peer *peer)
+Runner fastest_way(Problem *problem, const Peer *peer)
 {
     Runner best = {0};
-    double best_seconds = INFINITY;
-    int ways = peer->begin(&problem->gemm);
+    Clock clock = {.device = problem->device};
+    int ways = peer ? peer->begin(&problem->gemm) : 0;
     for (int way = 0; way < ways; way++) {
-        Runner runner = {.problem = problem, .peer = peer, .way = way, .batch = 1};
+        Runner runner = {call_peer, problem, .peer = peer, .way = way};
         tirc_error refusal;
-        if (run_batch(&runner, &refusal) != TIRC_OK)
+        if (call_peer(&runner, &refusal) != TIRC_OK)
             continue;
-        double seconds = trial_seconds(&runner);
-        if (seconds < best_seconds) {
-            best = runner;
-            best_seconds = seconds;
-        }
+        warm_up(&clock, &runner);
+        best = !best.run || runner.seconds < best.seconds ? runner : best;
     }
+    if (peer && !best.run)
+        peer->end();
+    tirc_deallocate(clock.device, clock.ballast);
+    best.seconds = 0;
     return best;
 }
 
-static int check_result(const Runner *runner)
+/* Each goes first in turn, so that none always meets the chip as another left it. */
+void time_in_turns(tirc_device *device, Runner *runners, int count)
 {
-    Operands operands = poisoned_operands(runner->problem);
-    MUST(run_once(runner, operands, &error));
-    return first_wrong_row(runner->problem, operands);
-}
-
-/* Each goes first in turn, so that neither always meets the chip as the other left it. */
-static void time_in_turns(Runner *runners, Score *const *scores, int count)
-{
-    double seconds[2][ROUNDS];
-    for (int round = 0; round < ROUNDS; round++) {
-        for (int turn = 0; turn < count; turn++) {
-            int who = (round + turn) % count;
-            seconds[who][round] = time_batch(&runners[who]);
-        }
-    }
+    Clock clock = {.device = device};
+    double seconds[MAX_RUNNERS][ROUNDS] = {0};
     for (int who = 0; who < count; who++)
-        scores[who]->seconds = median(seconds[who], ROUNDS);
+        if (runners[who].run)
+            warm_up(&clock, &runners[who]);
+    for (int round = 0; round < ROUNDS; round++)
+        for (int turn = round; turn < round + count; turn++)
+            if (runners[turn % count].run)
+                seconds[turn % count][round] = time_batch(&clock, &runners[turn % count]);
+    for (int who = 0; who < count; who++)
+        runners[who].seconds = median(seconds[who], ROUNDS);
+    tirc_deallocate(device, clock.ballast);
 }
 
-Outcome hold_contest(tirc_device *device, const tirc_executable *executable, const Peer *peer, Gemm gemm)
+const Peer *open_peer(tirc_device *device, const char *library, char *text, size_t size)
 {
-    Problem problem = create_problem(device, gemm);
-    Runner runners[2] = {{.problem = &problem, .executable = executable, .batch = 1}};
-    Outcome outcome = {.ours.wrong_row = check_result(&runners[0]), .theirs.wrong_row = -1};
-    if (outcome.ours.wrong_row < 0 && tirc_device_describe(device)->kind != TIRC_DEVICE_SIM) {
-        if (peer)
-            runners[1] = fastest_way(&problem, peer);
-        if (runners[1].peer) {
-            outcome.their_way = runners[1].peer->way_name(runners[1].way);
-            outcome.theirs.wrong_row = check_result(&runners[1]);
+    const Peer *peer = tirc_device_describe(device)->kind == TIRC_DEVICE_CUDA ? &cublas_peer : &rocblas_peer;
+    char detail[256] = "";
+    for (const char *const *name = library ? (const char *[]){library, NULL} : peer->libraries; *name; name++) {
+        void *handle = dlopen(*name, RTLD_NOW);
+        if (handle && peer->open(handle, device, detail, sizeof(detail))) {
+            snprintf(text, size, "%s %s", peer->name, detail);
+            return peer;
         }
-        trial_seconds(&runners[0]);
-        bool is_paired = outcome.their_way && outcome.theirs.wrong_row < 0;
-        time_in_turns(runners, (Score *[]){&outcome.ours, &outcome.theirs}, is_paired ? 2 : 1);
-        if (peer)
-            peer->end();
+        if (!handle && !*detail)
+            snprintf(detail, sizeof(detail), "%s", dlerror());
     }
-    destroy_problem(&problem);
-    return outcome;
+    snprintf(text, size, "no %s (%s)", peer->name, detail);
+    return NULL;
 }

@@ -62,16 +62,22 @@ static void close_cublas(void)
 }
 
 typedef struct {
-    BlasType input, output;
+    BlasType input, output, scale;
     BlasCompute compute;
-    BlasTranspose of_b;
+    BlasTranspose of_a, of_b;
 } Types;
 
 static Types types_of(const Gemm *gemm)
 {
-    BlasTranspose of_b = gemm->is_b_transposed ? BLAS_TRANSPOSED : BLAS_AS_IS;
-    return gemm->is_integer ? (Types){BLAS_I8, BLAS_I32, BLAS_COMPUTE_I32, of_b}
-                            : (Types){BLAS_F16, BLAS_F32, BLAS_COMPUTE_F32, of_b};
+    static const BlasType types[ELEMENT_COUNT] = {[FLOAT16] = BLAS_F16, [BFLOAT16] = BLAS_BF16, [FLOAT32] = BLAS_F32,
+                                                  [INT8] = BLAS_I8,     [INT32] = BLAS_I32,     [FLOAT8] = BLAS_E4M3};
+    bool is_integer = gemm->input == INT8;
+    return (Types){types[gemm->input],
+                   types[gemm->output],
+                   is_integer ? BLAS_I32 : BLAS_F32,
+                   is_integer ? BLAS_COMPUTE_I32 : BLAS_COMPUTE_F32,
+                   gemm->is_a_transposed ? BLAS_TRANSPOSED : BLAS_AS_IS,
+                   gemm->is_b_transposed ? BLAS_TRANSPOSED : BLAS_AS_IS};
 }
 
 static LtLayout row_major(BlasType type, int rows, int pitch)
@@ -84,15 +90,16 @@ static LtLayout row_major(BlasType type, int rows, int pitch)
 static int begin_gemm(const Gemm *gemm)
 {
     Types types = types_of(gemm);
-    CHECKED(cublasLtMatmulDescCreate, &blas.operation, types.compute, types.output);
+    CHECKED(cublasLtMatmulDescCreate, &blas.operation, types.compute, types.scale);
     CHECKED(cublasLtMatmulDescSetAttribute, blas.operation, LT_TRANSPOSE_FIRST, &types.of_b, sizeof(types.of_b));
-    blas.a = row_major(types.input, gemm->m, gemm->k);
+    CHECKED(cublasLtMatmulDescSetAttribute, blas.operation, LT_TRANSPOSE_SECOND, &types.of_a, sizeof(types.of_a));
+    blas.a = row_major(types.input, gemm->is_a_transposed ? gemm->k : gemm->m, a_pitch(gemm));
     blas.b = row_major(types.input, gemm->is_b_transposed ? gemm->n : gemm->k, b_pitch(gemm));
     blas.c = row_major(types.output, gemm->m, gemm->n);
     int count = 0;
     int status = cublasLtMatmulAlgoGetHeuristic(blas.lt, blas.operation, blas.b, blas.a, blas.c, blas.c,
                                                 blas.preference, MAX_HEURISTICS, blas.heuristics, &count);
-    return status == 0 ? 1 + count : 1;
+    return gemm->input == FLOAT8_FNUZ ? 0 : status == 0 ? 1 + count : 1;
 }
 
 static void end_gemm(void)
@@ -110,9 +117,9 @@ static int run_gemm(int way, const Gemm *gemm, Operands on)
         return cublasLtMatmul(blas.lt, blas.operation, alpha, on.b, blas.b, on.a, blas.a, beta, on.c, blas.c, on.c,
                               blas.c, &blas.heuristics[way - 1].algorithm, blas.workspace, workspace_bytes, NULL);
     Types types = types_of(gemm);
-    return cublasGemmEx(blas.handle, types.of_b, BLAS_AS_IS, gemm->n, gemm->m, gemm->k, alpha, on.b, types.input,
-                        b_pitch(gemm), on.a, types.input, gemm->k, beta, on.c, types.output, gemm->n, types.compute,
-                        BLAS_DEFAULT_ALGORITHM);
+    return cublasGemmEx(blas.handle, types.of_b, types.of_a, gemm->n, gemm->m, gemm->k, alpha, on.b, types.input,
+                        b_pitch(gemm), on.a, types.input, a_pitch(gemm), beta, on.c, types.output, gemm->n,
+                        types.compute, BLAS_DEFAULT_ALGORITHM);
 }
 
 static const char *way_name(int way)

@@ -12,10 +12,10 @@ typedef void *LtLayout;
 typedef void *LtPreference;
 
 typedef enum { BLAS_AS_IS = 0, BLAS_TRANSPOSED = 1 } BlasTranspose;
-typedef enum { BLAS_F32 = 0, BLAS_F16 = 2, BLAS_I8 = 3, BLAS_I32 = 10 } BlasType;
+typedef enum { BLAS_F32 = 0, BLAS_F16 = 2, BLAS_I8 = 3, BLAS_I32 = 10, BLAS_BF16 = 14, BLAS_E4M3 = 28 } BlasType;
 typedef enum { BLAS_COMPUTE_F32 = 68, BLAS_COMPUTE_I32 = 72 } BlasCompute;
 typedef enum { BLAS_DEFAULT_ALGORITHM = -1 } BlasAlgorithm;
-typedef enum { LT_TRANSPOSE_FIRST = 3 } LtOperationAttribute;
+typedef enum { LT_TRANSPOSE_FIRST = 3, LT_TRANSPOSE_SECOND = 4 } LtOperationAttribute;
 typedef enum { LT_MAX_WORKSPACE = 1 } LtPreferenceAttribute;
 
 typedef struct {

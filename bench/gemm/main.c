@@ -80,66 +80,56 @@ static bool recognize(const char *path, const char *source, Gemm *gemm)
     const tirc_module_info *info = tirc_module_describe(module);
     bool is_gemm = info->param_count == 3;
     if (is_gemm) {
-        gemm->is_integer = is_matrix(info->params[0], "int8", M, K);
-        const char *input = gemm->is_integer ? "int8" : "float16";
+        bool is_integer = is_matrix(info->params[0], "int8", M, K);
+        gemm->input = is_integer ? INT8 : FLOAT16;
+        gemm->output = is_integer ? INT32 : FLOAT32;
+        const char *input = is_integer ? "int8" : "float16";
         gemm->is_b_transposed = is_matrix(info->params[1], input, N, K);
         is_gemm = is_matrix(info->params[0], input, M, K) &&
                   (gemm->is_b_transposed || is_matrix(info->params[1], input, K, N)) &&
-                  is_matrix(info->params[2], gemm->is_integer ? "int32" : "float32", M, N);
+                  is_matrix(info->params[2], is_integer ? "int32" : "float32", M, N);
     }
     tirc_module_free(module);
     return is_gemm;
 }
 
-/* Says which peer there is, or why there is none. */
-static const Peer *open_peer(tirc_device *device, const char *chosen_library)
+static void print_rate(const Gemm *gemm, const Runner *runner)
 {
-    tirc_device_kind kind = tirc_device_describe(device)->kind;
-    if (kind == TIRC_DEVICE_SIM) {
-        puts("results are checked, and nothing is timed");
-        return NULL;
-    }
-    const Peer *peer = kind == TIRC_DEVICE_CUDA ? &cublas_peer : &rocblas_peer;
-    char text[256] = "";
-    for (const char *const *name = chosen_library ? (const char *[]){chosen_library, NULL} : peer->libraries; *name;
-         name++) {
-        void *library = dlopen(*name, RTLD_NOW);
-        if (library && peer->open(library, device, text, sizeof(text))) {
-            printf("%s %s\n", peer->name, text);
-            return peer;
-        }
-        if (!library && !*text)
-            snprintf(text, sizeof(text), "%s", dlerror());
-    }
-    printf("no %s (%s)\n", peer->name, text);
-    return NULL;
-}
-
-static void print_rate(const Gemm *gemm, Score score)
-{
-    if (score.seconds > 0)
-        printf(" %9.4g", 2e-12 * gemm->m * gemm->n * gemm->k / score.seconds);
+    if (runner->seconds > 0)
+        printf(" %9.4g", 2e-12 * gemm->m * gemm->n * gemm->k / runner->seconds);
     else
         printf(" %9s", "-");
 }
 
-/* Returns whether the results were right. */
-static bool report(const Gemm *gemm, Outcome outcome)
+/* Prints a row, and returns whether the results were right. */
+static bool hold_contest(Problem *problem, const tirc_executable *executable, const Peer *peer)
 {
+    Runner runners[2] = {gemm_runner(problem, executable, (tirc_call){.struct_size = sizeof(tirc_call)})};
+    int our_row = check_gemm(&runners[0]), their_row = -1;
+    const char *their_way = NULL;
+    if (our_row < 0 && tirc_device_describe(problem->device)->kind != TIRC_DEVICE_SIM) {
+        runners[1] = fastest_way(problem, peer);
+        if (runners[1].run) {
+            their_way = runners[1].peer->way_name(runners[1].way);
+            their_row = check_gemm(&runners[1]);
+        }
+        time_in_turns(problem->device, runners, their_row < 0 ? 2 : 1);
+        if (their_way)
+            runners[1].peer->end();
+    }
     char size[48];
-    snprintf(size, sizeof(size), "%dx%dx%d", gemm->m, gemm->n, gemm->k);
+    snprintf(size, sizeof(size), "%dx%dx%d", problem->gemm.m, problem->gemm.n, problem->gemm.k);
     printf("  %-18s", size);
-    print_rate(gemm, outcome.ours);
-    print_rate(gemm, outcome.theirs);
-    if (outcome.ours.wrong_row >= 0)
-        printf("  FAIL: tirc is wrong in row %d\n", outcome.ours.wrong_row);
-    else if (outcome.theirs.wrong_row >= 0)
-        printf("  FAIL: %s is wrong in row %d\n", outcome.their_way, outcome.theirs.wrong_row);
-    else if (outcome.their_way)
-        printf(" %6.2f  %s\n", outcome.theirs.seconds / outcome.ours.seconds, outcome.their_way);
+    print_rate(&problem->gemm, &runners[0]);
+    print_rate(&problem->gemm, &runners[1]);
+    if (our_row >= 0 || their_row >= 0)
+        printf("  FAIL: %s is wrong in row %d\n", our_row >= 0 ? "tirc" : their_way,
+               our_row >= 0 ? our_row : their_row);
+    else if (their_way)
+        printf(" %6.2f  %s\n", runners[1].seconds / runners[0].seconds, their_way);
     else
         printf(" %6s  checked\n", "-");
-    return outcome.ours.wrong_row < 0 && outcome.theirs.wrong_row < 0;
+    return our_row < 0 && their_row < 0;
 }
 
 static bool measure(const char *path, const char *source, tirc_device *device, const Peer *peer, Gemm gemm)
@@ -149,7 +139,9 @@ static bool measure(const char *path, const char *source, tirc_device *device, c
     const char *target = tirc_device_describe(device)->target;
     MUST(compile_gemm(path, source, target, (int[]){gemm.m, gemm.n, gemm.k}, false, &module, &error));
     MUST(tirc_load(module, device, &executable, &error));
-    bool is_right = report(&gemm, hold_contest(device, executable, peer, gemm));
+    Problem problem = create_problem(device, gemm);
+    bool is_right = hold_contest(&problem, executable, peer);
+    destroy_problem(&problem);
     tirc_executable_free(executable);
     tirc_module_free(module);
     return is_right;
@@ -160,9 +152,11 @@ static bool measure_all(const Options *options, const char *source, Gemm gemm)
     tirc_device *device;
     MUST(tirc_device_open(&options->device, &device, &error));
     const tirc_device_info *info = tirc_device_describe(device);
-    printf("%s for %s on %s; ", basename(options->path), info->target, info->description);
-    const Peer *peer = open_peer(device, options->peer_library);
-    printf("  %-18s %9s %9s %6s\n", gemm.is_integer ? "int8, TOP/s" : "float16, TFLOP/s", "tirc", "peer", "ratio");
+    char text[320] = "results are checked, and nothing is timed";
+    const Peer *peer =
+        info->kind == TIRC_DEVICE_SIM ? NULL : open_peer(device, options->peer_library, text, sizeof(text));
+    printf("%s for %s on %s; %s\n", basename(options->path), info->target, info->description, text);
+    printf("  %-18s %9s %9s %6s\n", gemm.input == INT8 ? "int8, TOP/s" : "float16, TFLOP/s", "tirc", "peer", "ratio");
 
     const int (*sizes)[3] = options->sizes;
     int count = options->size_count;

@@ -27,12 +27,17 @@ static inline int b_pitch(const Gemm *gemm)
     return gemm->is_b_transposed ? gemm->k : gemm->n;
 }
 
+static inline int a_pitch(const Gemm *gemm)
+{
+    return gemm->is_a_transposed ? gemm->m : gemm->k;
+}
+
 /* alpha is 1 and beta is 0, in the accumulator's type. */
 static inline const void *gemm_scalar(const Gemm *gemm, int value)
 {
     static const int32_t integers[] = {0, 1};
     static const float floats[] = {0, 1};
-    return gemm->is_integer ? (const void *)&integers[value] : &floats[value];
+    return gemm->input == INT8 ? (const void *)&integers[value] : &floats[value];
 }
 
 // NOLINTNEXTLINE(bugprone-macro-parentheses): a declarator

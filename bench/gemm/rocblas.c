@@ -2,7 +2,7 @@
 
 #include <stdio.h>
 
-enum { AS_IS = 111, TRANSPOSED = 112, F16 = 150, F32 = 151, I8 = 160, I32 = 162, STANDARD_ALGORITHM = 0 };
+enum { AS_IS = 111, TRANSPOSED = 112, F16 = 150, F32 = 151, I8 = 160, I32 = 162, BF16 = 168, STANDARD_ALGORITHM = 0 };
 
 #define ROCBLAS_CALLS(X)                                                                                               \
     X(rocblas_create_handle, (void **))                                                                                \
@@ -33,10 +33,13 @@ static void close_rocblas(void)
         warnx("rocblas_destroy_handle failed");
 }
 
+/* rocblas_gemm_ex takes no float8. */
+static const int types[ELEMENT_COUNT] = {
+    [FLOAT16] = F16, [BFLOAT16] = BF16, [FLOAT32] = F32, [INT8] = I8, [INT32] = I32};
+
 static int begin_gemm(const Gemm *gemm)
 {
-    (void)gemm;
-    return 1;
+    return types[gemm->input] != 0;
 }
 
 static void end_gemm(void)
@@ -46,10 +49,11 @@ static void end_gemm(void)
 static int run_gemm(int way, const Gemm *gemm, Operands on)
 {
     (void)way;
-    int input = gemm->is_integer ? I8 : F16, output = gemm->is_integer ? I32 : F32;
-    return rocblas_gemm_ex(handle, gemm->is_b_transposed ? TRANSPOSED : AS_IS, AS_IS, gemm->n, gemm->m, gemm->k,
-                           gemm_scalar(gemm, 1), on.b, input, b_pitch(gemm), on.a, input, gemm->k, gemm_scalar(gemm, 0),
-                           on.c, output, gemm->n, on.c, output, gemm->n, output, STANDARD_ALGORITHM, 0, 0);
+    int input = types[gemm->input], output = types[gemm->output];
+    return rocblas_gemm_ex(handle, gemm->is_b_transposed ? TRANSPOSED : AS_IS,
+                           gemm->is_a_transposed ? TRANSPOSED : AS_IS, gemm->n, gemm->m, gemm->k, gemm_scalar(gemm, 1),
+                           on.b, input, b_pitch(gemm), on.a, input, a_pitch(gemm), gemm_scalar(gemm, 0), on.c, output,
+                           gemm->n, on.c, output, gemm->n, input == I8 ? I32 : F32, STANDARD_ALGORITHM, 0, 0);
 }
 
 static const char *way_name(int way)

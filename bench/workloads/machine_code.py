@@ -89,6 +89,10 @@ def read_ptx(ptx: str, target: str) -> dict[str, Kernel]:
         (Path(folder) / "a.ptx").write_text(ptx)
         log = run(["ptxas", "-v", "-arch", target, "a.ptx", "-o", "a.cubin"], folder).stderr
         listing = run(["nvdisasm", "--print-code", "--no-dataflow", "a.cubin"], folder).stdout
+    return read_sass(listing, log)
+
+
+def read_sass(listing: str, log: str) -> dict[str, Kernel]:
     kernels = read_listing(listing, r"\.text\.(\S+):", SASS_INSTRUCTION)
     for name, stack, registers in re.findall(r"properties for (\S+)\s+(\d+) bytes stack.*?Used (\d+)", log, re.DOTALL):
         kernels[name].scratch_bytes, kernels[name].registers = int(stack), int(registers)

@@ -6,6 +6,7 @@ import os
 import shutil
 import subprocess
 import sys
+from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import asdict, dataclass, field
 from functools import partial
@@ -86,11 +87,11 @@ def simulate(program: Path, operator: Operator, target: str, choices: str) -> Co
 
 def wanted_opcode(workload: Workload, target: str) -> str:
     """A part of the name of the matrix instruction that the workload must use, or nothing."""
-    if workload.family in BOUND_BY_MEMORY:
+    if workload.family in BOUND_BY_MEMORY or target in ("gfx906", "gfx1030"):
         return ""
-    return (
-        "GMMA" if target == "sm_90a" else "MMA" if target.startswith("sm_") else "mfma" if "gfx9" in target else "wmma"
-    )
+    if target.startswith("sm_"):
+        return "GMMA" if target == "sm_90a" else "MMA"
+    return "mfma" if target.startswith("gfx9") else "wmma"
 
 
 def read_code(result: Measures, launched: list[Kernel]) -> None:
@@ -165,7 +166,7 @@ def cells(result: Measures, workload: Workload) -> list[str]:
     return [
         result.workload,
         result.target,
-        ", ".join(result.families),
+        ", ".join(f"{name} ({count})" if count > 1 else name for name, count in Counter(result.families).items()),
         loop.matrix_opcode if loop else "",
         str(result.registers or ""),
         f"{loop.instructions} ({loop.matrix_instructions})" if loop else "",
@@ -180,7 +181,7 @@ def cells(result: Measures, workload: Workload) -> list[str]:
 
 
 def print_row(texts: list[str]) -> None:
-    widths = [42, 7, 11, 27, 3, 10, 5, 4, 8, 4, 4, 5, 0]
+    widths = [42, 7, 15, 27, 3, 10, 5, 4, 8, 4, 4, 5, 0]
     print("| " + " | ".join(text.ljust(width) for text, width in zip(texts, widths, strict=True)) + " |", flush=True)
 
 

@@ -98,6 +98,20 @@ HELD_OUT: dict[str, list[Operator]] = {
     "decode": [Attention(5, 28, 4, 1, 7001, 128, element="bf16")],
 }
 
+# For trying the GPU kit on the simulator.
+TINY: dict[str, list[Operator]] = {
+    "large": [Gemm(64, 72, 80, "tn")],
+    "conv": [Conv2d(2, 6, 8, 24, 3, 2), PatchConv3d(20, 24, 2, 2)],
+    "fp8": [Gemm(40, 48, 64, "nt", "fp8", "bf16")],
+    "int4": [Int4Gemm(2, 32, 128, 32)],
+    "memory": [Rows("layernorm", 5, 200, "bf16")],
+    "attention": [Attention(1, 2, 1, 24, 24, 32, True)],
+}
+SHAPES = {"main": MAIN, "held-out": HELD_OUT, "tiny": TINY}
+
+# The peer's time over tirc's that each family aims for; 1 for the others.
+GOALS = {"ragged": 2.0, "skinny": 1.2, "int4": 3.0, "memory": 0.95, "decode": 0.9}
+
 
 @dataclass(frozen=True)
 class Workload:
@@ -112,13 +126,14 @@ class Workload:
     def file_text(self, target: str) -> str:
         """With the comments that the GPU kit reads."""
         sizes = " ".join(f"--set {name}={value}" for name, value in self.operator.sizes().items())
-        comments = f"# family: {self.family}\n# peer: {self.operator.peer()}\n" + (f"# run: {sizes}\n" if sizes else "")
+        facts = {"family": self.family, "goal": GOALS.get(self.family, 1), "peer": self.operator.peer(), "run": sizes}
+        comments = "".join(f"# {name}: {value}\n" for name, value in facts.items() if value)
         return comments + self.operator.script(target)
 
 
-def workloads(patterns: list[str], is_held_out: bool) -> list[Workload]:
+def workloads(patterns: list[str], shapes: str) -> list[Workload]:
     """Those whose family is among the patterns or whose name matches one; all if there are none."""
-    table = HELD_OUT if is_held_out else MAIN
+    table = SHAPES[shapes]
     every = [Workload(family, *numbered) for family, operators in table.items() for numbered in enumerate(operators)]
     for pattern in patterns:
         if not any(matches(workload, pattern) for workload in every):
@@ -132,12 +147,15 @@ def matches(workload: Workload, pattern: str) -> bool:
 
 def add_selection(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("patterns", nargs="*", metavar="PATTERN", help="a family, or a name with * and ?")
-    parser.add_argument("--held-out", action="store_true", help="take the second set of shapes")
+    parser.add_argument("--shapes", choices=SHAPES, default="main")
+    parser.add_argument(
+        "--held-out", action="store_const", dest="shapes", const="held-out", help="as --shapes held-out"
+    )
     parser.add_argument("--first", type=int, metavar="N", help="only the first N of each family")
 
 
 def selected(args: argparse.Namespace) -> list[Workload]:
-    return [each for each in workloads(args.patterns, args.held_out) if args.first is None or each.place < args.first]
+    return [each for each in workloads(args.patterns, args.shapes) if args.first is None or each.place < args.first]
 
 
 def main() -> None:
@@ -145,12 +163,14 @@ def main() -> None:
     add_selection(parser)
     parser.add_argument("--target", default="sm_90a", help="it decides the kind of float8")
     parser.add_argument("--print", action="store_true", help="print the TVMScript")
-    parser.add_argument("--write", type=Path, metavar="FOLDER", help="write a file for each")
+    parser.add_argument(
+        "--write", type=Path, metavar="FOLDER", help="write a file for each, numbered within its family"
+    )
     args = parser.parse_args()
     for workload in selected(args):
         if args.write:
             args.write.mkdir(parents=True, exist_ok=True)
-            (args.write / f"{workload.name}.py").write_text(workload.file_text(args.target))
+            (args.write / f"{workload.place:02}-{workload.name}.py").write_text(workload.file_text(args.target))
         else:
             print(workload.file_text(args.target) if args.print else f"{workload.family:10} {workload.name}")
 

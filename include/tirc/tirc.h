@@ -265,6 +265,9 @@ TIRC_API tirc_status tirc_allocate(tirc_device *device, size_t bytes, void **mem
 TIRC_API void tirc_deallocate(tirc_device *device, void *memory);
 TIRC_API tirc_status tirc_upload(tirc_device *device, void *to, const void *from, size_t bytes, tirc_error *error);
 TIRC_API tirc_status tirc_download(tirc_device *device, void *to, const void *from, size_t bytes, tirc_error *error);
+/* Within the device. This one takes effect in stream order, and does not wait. */
+TIRC_API tirc_status tirc_copy(tirc_device *device, void *to, const void *from, size_t bytes, void *stream,
+                               tirc_error *error);
 TIRC_API tirc_status tirc_synchronize(tirc_device *device, void *stream, tirc_error *error);
 
 /* The seconds that a GPU spends on what `enqueue` puts on the stream. A failure of `enqueue` is passed on; the error

@@ -192,7 +192,8 @@ typedef struct {
     void *to;
     const void *from;
     size_t bytes;
-    bool is_upload;
+    enum { UPLOAD, DOWNLOAD, WITHIN_DEVICE } direction;
+    void *stream;
 } Copy;
 
 static void copy_memory(Ctx *cx, void *data)
@@ -203,7 +204,10 @@ static void copy_memory(Ctx *cx, void *data)
         return;
     REQUIRE(cx, request, to);
     REQUIRE(cx, request, from);
-    if (request->is_upload)
+    if (request->direction == WITHIN_DEVICE)
+        device->ops->copy(cx, device, (uintptr_t)request->to, (uintptr_t)request->from, request->bytes,
+                          request->stream);
+    else if (request->direction == UPLOAD)
         device->ops->upload(cx, device, (uintptr_t)request->to, request->from, request->bytes);
     else
         device->ops->download(cx, device, request->to, (uintptr_t)request->from, request->bytes);
@@ -211,12 +215,17 @@ static void copy_memory(Ctx *cx, void *data)
 
 tirc_status tirc_upload(tirc_device *device, void *to, const void *from, size_t bytes, tirc_error *error)
 {
-    return enter(copy_memory, &(Copy){device, to, from, bytes, .is_upload = true}, error);
+    return enter(copy_memory, &(Copy){device, to, from, bytes, .direction = UPLOAD}, error);
 }
 
 tirc_status tirc_download(tirc_device *device, void *to, const void *from, size_t bytes, tirc_error *error)
 {
-    return enter(copy_memory, &(Copy){device, to, from, bytes, .is_upload = false}, error);
+    return enter(copy_memory, &(Copy){device, to, from, bytes, .direction = DOWNLOAD}, error);
+}
+
+tirc_status tirc_copy(tirc_device *device, void *to, const void *from, size_t bytes, void *stream, tirc_error *error)
+{
+    return enter(copy_memory, &(Copy){device, to, from, bytes, WITHIN_DEVICE, stream}, error);
 }
 
 typedef struct {

@@ -18,3 +18,7 @@ foreach(recording ${recordings})
   cmake_path(GET recording FILENAME chip)
   add_test(NAME recording_${chip} COMMAND make-probes replay ${recording})
 endforeach()
+
+add_test(NAME measures COMMAND python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/measures_test.py)
+set_tests_properties(measures PROPERTIES ENVIRONMENT
+                     "PYTHONPATH=${PROJECT_SOURCE_DIR}/bench/workloads;INSPECTOR=$<TARGET_FILE:bench-inspect>")

@@ -76,9 +76,10 @@ TEST_EACH(benchmarks_check_compare_and_refuse, COUNT(benchmarks))
 }
 
 /* Enters a kit of the built programs. `kernel FILE COMMENTS` adds f16.py to it, with small sizes. */
-#define IN_KIT                                                                                               \
-    "mkdir -p 'a kit/bin' 'a kit/examples' 'a kit/kernels'; cd 'a kit'; cp " SOURCE_DIR "/bench/kit/run .; " \
-    "ln -s " BUILD_DIR "/tirc " BUILD_DIR "/bench/bench-* " BUILD_DIR "/bench/kit-probe bin; "               \
+#define IN_KIT                                                                                                       \
+    "mkdir -p 'a kit/bin' 'a kit/examples' 'a kit/kernels'; cd 'a kit'; cp " SOURCE_DIR "/bench/kit/run " SOURCE_DIR \
+    "/bench/kit/workload-steps .; "                                                                                  \
+    "ln -s " BUILD_DIR "/tirc " BUILD_DIR "/bench/bench-* " BUILD_DIR "/bench/kit-probe bin; "                       \
     "kernel() { printf \"$2# run: --set m=3 --set n=5 --set k=7\\n\" | cat - ../f16.py > $1; }; "
 
 static const Expectation kits[] = {
@@ -103,6 +104,59 @@ static const Expectation kits[] = {
             "./run --device sim --only tests --seconds 2",
      1, "FAIL kernels/a.py gemm sm_80: ", NULL},
 };
+
+#define TABLE "python3 -B " SOURCE_DIR "/bench/workloads/table.py --shapes tiny "
+#define WORKLOAD(family, gemm) \
+    WITH_STAND_INS TABLE family " --print > w.py; STAND_IN_GEMM='" gemm "' " BUILD_DIR "/bench/bench-workload w.py "
+#define TRANSPOSED WORKLOAD("large", "64 72 80 2 0 1")
+#define FLOAT8 WORKLOAD("fp8", "40 48 64 3 1 0")
+
+static const Expectation workloads[] = {
+    {TRANSPOSED "gemm 64 72 80 tn float16 float16", 0, "8000.00\t\t4000.00\tcublasLtMatmul\n", "cuBLAS 13.1.2"},
+    {TRANSPOSED "--device hip like-gemm 8 9 10 tt bfloat16 bfloat16", 0, "\t2000.00\trocblas_gemm_ex\n", "rocBLAS"},
+    {TRANSPOSED "copy", 0, "8000.00\t\t1000.00\tcopy\n", NULL},
+    {TRANSPOSED "--tune 1 --records r none && test -s r", 0, "8000.00\t8000.00\t\t\n", "\"verdict\": \"timed\""},
+    {FLOAT8 "gemm 40 48 64 nt float8_e4m3fn bfloat16", 0, "4000.00\tcublasLtMatmul\n", "cuBLAS"},
+    {TRANSPOSED "like-gemm 40 48 64 nn float8_e4m3fn bfloat16", 0, "8000.00\t\t\t\n", "cuBLAS"},
+    {"export STAND_IN_WRONG=kernel-value; " TRANSPOSED "gemm 64 72 80 tn float16 float16", 1, NULL,
+     "tirc is wrong in row"},
+    {"export STAND_IN_WRONG=kernel-value; " TRANSPOSED "none", 1, NULL, "tirc is wrong: C["},
+    {"export STAND_IN_WRONG=kernel; " TRANSPOSED "none", 1, NULL, "of C unwritten"},
+    {"export STAND_IN_WRONG=peer; " TRANSPOSED "like-gemm 8 9 10 nt float16 float16", 1, NULL,
+     "cublasLtMatmul is wrong"},
+    {TRANSPOSED "gemm 64 72 80 tn float64 float16", 2, NULL, "usage"},
+};
+
+TEST_EACH(workloads_are_checked_and_timed_beside_their_peers, COUNT(workloads))
+{
+    expect(workloads[_i]);
+}
+
+/* In place of the programs: `a` fails its check, `b` is at its goal, and `c` below it until it is tuned. */
+#define WITH_WORKLOADS                                                                                               \
+    IN_KIT "mkdir -p workloads/tiny; rm bin/tirc bin/bench-workload; "                                               \
+           "for w in a b c; do printf '# family: f\\n# goal: 2\\n# peer: copy\\n' > workloads/tiny/00-$w.py; done; " \
+           "echo 'case $2 in *-a.py) exit 1; esac' > bin/tirc; "                                                     \
+           "printf '%s\\n' 'case $* in *-b.py*) t=5:;; *--tune*) t=20:10;; *) t=20:; esac' "                         \
+           "'echo $t:10:copy | tr : \"\\t\"' > bin/bench-workload; chmod +x bin/tirc bin/bench-workload; "
+
+static const Expectation workload_steps[] = {
+    {WITH_WORKLOADS "./run --device sim --only tests,ratios,tuning", 1,
+     "|---|\n| b | copy | 10 | 5 | 2.00 |  |  | 2 |\n| c | copy | 10 | 20 | 0.50 | 10 | 1.00 | 2 |\n"
+     "f beside copy: geometric mean 1.00 of 2, untuned\nFAIL workload a: \n2 kernels passed, 1 failures",
+     NULL},
+    {WITH_WORKLOADS
+     "./run --device sim --only ratios --match b --match c --logs one > table; "
+     "./run --device sim --only tuning --worst-first one/times.tsv --logs two > table; cut -f 1 two/times.tsv",
+     0, "c\nb\na\n", NULL},
+    {WITH_WORKLOADS "./run --device sim --only ratios --seconds 1", 0, "3 timings were left out", NULL},
+    {WITH_WORKLOADS "./run --device sim --match d", 2, NULL, "No workload matches d."},
+};
+
+TEST_EACH(the_kit_times_what_passed_and_the_worst_first, COUNT(workload_steps))
+{
+    expect(workload_steps[_i]);
+}
 
 TEST_EACH(the_kit_reports_what_it_ran, COUNT(kits))
 {

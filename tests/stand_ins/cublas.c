@@ -32,8 +32,10 @@ int cublasGemmEx(void *handle, int op_a, int op_b, int m, int n, int k, const vo
 {
     live_object(handle, BLAS_OBJECT);
     require(algorithm == -1, "algorithm %d", algorithm);
-    bool is_integer = is_integer_gemm(a_type, b_type, c_type, compute_type);
-    host_gemm("peer", (HostGemm){is_integer, op_a, op_b, m, n, k, lda, ldb, ldc, a, b, alpha, beta, c},
+    HostType input = input_type(a_type, b_type, compute_type);
+    if (input == HOST_E4M3)
+        return NOT_SUPPORTED;
+    host_gemm("peer", (HostGemm){input, host_type(c_type), op_a, op_b, m, n, k, lda, ldb, ldc, a, b, alpha, beta, c},
               GEMM_EX_MILLISECONDS);
     return 0;
 }

@@ -3,6 +3,8 @@
 
 #include "stand_ins/machine.h"
 
+enum { NOT_SUPPORTED = 15 };
+
 void stand_in_start_runtime(void);
 
 static inline int create_blas_handle(void **handle)
@@ -18,9 +20,18 @@ static inline int destroy_blas_object(void *object)
     return 0;
 }
 
-static inline bool is_integer_gemm(int64_t a_type, int64_t b_type, int64_t c_type, int64_t compute_type)
+static inline HostType host_type(int64_t type)
 {
-    bool is_integer = a_type == 3 && c_type == 10 && compute_type == 72;
-    require(a_type == b_type && (is_integer || (a_type == 2 && c_type == 0 && compute_type == 68)), "unknown types");
-    return is_integer;
+    static const int64_t numbers[] = {[HOST_F16] = 2, [HOST_BF16] = 14, [HOST_F32] = 0,
+                                      [HOST_I8] = 3,  [HOST_I32] = 10,  [HOST_E4M3] = 28};
+    for (HostType each = HOST_F16; each <= HOST_E4M3; each++)
+        if (numbers[each] == type)
+            return each;
+    violation("the unknown type %ld", type);
+}
+
+static inline HostType input_type(int64_t a_type, int64_t b_type, int64_t compute_type)
+{
+    require(a_type == b_type && compute_type == (host_type(a_type) == HOST_I8 ? 72 : 68), "mixed types");
+    return host_type(a_type);
 }

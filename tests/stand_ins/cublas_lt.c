@@ -7,8 +7,6 @@ enum { TYPE, ROWS, COLUMNS, LD };
 enum { COMPUTE_TYPE, SCALE_TYPE, OP_A, OP_B };
 enum { MAX_WORKSPACE };
 
-enum { NOT_SUPPORTED = 15 };
-
 typedef struct {
     uint64_t algorithm[8];
     size_t workspace_bytes;
@@ -96,16 +94,18 @@ int cublasLtMatmul(void *handle, void *operation, const void *alpha, const void 
     device_bytes(workspace, workspace_bytes);
     const int64_t *op = fields(operation), *left = fields(a_layout), *right = fields(b_layout), *out = fields(d_layout);
     require(c == d && c_layout == d_layout && !stream, "the stand-in works in place, on the default stream");
-    require(op[SCALE_TYPE] == out[TYPE], "the scale type is not the accumulator's");
+    require(host_type(op[SCALE_TYPE]) == (host_type(out[TYPE]) == HOST_I32 ? HOST_I32 : HOST_F32),
+            "the scale type is not the accumulator's");
     int64_t m = out[ROWS], n = out[COLUMNS], k = left[op[OP_A] ? ROWS : COLUMNS];
     require(left[op[OP_A] ? COLUMNS : ROWS] == m && right[op[OP_B] ? COLUMNS : ROWS] == k &&
                 right[op[OP_B] ? ROWS : COLUMNS] == n,
             "the layouts do not agree");
-    if (*algorithm == 0)
+    HostType input = input_type(left[TYPE], right[TYPE], op[COMPUTE_TYPE]);
+    if (*algorithm == 0 || (input == HOST_E4M3 && (!op[OP_A] || op[OP_B])))
         return NOT_SUPPORTED;
-    bool is_integer = is_integer_gemm(left[TYPE], right[TYPE], out[TYPE], op[COMPUTE_TYPE]);
     host_gemm("peer",
-              (HostGemm){is_integer, op[OP_A], op[OP_B], m, n, k, left[LD], right[LD], out[LD], a, b, alpha, beta, d},
+              (HostGemm){input, host_type(out[TYPE]), op[OP_A], op[OP_B], m, n, k, left[LD], right[LD], out[LD], a, b,
+                         alpha, beta, d},
               (double)*algorithm);
     return 0;
 }

@@ -185,6 +185,7 @@ int copy_on_stream(const char *call, void *to, const void *from, size_t size)
 {
     memcpy(device_bytes(to, size), device_bytes(from, size), size);
     machine.copies++;
+    machine.milliseconds += COPY_MILLISECONDS;
     return next_status(call);
 }
 

@@ -6,7 +6,14 @@
 #include <stddef.h>
 #include <stdint.h>
 
-enum { DEVICE_COUNT = 2, MAX_PARAMS = 64, NO_DEVICE = -1, PROCESSORS = 114, TENSOR_MAP_BYTES = 128 };
+enum {
+    DEVICE_COUNT = 2,
+    MAX_PARAMS = 64,
+    NO_DEVICE = -1,
+    COPY_MILLISECONDS = 1,
+    PROCESSORS = 114,
+    TENSOR_MAP_BYTES = 128
+};
 enum {
     INJECTED_STATUS = 999,
     STATUS_NOT_SUPPORTED = 801,
@@ -129,9 +136,12 @@ void run_kernel(const Object *function, RecordedLaunch launch, void *const *valu
 bool find_ptx_kernel(const char *ptx, const char *name, Signature *signature);
 bool find_amd_kernel(const char *code_object, const char *name, Signature *signature);
 
-/* gemm.c: column-major C = op(A) op(B), from float16 to float32 or from int8 to int32, as BLAS defines it. */
+/* gemm.c: column-major C = op(A) op(B), as BLAS defines it. */
+typedef enum { HOST_F16, HOST_BF16, HOST_F32, HOST_I8, HOST_I32, HOST_E4M3 } HostType;
+
 typedef struct {
-    bool is_integer, transposes_a, transposes_b;
+    HostType input, output;
+    bool transposes_a, transposes_b;
     int64_t m, n, k, lda, ldb, ldc;
     const void *a, *b, *alpha, *beta;
     void *c;
@@ -140,5 +150,6 @@ typedef struct {
 /* If STAND_IN_WRONG is `who`, one element of the result is left unwritten; with "-value" after it, that one is wrong.
  */
 void host_gemm(const char *who, HostGemm gemm, double milliseconds);
-/* If STAND_IN_GEMM is "M N K IS_INTEGER IS_B_TRANSPOSED", every kernel is that row-major GEMM. */
+/* If STAND_IN_GEMM is "M N K TYPES IS_B_TRANSPOSED IS_A_TRANSPOSED", every kernel is that row-major GEMM. From 0, the
+ * types are float16 to float32, int8 to int32, float16 to float16, and float8 to bfloat16. */
 void run_kernel_as_gemm(void *const *values);

@@ -22,6 +22,18 @@ int rocblas_get_version_string(char *text, size_t size)
     return 0;
 }
 
+static HostType host_type(int type)
+{
+    switch (type) {
+    case 150: return HOST_F16;
+    case 151: return HOST_F32;
+    case 160: return HOST_I8;
+    case 162: return HOST_I32;
+    case 168: return HOST_BF16;
+    default: violation("the unknown type %d", type);
+    }
+}
+
 int rocblas_gemm_ex(void *handle, int op_a, int op_b, int m, int n, int k, const void *alpha, const void *a, int a_type,
                     int lda, const void *b, int b_type, int ldb, const void *beta, const void *c, int c_type, int ldc,
                     void *d, int d_type, int ldd, int compute_type, int algorithm, int32_t solution, uint32_t flags)
@@ -29,12 +41,11 @@ int rocblas_gemm_ex(void *handle, int op_a, int op_b, int m, int n, int k, const
     live_object(handle, BLAS_OBJECT);
     require((op_a == NONE || op_a == TRANSPOSE) && (op_b == NONE || op_b == TRANSPOSE), "unknown operations");
     require(c == d && ldc == ldd && algorithm == 0 && solution == 0 && flags == 0, "not a standard GEMM in place");
-    bool is_integer = a_type == 160 && d_type == 162;
-    require(is_integer || (a_type == 150 && d_type == 151), "unknown types");
-    require(a_type == b_type && c_type == d_type && compute_type == d_type, "mixed types");
-    host_gemm(
-        "peer",
-        (HostGemm){is_integer, op_a == TRANSPOSE, op_b == TRANSPOSE, m, n, k, lda, ldb, ldd, a, b, alpha, beta, d},
-        MILLISECONDS);
+    require(a_type == b_type && c_type == d_type && compute_type == (host_type(a_type) == HOST_I8 ? 162 : 151),
+            "mixed types");
+    host_gemm("peer",
+              (HostGemm){host_type(a_type), host_type(d_type), op_a == TRANSPOSE, op_b == TRANSPOSE, m, n, k, lda, ldb,
+                         ldd, a, b, alpha, beta, d},
+              MILLISECONDS);
     return 0;
 }

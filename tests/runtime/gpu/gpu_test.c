@@ -163,7 +163,7 @@ TEST_EACH(a_launch_arrives_as_it_was_made, DRIVER_COUNT *DEVICE_COUNT)
     ck_assert_uint_eq(seen->shared_bytes, use.launch.shared_bytes);
     ck_assert_ptr_eq(seen->stream, &use);
     ck_assert_mem_eq(seen->args, arg_values, sizeof(arg_values));
-    ck_assert_double_eq_tol(use.seconds, machine.milliseconds / 2 * 1e-3, 1e-9);
+    ck_assert_double_eq_tol(use.seconds, (machine.milliseconds - machine.copies * COPY_MILLISECONDS) / 2 * 1e-3, 1e-9);
     ck_assert_int_eq(this_thread.current_device, use.driver == &drivers[CUDA] ? NO_DEVICE : 0);
     finish(&use);
 }
