@@ -65,9 +65,9 @@ static PyTypeObject *add_type(PyObject *core, PyType_Spec *spec)
     return type && PyModule_AddType(core, type) == 0 ? type : NULL;
 }
 
-PyMODINIT_FUNC PyInit__core(void);
+PyMODINIT_FUNC PyInit__core(void); // NOLINT(misc-use-internal-linkage): Python looks it up
 
-PyMODINIT_FUNC PyInit__core(void) // NOLINT(misc-use-internal-linkage): Python looks it up
+PyMODINIT_FUNC PyInit__core(void)
 {
     static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "tirc._core", .m_size = -1, .m_methods = functions};
     PyObject *core = PyModule_Create(&definition);

@@ -262,7 +262,8 @@ TEST_EACH(names_stay_inert, COUNT(odd_names))
     _Alignas(16) int32_t given[4] = {10, 20, 30, 40}, got[4] = {0};
     tirc_module *module = finish(b);
     OK(tirc_evaluate, module, &CALL(tirc_pointer(given), tirc_pointer(got)));
-    ck_assert_mem_eq(got, ((int32_t[]){10, 21, 32, 43}), sizeof got);
+    for (int at = 0; at < 4; at++)
+        ck_assert_int_eq(got[at], given[at] + at);
     char *ptx = NULL;
     OK(tirc_emit, module, TIRC_FORMAT_PTX, &ptx, NULL);
     ck_assert_ptr_null(strstr(ptx, "B[0] = 9"));
