@@ -68,9 +68,9 @@ typedef struct {
 static void *link_on_thread(void *data)
 {
     Linking *job = data;
-    lock_llvm_for_writing();
+    lock_llvm_for_linking();
     job->status = run_lld(job->input, job->output, job->message, sizeof job->message);
-    unlock_llvm();
+    unlock_llvm_after_linking();
     eventfd_write(job->finished, 1);
     return NULL;
 }
