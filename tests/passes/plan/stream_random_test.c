@@ -103,7 +103,9 @@ static const char *shape_of(Case *c, Tensor t)
 static const char *padded_strides(Case *c, Tensor t)
 {
     const char *strides = "", *stride = one_in(c, 4) ? "2" : "1";
-    for (int i = t.rank - 1; i >= 0; i--) {
+    for (int i = MAX_AXES - 1; i >= 0; i--) {
+        if (i >= t.rank)
+            continue;
         strides = say(c, "%s, %s", stride, strides);
         stride = say(c, "%s * (%s + %d)", stride, c->extents[t.order[i]], PICK(&c->dice, int, 0, 1, 8));
     }

@@ -115,9 +115,9 @@ static Exprs adopt(Joining *joining, Exprs exprs, bool is_per_point, bool has_ta
     assume_iters(cx, an, group->program.rows);
     if (is_per_point)
         assume_iters(cx, an, group->program.columns);
-    exprs = substitute_all(cx, exprs, &joining->place);
+    exprs = exprs_from(cx, exprs.at, exprs.count);
     EACH (e, exprs)
-        *e = simplify(an, *e);
+        *e = simplify(an, substitute(cx, *e, &joining->place));
     Exprs accesses = accesses_in(cx, exprs);
     Forwarder forwarder = {{cx, .expr = forward_loads}, &group->program, an, false};
     for (int i = 0; i < exprs.count; i++)
@@ -169,9 +169,10 @@ static void adopt_reduction(Joining *joining, const Stage *stage)
     RowProgram *program = &joining->group.program;
     Stage adopted = *stage;
     adopted.terms = adopt(joining, stage->terms, true, false);
-    adopted.condition = adopt(joining, EXPRS(cx, stage->condition), true, false).at[0];
     adopted.inits = adopt(joining, stage->inits, false, false);
-    Expr position = adopt(joining, EXPRS(cx, position_in(cx, stage->reduced)), true, false).at[0];
+    Exprs others = adopt(joining, EXPRS(cx, stage->condition, position_in(cx, stage->reduced)), true, false);
+    adopted.condition = others.at[0];
+    Expr position = others.at[1];
     int pass = first_possible_pass(program, &adopted);
     /* Stages may share the variables of a reducer, which is harmless only in different passes. */
     joining->has_failed |= pass < program->passes.count &&

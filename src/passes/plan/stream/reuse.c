@@ -52,15 +52,10 @@ static Held hold(Reuser *self, Expr value, const char *name, int first_use)
 {
     Ctx *cx = self->cx;
     Held held = {new_data_var(cx, name, value->type), value, self->sweep, self->sweep};
-    for (int i = first_use; i < self->reuse.sweeps.count; i++)
-        EACH (e, self->reuse.sweeps.at[i])
+    for (int i = first_use; i < self->reuse.sweep_count; i++)
+        EACH (e, self->reuse.sweeps[i])
             *e = replace_expr(cx, *e, value, held.var);
     return held;
-}
-
-static bool is_output_sweep(const RowProgram *program, int sweep)
-{
-    return sweep == program->passes.count;
 }
 
 typedef struct {
@@ -96,13 +91,13 @@ static Expr invert_divisors(Rewriter *rw, Expr e)
 
 static void hold_row_values(Reuser *self, bool has_outputs)
 {
-    Exprs exprs = self->reuse.sweeps.at[self->sweep];
+    Exprs exprs = self->reuse.sweeps[self->sweep];
     Inverter inverter = {{self->cx, .expr = invert_divisors}, self};
     EACH (e, exprs)
         *e = rewrite_expr(&inverter.rw, *e);
     for (int i = 0; i < exprs.count; i++) {
         bool is_guarded = has_outputs && i % 3 == 1 && !equals_int(exprs.at[i + 1], 1);
-        for (Expr value; !(has_outputs && i % 3 == 0) && (value = find_row_value(self, exprs.at[i], is_guarded));)
+        for (Expr value; (value = find_row_value(self, exprs.at[i], is_guarded));)
             PUSH(self->cx, &self->reuse.per_row, hold(self, value, "row_value", self->sweep));
     }
 }
@@ -128,8 +123,8 @@ static bool note_costly(Expr e, void *data)
 static bool is_needed_later(const Reuser *self, Expr e)
 {
     PartSearch search = {e, false};
-    for (int i = self->sweep + 1; i < self->reuse.sweeps.count; i++)
-        EACH (later, self->reuse.sweeps.at[i])
+    for (int i = self->sweep + 1; i < self->reuse.sweep_count; i++)
+        EACH (later, self->reuse.sweeps[i])
             visit_expr(*later, find_part, &search);
     return search.found;
 }
@@ -158,7 +153,7 @@ static Expr find_point_value(const Reuser *self, Expr e)
 /* A load in an arm of a select may be safe to make anyway. */
 static Expr next_point_value(const Reuser *self, Builder *b)
 {
-    Exprs work = self->reuse.sweeps.at[self->sweep];
+    Exprs work = self->reuse.sweeps[self->sweep];
     EACH (e, work) {
         Expr found = find_point_value(self, *e);
         if (found)
@@ -182,11 +177,13 @@ static void hold_point_values(Reuser *self, Builder *b)
 }
 
 /* A target is stored to, so it must not become a variable, though the same load in a value may. */
-static Exprs set_targets_aside(Ctx *cx, const RowProgram *program, Exprs outputs)
+static void set_targets(Ctx *cx, const RowProgram *program, Reuse *reuse, bool are_hidden)
 {
-    for (int i = 0; i < program->point_outputs.count; i++)
-        outputs.at[3 * i] = boolean(cx, true);
-    return outputs;
+    ptrdiff_t at = 0;
+    EACH (output, program->point_outputs) {
+        reuse->sweeps[program->passes.count].at[at] = are_hidden ? boolean(cx, true) : output->target;
+        at += 3;
+    }
 }
 
 Reuse plan_reuse(Builder *b, const RowProgram *program, Keeping keeping)
@@ -194,14 +191,14 @@ Reuse plan_reuse(Builder *b, const RowProgram *program, Keeping keeping)
     Ctx *cx = b->k.cx;
     Reuser self = {cx, .keeping = keeping, .columns = vars_of(cx, program->columns)};
     self.rows = equals_int(volume(cx, program->rows), 1) ? (Exprs){0} : vars_of(cx, program->rows);
-    for (int i = 0; i < sweep_count(program); i++) {
-        Exprs exprs = sweep_exprs(cx, program, i);
-        PUSH(cx, &self.reuse.sweeps, is_output_sweep(program, i) ? set_targets_aside(cx, program, exprs) : exprs);
-    }
+    self.reuse = (Reuse){sweep_count(program), .sweeps = NEW_ARRAY(cx, Exprs, sweep_count(program))};
+    for (int i = 0; i < sweep_count(program); i++)
+        self.reuse.sweeps[i] = sweep_exprs(cx, program, i);
+    set_targets(cx, program, &self.reuse, true);
     for (self.sweep = 1; self.sweep < sweep_count(program); self.sweep++) {
         EACH (result, program->passes.at[self.sweep - 1].results)
             PUSH(cx, &self.results, *result);
-        hold_row_values(&self, is_output_sweep(program, self.sweep));
+        hold_row_values(&self, self.sweep == program->passes.count);
     }
     int mark = facts_mark(b->k.an);
     assume_iters(cx, b->k.an, joined_iters(cx, program->rows, program->columns));
@@ -209,8 +206,7 @@ Reuse plan_reuse(Builder *b, const RowProgram *program, Keeping keeping)
         hold_point_values(&self, b);
     forget_since(b->k.an, mark);
 
-    for (int i = 0; i < program->point_outputs.count; i++)
-        LAST(self.reuse.sweeps).at[3 * i] = program->point_outputs.at[i].target;
+    set_targets(cx, program, &self.reuse, false);
     for (int i = 0; i < sweep_count(program); i++) {
         Exprs work = sweep_work(cx, &self.reuse, i);
         EACH (held, self.reuse.per_point)
@@ -222,7 +218,7 @@ Reuse plan_reuse(Builder *b, const RowProgram *program, Keeping keeping)
 int held_bytes(const Reuse *reuse)
 {
     int most = 0;
-    for (int sweep = 0; sweep < reuse->sweeps.count; sweep++) {
+    for (int sweep = 0; sweep < reuse->sweep_count; sweep++) {
         int bytes = 0;
         EACH (held, reuse->per_point)
             bytes += held->sweep <= sweep && sweep < held->last_sweep ? element_bytes(held->var->type) : 0;
@@ -237,7 +233,7 @@ Exprs sweep_work(Ctx *cx, const Reuse *reuse, int sweep)
     EACH (held, reuse->per_point)
         if (held->sweep == sweep)
             PUSH(cx, &work, held->value);
-    EACH (e, reuse->sweeps.at[sweep])
+    EACH (e, reuse->sweeps[sweep])
         PUSH(cx, &work, *e);
     return work;
 }

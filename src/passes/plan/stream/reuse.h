@@ -18,9 +18,10 @@ typedef enum {
 } Keeping;
 
 typedef struct {
-    VEC(Exprs) sweeps; /* as from sweep_exprs, over the variables of these: */
-    Helds per_row;     /* what follows from a row's results alone */
-    Helds per_point;   /* for the sweeps after their own */
+    int sweep_count;
+    Exprs *sweeps;   /* as from sweep_exprs, over the variables of these: */
+    Helds per_row;   /* what follows from a row's results alone */
+    Helds per_point; /* for the sweeps after their own */
 } Reuse;
 
 Reuse plan_reuse(Builder *b, const RowProgram *program, Keeping keeping);
