@@ -191,6 +191,20 @@ def group_norm(x: T.handle, y: T.handle):
 
 
 @T.prim_func
+def center_channels(x: T.handle, y: T.handle):
+    m, n = T.int64(), T.int64()
+    X = T.match_buffer(x, (m, 3, n), "int32")
+    Y = T.match_buffer(y, (m, 3, n), "int32")
+    Sum = T.alloc_buffer((3,), "int32")
+    for c in range(3):
+        Sum[c] = 0
+        for i, j in T.grid(m, n):
+            Sum[c] = Sum[c] + X[i, c, j]
+    for i, c, j in T.grid(m, 3, n):
+        Y[i, c, j] = X[i, c, j] - Sum[c]
+
+
+@T.prim_func
 def quantize_rows(x: T.handle, y: T.handle, scale: T.handle):
     m, n = T.int64(), T.int64()
     X = T.match_buffer(x, (m, n), "float16")

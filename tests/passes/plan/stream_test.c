@@ -158,6 +158,8 @@ static const struct {
     {"softmax", 1, 33000, 0, 3},
     {"quantize_rows", 3, 0, 0, 1},
     {"group_norm", 2, 13, 1, 1},
+    {"center_channels", 5, 0, 0, 1},
+    {"center_channels", 301, 7, 0, 1},
     {"tiny_shares", 3, 32, 0, 1},
     {"subtract_mirrored_sums", 9, 40, 0, 2},
     {"overwrite_mirrored_terms", 9, 40, 0, 2},

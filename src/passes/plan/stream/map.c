@@ -4,6 +4,7 @@
 #include "passes/plan/fetch.h"
 #include "passes/plan/model.h"
 #include "passes/plan/stream/cost.h"
+#include "passes/plan/stream/slots.h"
 #include "passes/plan/stream/variants.h"
 
 #include <math.h>
@@ -31,14 +32,6 @@ Mapping describe_mapping(Space space, Exprs exprs)
     Exprs accesses = accesses_in(cx, exprs);
     return (Mapping){space, exprs, largest_access(space, targets_in(cx, exprs)), large_accesses(space, accesses),
                      total_bytes(space, accesses)};
-}
-
-static bool has_symbolic_digits(Iters iters)
-{
-    for (int i = 1; i < iters.count; i++)
-        if (!is_int(iters.at[i].extent))
-            return true;
-    return false;
 }
 
 /* Where rows are no whole number of vectors, the vectors of a compact target run on from one row into the next. */
@@ -101,49 +94,6 @@ static Piece choose_piece(Builder *b, const Mapping *mapping, int lanes)
     return *(const Piece *)chosen->parameters;
 }
 
-/* The digits of the sum of two positions, which takes no division. */
-static Map add_digits(Builder *b, Iters iters, const Map *first, const Map *second)
-{
-    Ctx *cx = b->k.cx;
-    Map place = {0};
-    Expr carry = index_constant(cx, 0);
-    for (int i = iters.count - 1; i >= 0; i--) {
-        Iter iter = iters.at[i];
-        Expr sum = add(cx, add(cx, (Expr)map_get(first, iter.var), (Expr)map_get(second, iter.var)), carry);
-        Expr wraps = i > 0 ? less_equal(cx, iter.extent, sum) : boolean(cx, false);
-        carry = cast(cx, TYPE(I64), wraps);
-        map_put(cx, &place, iter.var,
-                name_index(b, iter.var->name, if_then_else(cx, wraps, sub(cx, sum, iter.extent), sum)));
-    }
-    return place;
-}
-
-/* A thread's runs lie a block's width apart. */
-static Stmt map_runs(Builder *b, Iters iters, FetchedOutputs outputs, Piece piece, Expr first)
-{
-    Ctx *cx = b->k.cx;
-    Map place = {0}, step = {0};
-    bool carries = has_symbolic_digits(iters);
-    if (carries && piece.slots > 1)
-        name_digits(b, iters, index_constant(cx, piece.threads), &step);
-    Stmts loads = {0}, stores = {0};
-    for (int slot = 0; slot < piece.slots; slot++) {
-        Expr position = add(cx, first, (int64_t)slot * piece.threads);
-        if (!carries)
-            place_iters(cx, iters, position, &place);
-        else if (slot == 0)
-            name_digits(b, iters, position, &place);
-        else
-            place = add_digits(b, iters, &place, &step);
-        Expr is_inside = carries ? less(cx, (Expr)map_get(&place, iters.at[0].var), iters.at[0].extent)
-                                 : less(cx, position, volume(cx, iters));
-        map_put(cx, &place, outputs.fetch.slot, index_constant(cx, slot));
-        PUSH(cx, &loads, substitute_stmt(cx, issue_early_fetch(b, &outputs.fetch, is_inside), &place));
-        PUSH(cx, &stores, guarded(cx, is_inside, substitute_stmt(cx, outputs.stores, &place)));
-    }
-    return SEQ(cx, seq(cx, loads), seq(cx, stores));
-}
-
 static Stmt map_tail(Builder *b, const Mapping *mapping, Run run, Expr first)
 {
     Ctx *cx = b->k.cx;
@@ -179,7 +129,8 @@ static Stmt plan_map_variant(Variant *variant, const void *work)
     int64_t runs = (int64_t)piece.threads * piece.slots;
     Expr block = launch_along(b, AXIS_BLOCK_X, ceil_quotient(cx, volume(cx, mapping.space.iters), runs * run.lanes));
     Expr first = add(cx, mul(cx, block, runs), launch_along(b, AXIS_THREAD_X, index_constant(cx, piece.threads)));
-    Stmt body = map_runs(b, iters, outputs, piece, first);
+    Slots slots = new_slots(b, iters, piece.slots, index_constant(cx, piece.threads));
+    Stmt body = fill_slots(b, &slots, first, NULL, outputs);
     return close_variant_kernel(variant, b, SEQ(cx, body, iters.count == 1 ? map_tail(b, &mapping, run, first) : NULL));
 }
 

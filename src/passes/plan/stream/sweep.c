@@ -242,16 +242,15 @@ static Stmt make_trip(const Visit *v, const RowPass *pass, Expr trip_number)
     EACH (held, kernel->reuse.per_point)
         if (v->uses_shared && held->sweep < v->sweep && any_uses(work, held->var))
             PUSH(cx, &refills, move_held(v, held, false));
-    Expr step = add(cx, mul(cx, trip_number, v->stretch->slots), v->slot);
-    Expr position = add(cx, mul(cx, step, kernel->team.size), kernel->team.rank);
-    Expr is_inside = less(cx, position, volume(cx, v->stretch->runs)), slots = index_constant(cx, v->stretch->slots);
-    Map place = {0};
-    place_iters(cx, v->stretch->runs, position, &place);
-    map_put(cx, &place, run.fetch.slot, v->slot);
-    Stmt loads = SEQ(cx, seq(cx, refills), substitute_stmt(cx, issue_early_fetch(b, &run.fetch, is_inside), &place));
-    Stmt steps = guarded(cx, is_inside, substitute_stmt(cx, run.stores, &place));
-    return SEQ(cx, for_loop(cx, LOOP_UNROLLED, v->slot, slots, loads),
-               for_loop(cx, LOOP_UNROLLED, v->slot, slots, steps));
+    Stmt before = replace_var_stmt(cx, seq(cx, refills), v->slot, run.fetch.slot);
+    run.stores = replace_var_stmt(cx, run.stores, v->slot, run.fetch.slot);
+    EACH (one, run.fetch.loads) {
+        one->load = replace_var(cx, one->load, v->slot, run.fetch.slot);
+        one->condition = replace_var(cx, one->condition, v->slot, run.fetch.slot);
+    }
+    Expr first = add(cx, mul(cx, mul(cx, trip_number, v->stretch->slots), kernel->team.size), kernel->team.rank);
+    Slots slots = new_slots(b, v->stretch->runs, v->stretch->slots, kernel->team.size);
+    return fill_slots(b, &slots, first, before, run);
 }
 
 static Expr count_trips(const RowKernel *kernel, const Stretch *stretch)
@@ -290,6 +289,7 @@ static Stmt sweep_stretch(RowKernel *kernel, Stretch *stretch, int sweep, const 
     if (equals_int(v.trips, 1))
         return make_trip(&v, pass, split);
     v.trip = new_index(cx, "trip");
+    assume(kernel->builder->k.an, less_equal(cx, 0, v.trip));
     v.uses_shared = kernel->teams->home == HOME_SHARED;
     /* Of a row that is read again, the cache is likeliest to hold what was read last. */
     bool turns_back = sweep % 2 && kernel->teams->home == HOME_NONE && !stretch->is_split;
@@ -306,8 +306,11 @@ Stmt sweep_columns(RowKernel *kernel, int sweep)
     Stretches stretches = stretches_of(kernel, pass);
     Stmts parts = {0};
     EACH (stretch, stretches) {
-        Expr is_own = stretch->is_late ? equal(cx, kernel->split, 0) : boolean(cx, true);
-        PUSH(cx, &parts, guarded(cx, is_own, sweep_stretch(kernel, stretch, sweep, pass)));
+        Expr has_work = stretch->is_late ? equal(cx, kernel->split, 0) : boolean(cx, true);
+        /* Finding a position divides by the inner extents. */
+        if (has_symbolic_digits(stretch->runs))
+            has_work = both(cx, has_work, less(cx, 0, volume(cx, stretch->runs)));
+        PUSH(cx, &parts, guarded(cx, has_work, sweep_stretch(kernel, stretch, sweep, pass)));
     }
     return guarded(cx, kernel->has_rows, seq(cx, parts));
 }

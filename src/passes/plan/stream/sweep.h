@@ -1,8 +1,8 @@
 /* One trip or more of a team over its rows' columns. */
 #pragma once
 
-#include "passes/plan/fetch.h"
 #include "passes/plan/stream/exchange.h"
+#include "passes/plan/stream/slots.h"
 #include "passes/plan/stream/teams.h"
 
 /* A part of the row: all of it, or what vectors cover, or the edges that they leave. */

@@ -76,14 +76,16 @@ static void consider_any_call(Search *search, Option option)
 
 static void consider_fitted_teams(Search *search, Teams t)
 {
-    for (t.threads = 2 * LEAST_THREADS; t.threads <= search->target->max_threads; t.threads *= 2) {
+    double capacity = fmin(fmax(search->profile.columns, LEAST_SYMBOLIC_CAPACITY),
+                           LONG_ROW_THREADS * MAX_FITTED_SLOTS * t.column_lanes);
+    for (t.threads = 2 * LEAST_THREADS; t.threads <= LONG_ROW_THREADS; t.threads *= 2) {
         for (t.slots = 2; t.slots <= MAX_FITTED_SLOTS; t.slots *= 2) {
             Option option = {t, 1, true, 0};
             while (option.team < t.threads && option.team * t.slots * t.column_lanes < search->profile.columns)
                 option.team *= 2;
             if (search->profile.wanted != WANT_REGISTERS)
                 consider_any_call(search, option);
-            else if (t.threads * t.slots * t.column_lanes >= fmax(search->profile.columns, LEAST_SYMBOLIC_CAPACITY))
+            else if (t.threads * t.slots * t.column_lanes >= capacity)
                 consider_in_registers(search, option);
         }
     }

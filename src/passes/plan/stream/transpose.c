@@ -5,6 +5,7 @@
 #include "passes/plan/model.h"
 #include "passes/plan/stream/cost.h"
 #include "passes/plan/stream/map.h"
+#include "passes/plan/stream/slots.h"
 #include "passes/plan/stream/variants.h"
 
 #include <math.h>

@@ -51,10 +51,3 @@ void offer(Ctx *cx, Candidates *candidates, double seconds, const void *paramete
     PUSH(cx, candidates,
          (Candidate){ctx_copy(cx, settings, (size_t)length + 1, 1), seconds, ctx_copy(cx, parameters, 1, size)});
 }
-
-void name_digits(Builder *b, Iters iters, Expr position, Map *place)
-{
-    place_iters(b->k.cx, iters, position, place);
-    EACH (iter, iters)
-        map_put(b->k.cx, place, iter->var, name_index(b, iter->var->name, map_get(place, iter->var)));
-}

@@ -24,5 +24,3 @@ Stmt close_variant_kernel(Variant *variant, Builder *b, Stmt body);
 /* Appends a copy of the parameters, unless their time is infinite. */
 void offer(Ctx *cx, Candidates *candidates, double seconds, const void *parameters, size_t size, const char *format,
            ...) PRINTF_LIKE(6, 7);
-/* Maps the variables to the digits of the position, each of which is computed once. */
-void name_digits(Builder *b, Iters iters, Expr position, Map *place);
