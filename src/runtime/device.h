@@ -23,8 +23,8 @@ enum { ENCODED_MAP_BYTES = 128, ENCODED_MAP_ALIGNMENT = 64 };
 
 static inline void *address_pointer(DeviceAddress address)
 {
-    return (
-        void *)(uintptr_t)address; // NOLINT(performance-no-int-to-ptr): DLPack and the drivers hold some as pointers
+    // NOLINTNEXTLINE(performance-no-int-to-ptr): DLPack and the drivers hold some addresses as pointers
+    return (void *)(uintptr_t)address;
 }
 
 typedef struct {

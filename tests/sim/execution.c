@@ -91,3 +91,17 @@ TEST(a_fresh_allocation_is_nan)
     ck_assert_float_nan(values[0]);
     ck_assert_float_nan(values[2]);
 }
+
+TEST(the_simulator_has_few_processors_unless_it_counts_for_the_chip)
+{
+    static const struct {
+        SimOptions options;
+        int processors;
+    } cases[] = {{{0}, 4}, {{.counts = true}, 0}, {{.max_blocks = 2}, 0}, {{.processors = 7, .counts = true}, 7}};
+    for (int i = 0; i < COUNT_OF(cases); i++) {
+        Ctx cx = {0};
+        Device *device = open_simulator_with(&cx, cases[i].options);
+        ck_assert_int_eq(device->processors, cases[i].processors);
+        device->ops->close(device);
+    }
+}

@@ -81,7 +81,7 @@ typedef enum { CUDA_JIT_ERROR_LOG = 5, CUDA_JIT_ERROR_LOG_BYTES = 6 } CudaJitOpt
 typedef struct {
     _Alignas(128) char bytes[128];
 } EncodedMap;
-typedef enum { MAP_OF_1_BYTE, MAP_OF_2_BYTES, MAP_OF_4_BYTES, MAP_OF_8_BYTES = 4 } MapType;
+typedef enum { MAP_OF_1_BYTE = 0, MAP_OF_2_BYTES = 1, MAP_OF_4_BYTES = 2, MAP_OF_8_BYTES = 4 } MapType;
 typedef enum { MAP_NOT_INTERLEAVED } MapInterleave;
 typedef enum { MAP_NO_SWIZZLE, MAP_SWIZZLE_32, MAP_SWIZZLE_64, MAP_SWIZZLE_128 } MapSwizzle;
 typedef enum { MAP_PROMOTION_128 = 2 } MapPromotion;

@@ -91,7 +91,7 @@ void transfer_bytes(Codec *codec, Bytes *bytes)
 
 void transfer_text(Codec *codec, const char **text)
 {
-    Bytes bytes = {*text, *text ? strlen(*text) : 0};
+    Bytes bytes = *text ? (Bytes){*text, strlen(*text)} : (Bytes){"", 0};
     transfer_bytes(codec, &bytes);
     if (codec->is_reading) {
         expect_in_range(codec, strlen(bytes.at) == bytes.size, "a text");

@@ -89,11 +89,13 @@ static void expect_buffer(const Codec *codec, int index)
 
 static void transfer_axes(Codec *codec, const Formula ***axes, int rank)
 {
+    const Formula **formulas = codec->is_reading ? NEW_ARRAY(codec->cx, const Formula *, rank) : *axes;
+    for (int axis = 0; axis < rank; axis++) {
+        transfer_formula(codec, &formulas[axis]);
+        expect_in_range(codec, has_only_given_symbols(plan_of(codec), formulas[axis]), "the kind of a symbol");
+    }
     if (codec->is_reading)
-        *axes = NEW_ARRAY(codec->cx, const Formula *, rank);
-    transfer_formulas(codec, *axes, rank);
-    for (int axis = 0; axis < rank; axis++)
-        expect_in_range(codec, has_only_given_symbols(plan_of(codec), (*axes)[axis]), "the kind of a symbol");
+        *axes = formulas;
 }
 
 static void transfer_equal_input(Codec *codec, void *item)
@@ -115,7 +117,9 @@ static void transfer_param(Codec *codec, void *item)
     }
     TRANSFER(codec, param->rank, 0, MAX_PARAM_RANK);
     transfer_axes(codec, &param->shape, param->rank);
-    if (transfer_integer(codec, param->strides != NULL, 0, 1, "param->strides"))
+    bool has_strides = param->strides != NULL;
+    TRANSFER(codec, has_strides, 0, 1);
+    if (has_strides)
         transfer_axes(codec, &param->strides, param->rank);
     TRANSFER(codec, param->alignment, 1, WORKSPACE_ALIGNMENT);
     expect_in_range(codec, is_power_of_two(param->alignment), "param->alignment");

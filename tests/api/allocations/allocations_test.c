@@ -2,6 +2,7 @@
 #include "api/client.h"
 #include "api/kernels.h"
 #include "cli/shell.h"
+#include "failing.h"
 
 #include <errno.h>
 #include <execinfo.h>
@@ -42,13 +43,11 @@ static __attribute__((noinline)) bool is_failing(void)
     return false;
 }
 
-void *failing_calloc(size_t count, size_t size);
 void *failing_calloc(size_t count, size_t size)
 {
     return is_failing() ? NULL : calloc(count, size);
 }
 
-int failing_memalign(void **memory, size_t alignment, size_t size);
 int failing_memalign(void **memory, size_t alignment, size_t size)
 {
     return is_failing() ? ENOMEM : posix_memalign(memory, alignment, size);

@@ -288,8 +288,10 @@ TEST(processes_share_it)
         children[i] = compile_in_child(1 + (int)i, 4, 0);
     for (size_t i = 0; i < COUNT(children); i++)
         ck_assert_int_eq(status_of(children[i]), 0);
-    for (int n = 1; n <= 7; n++)
-        ck_assert(compile_axpy(n) != WRONG && compile_axpy(n) == HIT);
+    for (int n = 1; n <= 7; n++) {
+        ck_assert_int_ne(compile_axpy(n), WRONG);
+        ck_assert_int_eq(compile_axpy(n), HIT);
+    }
 }
 
 TEST(it_is_bounded_and_drops_what_was_used_longest_ago)

@@ -90,11 +90,12 @@ TEST(any_change_to_a_file_is_refused)
 {
     Saved saved = save_two_steps((const char *[]){"sm_80"}, 1);
     tirc_module *module = NULL;
+    uint8_t *bytes = (uint8_t *)saved.bytes;
     size_t accepted = 0;
     for (size_t at = 0; at < saved.size; at += 1 + at / 64) {
-        saved.bytes[at] ^= (char)(1 << at % 8);
+        bytes[at] ^= 1U << at % 8;
         accepted += tirc_module_open(saved.bytes, saved.size, NULL, &module, NULL) != TIRC_ERROR_SOURCE;
-        saved.bytes[at] ^= (char)(1 << at % 8);
+        bytes[at] ^= 1U << at % 8;
         accepted += tirc_module_open(saved.bytes, at, NULL, &module, NULL) != TIRC_ERROR_SOURCE;
     }
     ck_assert_uint_eq(accepted, 0);
