@@ -191,6 +191,24 @@ def print_details(result: Measures) -> None:
         print(f"    {line}")
 
 
+def summary_cell(results: list[Measures]) -> str:
+    kinds = Counter(miss for each in results for miss in each.misses)
+    kinds.update("fault" for each in results if each.faults)
+    clean = sum(not each.faults and not each.misses for each in results)
+    return f"{clean} of {len(results)}" + "".join(f", {kind} {count}" for kind, count in sorted(kinds.items()))
+
+
+def print_summary(pairs: list[tuple[Workload, str]], results: list[Measures]) -> None:
+    groups: dict[str, dict[str, list[Measures]]] = {}
+    for (workload, target), result in zip(pairs, results, strict=True):
+        groups.setdefault(workload.family, {}).setdefault(target, []).append(result)
+    targets = list(dict.fromkeys(target for _, target in pairs))
+    print("\nHow many meet every measure, and how many miss each:\n")
+    print("| Family | " + " | ".join(targets) + " |\n" + "|---" * (len(targets) + 1) + "|")
+    for family, by_target in groups.items():
+        print(f"| {family} | " + " | ".join(summary_cell(by_target[target]) for target in targets) + " |")
+
+
 def read_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     add_selection(parser)
@@ -225,11 +243,10 @@ def main() -> None:
             print_row(cells(result, workload))
             if args.details:
                 print_details(result)
-    faulty, missing = sum(bool(each.faults) for each in results), sum(bool(each.misses) for each in results)
-    print(f"\nOf {len(results)}, {faulty} have a fault and {missing} miss another measure.")
+    print_summary(pairs, results)
     if args.json:
         args.json.write_text(json.dumps([asdict(result) for result in results], indent=1))
-    sys.exit(1 if args.check and faulty else 0)
+    sys.exit(1 if args.check and any(result.faults for result in results) else 0)
 
 
 if __name__ == "__main__":
