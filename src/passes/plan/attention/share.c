@@ -1,6 +1,7 @@
 #include "passes/plan/attention/share.h"
 
 #include "passes/plan/contraction/contraction.h"
+#include "passes/plan/stream/slots.h"
 #include "passes/plan/stream/variants.h"
 
 #include <math.h>
