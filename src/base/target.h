@@ -29,6 +29,7 @@ typedef enum {
     CAP_MFMA_DEEP = 1 << 20, /* twice the k of gfx942's */
     CAP_BUFFER_LOADS = 1 << 21,
     CAP_UNIFIED_REGISTERS = 1 << 22, /* MFMA's accumulators come out of the same 512 registers as all else */
+    CAP_BFLOAT16_PAIRS = 1 << 26,    /* sums and products of two at once */
 } Capability;
 
 /* What the planner's model takes a typical chip of the kind to be. These steer choices, and never decide what is legal.

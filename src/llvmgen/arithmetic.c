@@ -129,10 +129,22 @@ static LLVMValueRef build_next_after(Emitter *em, DType type, LLVMValueRef store
     return build_select(em, compare_floats(em, LLVMRealUNO, from, toward), real_like(em, next, NAN), next);
 }
 
+/* Rounding twice, through float32, gives the same bits for these. */
+static LLVMValueRef build_bfloat16_pairs(Emitter *em, Expr e, LLVMValueRef *operands)
+{
+    LLVMTypeRef type = vector_of(LLVMBFloatTypeInContext(em->context), e->type.lanes);
+    LLVMOpcode opcode = e->op == OP_ADD ? LLVMFAdd : e->op == OP_SUB ? LLVMFSub : LLVMFMul;
+    LLVMValueRef first = build_cast(em, LLVMBitCast, operands[0], type);
+    return build_bits(em, build_op(em, opcode, first, build_cast(em, LLVMBitCast, operands[1], type)));
+}
+
 static LLVMValueRef build_float_operation(Emitter *em, Expr e, LLVMValueRef *operands)
 {
     DType type = e->args[0]->type;
     Op op = e->op;
+    if (type.scalar == SCALAR_BF16 && type.lanes % 2 == 0 && target_has(em->target, CAP_BFLOAT16_PAIRS) &&
+        (op == OP_ADD || op == OP_SUB || op == OP_MUL))
+        return build_bfloat16_pairs(em, e, operands);
     LLVMValueRef result = type.scalar == SCALAR_F16 ? build_basic_float_operation(em, op, operands) : NULL;
     if (result)
         return result;

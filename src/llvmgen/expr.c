@@ -151,6 +151,21 @@ static LLVMValueRef emit_strict(Emitter *em, Expr e)
     }
 }
 
+static bool is_word_with_constant(Expr e, Op op)
+{
+    return e->op == op && e->is_data && same_type(e->type, TYPE(U32)) && is_int(e->args[1]);
+}
+
+static LLVMValueRef emit_exclusive_or(Emitter *em, Expr e)
+{
+    Expr masked = e->args[0];
+    if (!em->backend->mask_and_flip || !is_word_with_constant(e, OP_BIT_XOR) ||
+        !is_word_with_constant(masked, OP_BIT_AND))
+        return emit_strict(em, e);
+    return em->backend->mask_and_flip(em, emit_expr(em, masked->args[0]), (uint32_t)masked->args[1]->integer,
+                                      (uint32_t)e->args[1]->integer);
+}
+
 static LLVMValueRef dispatch(Emitter *em, Expr e)
 {
     switch (e->op) {
@@ -159,6 +174,7 @@ static LLVMValueRef dispatch(Emitter *em, Expr e)
     case OP_LOAD: return emit_load(em, e);
     case OP_ADDRESS: return emit_address(em, e);
     case OP_MACHINE: return emit_machine(em, e);
+    case OP_BIT_XOR: return emit_exclusive_or(em, e);
     case OP_CONCAT: return emit_concat(em, e);
     case OP_SELECT: return emit_choice(em, e->args[0], e->args[1], e->args[2]);
     case OP_AND: return emit_choice(em, e->args[0], e->args[1], constant(em->cx, e->type, false));

@@ -2,6 +2,7 @@
 #include "llvmgen/nvptx/assembly.h"
 
 #include <llvm-c/Target.h>
+#include <string.h>
 
 EMBED_FILE(nvptx_math, MATH_LIBRARY);
 
@@ -60,6 +61,21 @@ static LLVMValueRef encode_float8_pair(Emitter *em, DType type, LLVMValueRef val
     return build_cast(em, LLVMBitCast, CALL_INTRINSIC(em, name, high, low), integers_like(em, 8, values));
 }
 
+/* ptxas joins two bit operations only if they have one constant between them. */
+static LLVMValueRef mask_and_flip(Emitter *em, LLVMValueRef word, uint32_t mask, uint32_t flipped)
+{
+    static const char constraints[] = "=r,r";
+    const char *text = format_text(em->cx, "lop3.b32 $0, $1, %u, %u, %d;", mask, flipped, (0xf0 & 0xcc) ^ 0xaa);
+    LLVMTypeRef type = LLVMTypeOf(word), signature = LLVMFunctionType(type, &type, 1, false);
+    LLVMValueRef code = LLVMGetInlineAsm(signature, text, strlen(text), constraints, sizeof constraints - 1, false,
+                                         false, LLVMInlineAsmDialectATT, false);
+    LLVMValueRef call = LLVMBuildCall2(em->builder, signature, code, &word, 1, "");
+    static const char *const promises[] = {"memory" /* none */, "nounwind", "willreturn"};
+    for (int i = 0; i < COUNT_OF(promises); i++)
+        LLVMAddCallSiteAttribute(call, LLVMAttributeFunctionIndex, enum_attribute(em, promises[i], 0));
+    return call;
+}
+
 const Backend nvptx_backend = {
     .triple = "nvptx64-nvidia-cuda",
     .initialize = initialize,
@@ -79,4 +95,5 @@ const Backend nvptx_backend = {
     .encode_float8_pair = encode_float8_pair,
     .from_first_lane = from_first_lane,
     .emit_own = emit_ptx_operation,
+    .mask_and_flip = mask_and_flip,
 };

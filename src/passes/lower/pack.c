@@ -1,6 +1,7 @@
 #include "passes/lower/pack.h"
 
 #include "passes/analysis/alignment.h"
+#include "passes/lower/unpack.h"
 
 static Exprs some_of(Exprs lanes, int first, int count)
 {
@@ -127,12 +128,29 @@ static bool are_alike(Exprs lanes)
     return true;
 }
 
+Expr join_lanes(Ctx *cx, Exprs slices)
+{
+    Exprs parts = {0};
+    EACH (next, slices) {
+        Expr last = parts.count ? LAST(parts) : NULL;
+        if (last && last->op == OP_SLICE && (*next)->op == OP_SLICE && (*next)->args[0] == last->args[0] &&
+            (*next)->integer == last->integer + last->type.lanes)
+            LAST(parts) = slice(cx, last->args[0], (int)last->integer, last->type.lanes + (*next)->type.lanes);
+        else
+            PUSH(cx, &parts, *next);
+    }
+    return concat(cx, parts);
+}
+
 Expr pack_lanes(Kernel *k, Exprs lanes)
 {
     Ctx *cx = k->cx;
     Expr first = lanes.at[0];
     if (are_same(lanes))
         return broadcast(cx, first, lanes.count);
+    Expr unpacked = first->is_data ? unpack_lanes(k, lanes) : NULL;
+    if (unpacked)
+        return unpacked;
     if (!first->is_data || !are_alike(lanes))
         return concat(cx, lanes);
     switch (first->op) {

@@ -5,6 +5,8 @@
 
 /* The lanes are simplified scalars over flat buffers. */
 Expr pack_lanes(Kernel *k, Exprs lanes);
+/* concat, with neighbouring slices of one vector taken together. */
+Expr join_lanes(Ctx *cx, Exprs slices);
 Stmt pack_store(Kernel *k, Buffer buffer, Exprs offsets, Expr value);
 /* To shared or global memory. */
 bool has_vector_access(Ctx *cx, Stmt s);

@@ -118,6 +118,27 @@ static bool lower_move(Lowering *l, const Statement *statement)
     return true;
 }
 
+/* (result, a, b, c, table). Bit 4a + 2b + c of the table is the result for those bits of the operands. */
+static bool lower_logic(Lowering *l, const Statement *statement)
+{
+    const Term *terms = statement->terms.at;
+    if (statement->terms.count != 5 || terms[4].variable != NOT_A_VARIABLE)
+        return false;
+    LLVMTypeRef word = LLVMInt32TypeInContext(l->context);
+    LLVMValueRef result = LLVMConstNull(word);
+    for (int row = 0; row < 8; row++) {
+        LLVMValueRef matches = LLVMConstInt(word, terms[4].number >> row & 1 ? UINT32_MAX : 0, false);
+        for (int i = 0; i < 3; i++) {
+            LLVMValueRef operand = read_term(l, terms[1 + i], word);
+            matches = LLVMBuildAnd(l->builder, matches,
+                                   row >> (2 - i) & 1 ? operand : LLVMBuildNot(l->builder, operand, ""), "");
+        }
+        result = LLVMBuildOr(l->builder, result, matches, "");
+    }
+    write_term(l, terms[0], result);
+    return true;
+}
+
 /* (to, from, bytes[, source bytes]) */
 static bool lower_async_copy(Lowering *l, const Statement *statement)
 {
@@ -172,6 +193,7 @@ static const struct {
 } forms[] = {
     {"@(ld|st).global?(.v2|.v4).b@(8|16|32|64)", .lower = lower_access},
     {"mov.[bu]@(16|32|64)", .lower = lower_move},
+    {"lop3.b32", .lower = lower_logic},
     {"cp.async.c[ag].shared.global", .lower = lower_async_copy},
     {"mma.sync.aligned.*.row.col.*", .lower = lower_mma},
     {"cp.async.bulk.tensor.[1-5]d.shared::@(cta|cluster).global.mbarrier::complete_tx::bytes",
