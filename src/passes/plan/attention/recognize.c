@@ -1,4 +1,5 @@
 /* Finds attention in the dataflow, working back from the sum that mixes the values. */
+#include "passes/analysis/exact.h"
 #include "passes/plan/attention/attention.h"
 
 #include "passes/analysis/injective.h"

@@ -11,7 +11,10 @@
 
 enum { MAX_CANDIDATES = 32, MAX_SPLITS = 256, LEAST_STEPS = 4, LEAST_OUTPUTS = 48, LEAST_DEPTH = 4 };
 
-static void (*const engines[])(const Contraction *c, Offers *offers) = {offer_tile_kernels, offer_warpgroup_kernels};
+static const struct {
+    void (*offer)(const Contraction *c, Offers *offers);
+    bool applies_scales;
+} engines[] = {{offer_tile_kernels, true}, {offer_warpgroup_kernels, false}, {offer_skinny_kernels, true}};
 
 /* A side of symbolic length gets a kernel for each of these ranges, and one for all beyond. */
 static const int row_limits[] = {16, 256};
@@ -21,6 +24,7 @@ Contraction transposed(const Contraction *c)
     Contraction result = *c;
     for (int i = 0; i < 2; i++) {
         result.factors[i] = c->factors[1 - i];
+        result.scales.of[i] = c->scales.of[1 - i];
         result.extents[i] = c->extents[1 - i];
         result.likely_extents[i] = c->likely_extents[1 - i];
         result.sink.space.axes[i] = c->sink.space.axes[1 - i];
@@ -58,7 +62,8 @@ double traffic_seconds(const Contraction *c)
     Planner *p = c->planner;
     double bytes = output_count(c) * sink_bytes(p->cx, &c->sink);
     for (int i = 0; i < 2; i++)
-        bytes += matrix_bytes(p, c->given, &c->factors[i]);
+        bytes += matrix_bytes(p, c->given, &c->factors[i]) +
+                 (c->scales.of[i].value ? matrix_bytes(p, c->given, &c->scales.of[i]) : 0);
     return memory_seconds(p->target, bytes, INFINITY);
 }
 
@@ -142,7 +147,8 @@ static const Candidate *choose(Family *family, const char *role, Expr given, Tru
     Offers offers = {0};
     EACH (route, routes)
         for (int i = 0; i < COUNT_OF(engines); i++)
-            engines[i](*route, &offers);
+            if (engines[i].applies_scales || !(*route)->scales.depth)
+                engines[i].offer(*route, &offers);
     if (!offers.count)
         fail(cx, p->group.at[0]->loc, "internal error: no tile fits %s", p->target->name);
     /* Ties must fall the same way with any C library. */

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "passes/plan/contraction/product.h"
-#include "passes/plan/tiles/matrix.h"
+#include "passes/plan/tiles/scales.h"
 
 /* A map that fills a workspace before the product. */
 typedef struct {
@@ -20,6 +20,7 @@ typedef struct {
     Expr given;
     Trust trust; /* of the kernel that the factors were measured for */
     Matrix factors[2];
+    Scales scales; /* which multiply the factors too; only some engines are offered those */
     Sink sink;
     Expr batches, extents[2], depth; /* a factor's own may be longer, and then it is padded with zeros */
     double likely_batches, likely_extents[2], likely_depth;
@@ -56,6 +57,7 @@ typedef VEC(Offer) Offers;
 /* Each adds the few kernels that it expects most of. */
 void offer_tile_kernels(const Contraction *c, Offers *offers);
 void offer_warpgroup_kernels(const Contraction *c, Offers *offers);
+void offer_skinny_kernels(const Contraction *c, Offers *offers);
 
 /* The numbers of parts that are worth trying for so many tiles, in rising order from 1; 0 after the last. */
 int next_split(const Contraction *c, double tiles, int depth_step, int splits);

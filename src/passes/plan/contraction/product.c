@@ -1,76 +1,9 @@
 #include "passes/plan/contraction/product.h"
 
+#include "passes/analysis/exact.h"
+#include "passes/plan/contraction/scaled.h"
 #include "passes/plan/contraction/skipped.h"
 #include "passes/plan/tiles/unit.h"
-
-#include <math.h>
-
-static bool fits_range(Interval range, DType type)
-{
-    if (is_float(type)) {
-        int64_t limit = INT64_C(2) << mantissa_bits(type);
-        return range.low >= -limit && range.high <= limit && element_bytes(type) > 1;
-    }
-    return range.low >= integer_min(type) && range.high <= integer_max(type);
-}
-
-/* Whether every value of the one float type is one of the other. */
-static bool widens(DType from, DType to)
-{
-    return is_float(from) && is_float(to) && element_bytes(from) < element_bytes(to);
-}
-
-static Interval integer_range(Kernel *k, Expr e)
-{
-    Interval range = bounds(k->an, e);
-    return e->type.scalar == SCALAR_U64 ? (Interval){INT64_MIN, INT64_MAX} : range;
-}
-
-/* Whether it is a float that always holds a small integer, which `*range` then bounds. */
-static bool is_whole(Kernel *k, Expr e, Interval *range)
-{
-    Interval a = {0}, b = {0};
-    if (e->op == OP_FLOAT && fabs(e->real) < INT32_MAX && e->real == floor(e->real))
-        *range = (Interval){(int64_t)e->real, (int64_t)e->real};
-    else if (e->op == OP_CAST && !is_float(e->args[0]->type))
-        *range = integer_range(k, e->args[0]);
-    else if ((e->op == OP_ADD || e->op == OP_SUB) && is_whole(k, e->args[0], &a) && is_whole(k, e->args[1], &b))
-        *range =
-            e->op == OP_ADD ? (Interval){a.low + b.low, a.high + b.high} : (Interval){a.low - b.high, a.high - b.low};
-    else
-        return false;
-    return fits_range(*range, e->type);
-}
-
-Expr exactly_as(Kernel *k, DType type, Expr value)
-{
-    Ctx *cx = k->cx;
-    Interval range = {0};
-    if (same_type(value->type, type) || widens(value->type, type))
-        return cast(cx, type, value);
-    if (value->op == OP_SELECT) {
-        Expr first = exactly_as(k, type, value->args[1]), second = exactly_as(k, type, value->args[2]);
-        return first && second ? if_then_else(cx, value->args[0], first, second) : NULL;
-    }
-    if (value->op == OP_FLOAT)
-        return is_float(type) && round_float(type, value->real) == value->real ? cast(cx, type, value) : NULL;
-    if (value->op == OP_CAST && widens(value->args[0]->type, value->type))
-        return exactly_as(k, type, value->args[0]);
-    if (is_float(value->type)) {
-        if (!is_float(type) || !is_whole(k, value, &range) || !fits_range(range, type))
-            return NULL;
-        Expr first = exactly_as(k, type, value->args[0]),
-             second = value->count > 1 ? exactly_as(k, type, value->args[1]) : NULL;
-        return first && second              ? binary(cx, value->op, first, second)
-               : first && value->count == 1 ? first
-                                            : cast(cx, type, value);
-    }
-    if (!fits_range(integer_range(k, value), type))
-        return NULL;
-    bool is_extension = value->op == OP_CAST && !is_float(value->args[0]->type) &&
-                        fits_range(integer_range(k, value->args[0]), value->type);
-    return is_extension ? exactly_as(k, type, value->args[0]) : cast(cx, type, value);
-}
 
 typedef struct {
     Planner *planner;
@@ -86,14 +19,14 @@ static Expr without_widening(Reader *self, Expr term)
     Expr inner = term->op == OP_CAST ? term->args[0] : NULL;
     if (!inner || inner->op != OP_MUL)
         return term;
-    if (is_float(term->type))
+    if (is_float(inner->type))
         return widens(inner->type, term->type) ? inner : term;
     if (!is_integer(inner->type) || element_bytes(inner->type) > 4)
         return term;
     Ctx *cx = self->planner->cx;
     Interval exact = bounds(self->planner->host->an,
                             mul(cx, cast(cx, TYPE(I64), inner->args[0]), cast(cx, TYPE(I64), inner->args[1])));
-    return fits_range(exact, inner->type)
+    return fits_range(exact, inner->type) && (!is_float(term->type) || fits_range(exact, term->type))
                ? mul(cx, cast(cx, term->type, inner->args[0]), cast(cx, term->type, inner->args[1]))
                : term;
 }
@@ -118,6 +51,25 @@ static Expr without_scale(Reader *self, Expr e)
     return mul(cx, first, without_scale(self, e->args[1]));
 }
 
+static bool is_zero(Expr e)
+{
+    return equals_int(e, 0) || (e->op == OP_FLOAT && e->real == 0);
+}
+
+static Expr bare_term(Reader *self)
+{
+    Expr term = self->stage.terms.at[0];
+    for (Expr before = NULL; before != term;) {
+        before = term;
+        if (term->op == OP_SELECT && is_zero(term->args[2])) {
+            self->stage.condition = both(self->planner->cx, self->stage.condition, term->args[0]);
+            term = term->args[1];
+        }
+        term = without_scale(self, without_widening(self, term));
+    }
+    return term;
+}
+
 static void replace_iter(Reader *self, Expr var, Expr value)
 {
     Ctx *cx = self->planner->cx;
@@ -136,45 +88,6 @@ static void replace_iter(Reader *self, Expr var, Expr value)
     stage->terms = EXPRS(cx, rest.at[0]);
     stage->inits = EXPRS(cx, rest.at[1]);
     stage->condition = rest.at[2];
-}
-
-typedef struct {
-    Iter iter;
-    int64_t group;
-} Grouping;
-
-static bool note_grouping(Expr e, void *data)
-{
-    Grouping *grouping = data;
-    if (e->op == OP_FLOORDIV && e->args[0] == grouping->iter.var && is_int(e->args[1]) && !grouping->group)
-        grouping->group = e->args[1]->integer;
-    return uses_var(e, grouping->iter.var);
-}
-
-/* With groups, as in h // 4, an iterator is partly the batch's and partly one factor's. */
-static void split_groups(Reader *self)
-{
-    Ctx *cx = self->planner->cx;
-    Analyzer *an = self->planner->host->an;
-    for (int i = 0; i < self->stage.spatial.count; i++) {
-        Grouping grouping = {self->stage.spatial.at[i], 0};
-        Iter whole = grouping.iter;
-        visit_expr(self->stage.terms.at[0], note_grouping, &grouping);
-        if (grouping.group < 2 || known_divisor(an, whole.extent) % grouping.group ||
-            equals_int(whole.extent, grouping.group))
-            continue;
-        Iter outer = new_iter(cx, whole.var->name, simplify(an, floordiv(cx, whole.extent, grouping.group)));
-        Iter inner = new_iter(cx, whole.var->name, index_constant(cx, grouping.group));
-        Iters spatial = {0};
-        EACH (iter, self->stage.spatial) {
-            PUSH(cx, &spatial, iter->var == whole.var ? outer : *iter);
-            if (iter->var == whole.var)
-                PUSH(cx, &spatial, inner);
-        }
-        self->stage.spatial = spatial;
-        replace_iter(self, whole.var, add(cx, mul(cx, outer.var, grouping.group), inner.var));
-        i--;
-    }
 }
 
 /* How many spatial iterators the one uses and the other does not. */
@@ -217,7 +130,54 @@ static void find_sides(const Reader *self, Expr term, Expr sides[2])
     }
 }
 
-static bool narrow_floats(Planner *p, Expr factors[2])
+typedef struct {
+    Iter iter;
+    int64_t group;
+} Grouping;
+
+static bool note_grouping(Expr e, void *data)
+{
+    Grouping *grouping = data;
+    if (e->op == OP_FLOORDIV && e->args[0] == grouping->iter.var && is_int(e->args[1]) && !grouping->group)
+        grouping->group = e->args[1]->integer;
+    return uses_var(e, grouping->iter.var);
+}
+
+static bool is_on_both_sides(Reader probe, Expr var)
+{
+    Expr term = bare_term(&probe), sides[2] = {term, term};
+    if (term->op == OP_MUL)
+        find_sides(&probe, term, sides);
+    return uses_var(sides[0], var) && uses_var(sides[1], var);
+}
+
+/* With groups, as in h // 4, an iterator is partly the batch's and partly one factor's. */
+static void split_groups(Reader *self)
+{
+    Ctx *cx = self->planner->cx;
+    Analyzer *an = self->planner->host->an;
+    for (int i = 0; i < self->stage.spatial.count; i++) {
+        Grouping grouping = {self->stage.spatial.at[i], 0};
+        Iter whole = grouping.iter;
+        visit_expr(self->stage.terms.at[0], note_grouping, &grouping);
+        if (grouping.group < 2 || known_divisor(an, whole.extent) % grouping.group ||
+            equals_int(whole.extent, grouping.group) || !is_on_both_sides(*self, whole.var))
+            continue;
+        Iter outer = new_iter(cx, whole.var->name, simplify(an, floordiv(cx, whole.extent, grouping.group)));
+        Iter inner = new_iter(cx, whole.var->name, index_constant(cx, grouping.group));
+        Iters spatial = {0};
+        EACH (iter, self->stage.spatial) {
+            PUSH(cx, &spatial, iter->var == whole.var ? outer : *iter);
+            if (iter->var == whole.var)
+                PUSH(cx, &spatial, inner);
+        }
+        self->stage.spatial = spatial;
+        replace_iter(self, whole.var, add(cx, mul(cx, outer.var, grouping.group), inner.var));
+        i--;
+    }
+}
+
+bool narrow_floats(Planner *p, Expr factors[2])
 {
     static const Scalar types[] = {SCALAR_E4M3,      SCALAR_E5M2, SCALAR_E4M3_FNUZ,
                                    SCALAR_E5M2_FNUZ, SCALAR_F16,  SCALAR_BF16};
@@ -261,9 +221,13 @@ static DType choose_types(Reader *self, Expr factors[2])
     return type;
 }
 
-static bool is_zero(Expr e)
+bool sort_product_iters(Ctx *cx, Iters spatial, Product *product)
 {
-    return equals_int(e, 0) || (e->op == OP_FLOAT && e->real == 0);
+    EACH (iter, spatial) {
+        bool in_a = uses_var(product->factors[0], iter->var), in_b = uses_var(product->factors[1], iter->var);
+        PUSH(cx, in_a == in_b ? &product->batch : &product->outer[in_b], *iter);
+    }
+    return product->outer[0].count && product->outer[1].count;
 }
 
 static Outputs outputs_of_sum(const Reader *self, Expr sum)
@@ -281,15 +245,7 @@ static Outputs outputs_of_sum(const Reader *self, Expr sum)
 /* False unless the terms are products. */
 static bool read_sides(Reader *self, Expr sides[2])
 {
-    Expr term = self->stage.terms.at[0];
-    for (Expr before = NULL; before != term;) {
-        before = term;
-        if (term->op == OP_SELECT && is_zero(term->args[2])) {
-            self->stage.condition = both(self->planner->cx, self->stage.condition, term->args[0]);
-            term = term->args[1];
-        }
-        term = without_scale(self, without_widening(self, term));
-    }
+    Expr term = bare_term(self);
     if (term->op == OP_MUL)
         find_sides(self, term, sides);
     return term->op == OP_MUL;
@@ -300,6 +256,31 @@ static bool read_sum(Reader *self, Product *product)
     product->sum = new_data_var(self->planner->cx, "sum", choose_types(self, product->factors));
     product->outputs = outputs_of_sum(self, product->sum);
     return mask_factors(self->planner, product, self->stage.condition);
+}
+
+/* Factors in a narrower float stay whole, since their product is rounded. */
+static void collect_factors(Reader *self, Expr e, Exprs *factors)
+{
+    Expr bare = e->op == OP_CAST && is_float(e->args[0]->type) ? e : without_widening(self, e);
+    for (int i = 0; bare->op == OP_MUL && i < 2; i++)
+        collect_factors(self, bare->args[i], factors);
+    if (bare->op != OP_MUL)
+        PUSH(self->planner->cx, factors, e);
+}
+
+static bool read_scaled(Reader self, Product *product)
+{
+    Planner *p = self.planner;
+    Expr term = bare_term(&self);
+    if (!same_type(term->type, TYPE(F32)) || !same_type(self.type, TYPE(F32)) || !equals_int(self.stage.condition, 1))
+        return false;
+    Exprs factors = {0};
+    collect_factors(&self, term, &factors);
+    if (!separate_scales(p, &self.stage, factors, product))
+        return false;
+    product->sum = new_data_var(p->cx, "sum", TYPE(F32));
+    product->outputs = outputs_of_sum(&self, product->sum);
+    return true;
 }
 
 static Reader new_reader(Planner *p, const Stage *stage)
@@ -328,14 +309,12 @@ bool read_product_stage(Planner *p, const Stage *stage, Product *product)
         return false;
     Reader self = new_reader(p, stage);
     split_groups(&self);
+    if (read_scaled(self, product))
+        return true;
     *product = (Product){.depth = stage->reduced};
     if (!read_sides(&self, product->factors))
         return false;
-    EACH (iter, self.stage.spatial) {
-        bool in_a = uses_var(product->factors[0], iter->var), in_b = uses_var(product->factors[1], iter->var);
-        PUSH(cx, in_a == in_b ? &product->batch : &product->outer[in_b], *iter);
-    }
-    if (!product->outer[0].count || !product->outer[1].count)
+    if (!sort_product_iters(cx, self.stage.spatial, product))
         return decline(p, "one factor has no axis of its own, so there is no matrix to tile");
     return read_sum(&self, product);
 }

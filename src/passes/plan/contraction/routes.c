@@ -66,6 +66,9 @@ static Contraction *arrange(const Contraction *blank, const Product *product)
         *e = flat_expr(p, *e);
     assume_iters(cx, p->host->an, product->depth);
     const Expr values[2] = {flat_expr(p, product->factors[0]), flat_expr(p, product->factors[1])};
+    Expr scales[2];
+    for (int i = 0; i < 2; i++)
+        scales[i] = product->scales[i] ? flat_expr(p, product->scales[i]) : NULL;
     forget_since(p->host->an, mark);
 
     MatrixSpace space = {.batch = by_pace(p, product->batch, outputs.at[0], all)};
@@ -78,13 +81,17 @@ static Contraction *arrange(const Contraction *blank, const Product *product)
         c->likely_extents[i] = likely_value(p, given, c->extents[i]);
     }
     int leader = runs_along_k[0] == runs_along_k[1] ? c->likely_extents[1] > c->likely_extents[0] : runs_along_k[1];
-    Iters depth = by_pace(p, product->depth, values[leader], all);
+    Iters depth = product->scale_depth ? product->depth : by_pace(p, product->depth, values[leader], all);
     c->batches = simplify(p->host->an, volume(cx, space.batch));
     c->depth = simplify(p->host->an, volume(cx, depth));
     c->likely_batches = likely_value(p, given, c->batches);
     c->likely_depth = likely_value(p, given, c->depth);
-    for (int i = 0; i < 2; i++)
-        c->factors[i] = factor_matrix(c, (MatrixSpace){space.batch, {space.axes[i], depth}}, values[i]);
+    c->scales.depth = product->scale_depth;
+    for (int i = 0; i < 2; i++) {
+        MatrixSpace own = {space.batch, {space.axes[i], depth}};
+        c->factors[i] = factor_matrix(c, own, values[i]);
+        c->scales.of[i] = scales[i] ? factor_matrix(c, own, scales[i]) : (Matrix){0};
+    }
     c->sink = arrange_sink(p, space, outputs, product->sum);
     return c;
 }

@@ -11,6 +11,7 @@ typedef struct {
     Expr lane, warp[2];
     FeedRing ring;
     Accumulator accumulator;
+    ScaledSums scaled;
     int steps; /* of the unit, in one tile */
 } TileKernel;
 
@@ -52,12 +53,42 @@ static Stmt multiply_step(const TileKernel *self, const FragmentSet *set)
     return multiply_fragments(self->builder->k.cx, &self->accumulator, set->of[0], set->of[1]);
 }
 
+static int runs_in_tile(const Tiling *tiling)
+{
+    return tiling->depth / tiling->scale_depth;
+}
+
+static Expr scale_run(const TileKernel *self, Expr number, int run)
+{
+    Ctx *cx = self->builder->k.cx;
+    return add(cx, mul(cx, walked_tile(&self->ring, number), runs_in_tile(self->tiling)), run);
+}
+
+static Stmt start_scales(const TileKernel *self, Expr number, int run)
+{
+    return load_scales(&self->scaled, scale_run(self, number, run), run,
+                       less(self->builder->k.cx, number, self->work.steps));
+}
+
+/* After the last step of a run its sums are scaled, and the next tile's scales take the registers. */
+static Stmt close_step(const TileKernel *self, Expr number, int step)
+{
+    Ctx *cx = self->builder->k.cx;
+    int each = self->steps / runs_in_tile(self->tiling), run = step / each;
+    if ((step + 1) % each)
+        return NULL;
+    return SEQ(cx, apply_scales(&self->scaled, scale_run(self, number, run), run),
+               start_scales(self, add(cx, number, 1), run));
+}
+
 static Stmt ring_loop(TileKernel *self, Expr number)
 {
     Ctx *cx = self->builder->k.cx;
     const Tiling *tiling = self->tiling;
     Stmts before = {0}, body = {0};
     PUSH(cx, &before, fill_ring(&self->ring));
+    for (int run = 0; run < runs_in_tile(tiling); run++)
+        PUSH(cx, &before, start_scales(self, index_constant(cx, 0), run));
     FragmentSet sets[2] = {new_fragment_set(self)};
     sets[1] = tiling->looks_ahead ? new_fragment_set(self) : sets[0];
     if (tiling->looks_ahead)
@@ -76,7 +107,9 @@ static Stmt ring_loop(TileKernel *self, Expr number)
             PUSH(cx, &body, SEQ(cx, turn, load_step(self, &sets[0], add(cx, number, 1), 0)));
         else
             PUSH(cx, &body, load_step(self, &sets[(step + 1) % 2], number, step + 1));
-        PUSH(cx, &body, SEQ(cx, multiply_step(self, &sets[step % 2]), is_last && !tiling->looks_ahead ? turn : NULL));
+        PUSH(cx, &body,
+             SEQ(cx, multiply_step(self, &sets[step % 2]), close_step(self, number, step),
+                 is_last && !tiling->looks_ahead ? turn : NULL));
     }
     forget_since(self->builder->k.an, mark);
     return SEQ(cx, seq(cx, before), for_loop(cx, LOOP_SERIAL, number, self->work.steps, seq(cx, body)),
@@ -144,11 +177,21 @@ Stmt build_tile_kernel(Builder *b, const Contraction *c, const void *parameters)
     plan_feed_ring(b, &self.ring, (const Matrix *[]){&c->factors[0], &c->factors[1]},
                    (const char *[]){"a_tiles", "b_tiles"}, thread, threads);
     self.accumulator = new_accumulator(b, tiling->unit, pieces);
+    Corner corner = {self.work.sink_batch,
+                     {mul(cx, self.work.tile[0], tiling->tile[0]), mul(cx, self.work.tile[1], tiling->tile[1])}};
+    Corner own = {.batch = self.work.batch};
+    for (int side = 0; side < 2; side++)
+        own.first[side] =
+            add(cx, corner.first[side], mul(cx, self.warp[side], tiling->tile[side] / tiling->warps[side]));
+    Layout layout = warp_layout(cx, &self.accumulator);
+    self.scaled = plan_scaled_sums(b, &c->scales, &self.accumulator, &layout, &own, self.lane, tiling->scale_depth,
+                                   runs_in_tile(tiling));
+    Accumulator sums = {tiling->unit, {pieces[0], pieces[1]}, .sums = self.scaled.sums};
 
     Expr number = new_index(cx, "k_tile");
     Stmt loop = tiling->ping_pongs ? ping_pong_loop(&self, number, less_equal(cx, threads / 2, thread))
                                    : ring_loop(&self, number);
-    Drain drain = {&self.accumulator,
+    Drain drain = {&sums,
                    {tiling->warps[0], tiling->warps[1]},
                    {self.warp[0], self.warp[1]},
                    self.lane,
@@ -156,8 +199,6 @@ Stmt build_tile_kernel(Builder *b, const Contraction *c, const void *parameters)
                    barrier(cx),
                    .bytes = b->shared_top};
     b->shared_top = 0;
-    Corner corner = {self.work.sink_batch,
-                     {mul(cx, self.work.tile[0], tiling->tile[0]), mul(cx, self.work.tile[1], tiling->tile[1])}};
-    return SEQ(cx, clear_sums(cx, &self.accumulator), guarded(cx, less(cx, 0, self.work.steps), loop),
+    return SEQ(cx, clear_scaled_sums(&self.scaled), guarded(cx, less(cx, 0, self.work.steps), loop),
                settle_sums(cx, &self.accumulator), drain_tile(b, &c->sink, &drain, &corner));
 }

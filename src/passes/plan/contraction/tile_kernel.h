@@ -8,6 +8,7 @@
 typedef struct {
     const MatrixUnit *unit;
     int tile[2], warps[2], depth, stages;
+    int scale_depth;  /* after which the sums are scaled, if they are; at most `depth` */
     bool looks_ahead; /* a step's fragments are loaded during the step before */
     bool ping_pongs;  /* half of the warps multiply while the other half moves data */
     int resident;     /* blocks on one processor */

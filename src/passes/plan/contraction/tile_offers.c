@@ -2,6 +2,7 @@
 #include "passes/plan/contraction/tile_kernel.h"
 
 #include "base/integer.h"
+#include "passes/plan/contraction/block_cost.h"
 #include "passes/plan/model.h"
 #include "passes/plan/tiles/drain.h"
 
@@ -35,12 +36,6 @@ typedef struct {
     Offer best[KEPT_FOR_EACH_SHAPE];
 } Search;
 
-/* What one block does with one tile along k, in clocks of each of the processor's resources. */
-typedef struct {
-    double matrix, shared, issue, cache;
-    double latency; /* the least that a step can take, for the loads to arrive */
-} StepCost;
-
 static int words(DType type, int elements)
 {
     return elements * element_bytes(type) / 4;
@@ -56,6 +51,14 @@ static int fragment_words(const Tiling *t)
     const MatrixUnit *unit = t->unit;
     return words(unit->types[0], warp_pieces(t, 0) * unit->registers[0]) +
            words(unit->types[1], warp_pieces(t, 1) * unit->registers[1]);
+}
+
+/* Of one lane, for one tile. */
+static ScalingCost tile_scaling(const Search *s, const Tiling *t)
+{
+    ScalingCost run = scaling_cost(&s->c->scales, t->unit, (int[]){warp_pieces(t, 0), warp_pieces(t, 1)});
+    int runs = t->depth / t->scale_depth;
+    return (ScalingCost){runs * run.loads, runs * run.instructions};
 }
 
 /* Sets how many blocks are resident, and whether there is room to look ahead. False if it does not fit at all. */
@@ -75,7 +78,9 @@ static bool fit_tiling(const Search *s, Tiling *t, const FeedShape feeds[2], int
         registers += feeds[side].registers + runs * (is_gathered ? 4 : 1) + steps;
         pieces += unit->is_offset[1 - side] ? warp_pieces(t, side) + 1 : 0;
     }
-    registers += words(unit->types[OPERAND_C], pieces * unit->registers[OPERAND_C]) +
+    pieces *= s->c->scales.depth ? 2 : 1;
+    registers += 2 * (int)tile_scaling(s, t).loads +
+                 words(unit->types[OPERAND_C], pieces * unit->registers[OPERAND_C]) +
                  fragment_words(t) * (t->ping_pongs ? steps : 1);
     t->resident = resident_blocks(s->target, threads, registers, shared_bytes);
     t->looks_ahead = !t->ping_pongs && steps % 2 == 0 &&
@@ -85,21 +90,13 @@ static bool fit_tiling(const Search *s, Tiling *t, const FeedShape feeds[2], int
     return t->resident > 0;
 }
 
-/* The cache's bandwidth that a row of a tile takes. Less than a line costs more than its share, and a row that is
- * misaligned spills into one more sector. */
-static double row_traffic(const Matrix *matrix, int elements)
-{
-    double bytes = elements * matrix->bytes + (matrix->load_bytes < VECTOR_BYTES ? 32 - matrix->load_bytes : 0);
-    return bytes < LINE_BYTES ? 1.2 * fmax(bytes, LINE_BYTES / 2.0) : bytes;
-}
-
 static StepCost step_cost(const Search *s, const Tiling *t, const FeedShape feeds[2])
 {
     const Hardware *chip = &s->target->hardware;
     const MatrixUnit *unit = t->unit;
     int warps = t->warps[0] * t->warps[1], steps = t->depth / unit->depth;
     double macs = (double)t->tile[0] * t->tile[1] * t->depth, instructions = 8, cached_bytes = 0;
-    StepCost cost = {.matrix = macs / unit->macs};
+    StepCost cost = {.matrix = macs / unit->macs, .barrier = BARRIER_CLOCKS};
     for (int side = 0; side < 2; side++) {
         double bytes = (double)t->tile[side] * t->depth * element_bytes(unit->types[side]);
         /* Loads through registers pass the same memory as the first-level cache. */
@@ -112,7 +109,9 @@ static StepCost step_cost(const Search *s, const Tiling *t, const FeedShape feed
     /* NVIDIA's lanes share a wide load of the same address in pairs. */
     double sharing = !unit->instruction && s->target->vendor == VENDOR_NVIDIA ? 2 : 1;
     cost.shared += 4.0 * steps * fragment_words(t) * tiling_threads(s->target, t) / LINE_BYTES / sharing;
-    instructions += steps * fragment_words(t) / 4.0;
+    ScalingCost scaling = tile_scaling(s, t);
+    cost.shared += 4 * scaling.loads * warps;
+    instructions += steps * fragment_words(t) / 4.0 + scaling.instructions;
     /* Where products run on the vector units, every other instruction takes the place of one. */
     if (unit->instruction && !target_has(s->target, CAP_WMMA_RDNA3))
         cost.issue = issue_clocks(
@@ -125,54 +124,12 @@ static StepCost step_cost(const Search *s, const Tiling *t, const FeedShape feed
     return cost;
 }
 
-/* Of one step of each of the blocks that share a processor. What one warp waits for, others overlap with their work. */
-static double step_clocks(const Search *s, const Tiling *t, const StepCost *cost, double blocks)
-{
-    double warps = blocks * t->warps[0] * t->warps[1] / scheduler_count(s->target), starved = fmax(1 / warps, 1);
-    double matrix = cost->matrix * starved, issue = cost->issue * starved;
-    double longest = fmax(fmax(matrix, issue), fmax(cost->shared, cost->cache));
-    double rest = matrix + issue + cost->shared + cost->cache - longest;
-    double exposed = t->ping_pongs ? 0.05 : (t->looks_ahead ? 0.2 : 0.3) / sqrt(fmax(warps, 1));
-    double busy = blocks * (longest + exposed * rest) + BARRIER_CLOCKS / blocks;
-    /* Latency varies, so it begins to tell before it is the longer of the two. */
-    return cbrt(busy * busy * busy + cost->latency * cost->latency * cost->latency);
-}
-
-static double predict(const Search *s, const Tiling *t, const StepCost *cost, double tiles, int splits)
-{
-    const Hardware *chip = &s->target->hardware;
-    double steps = ceil(ceil(s->c->likely_depth / t->depth) / splits);
-    double each = ceil(tiles * splits / chip->processors), full_waves = floor(each / t->resident),
-           last = each - full_waves * t->resident;
-    double bytes = splits > 1 ? element_bytes(t->unit->types[OPERAND_C]) : s->sink_bytes;
-    double ends = 2 * LATENCY_SECONDS * chip->gigahertz * 1e9 +
-                  t->tile[0] * t->tile[1] * (bytes / cache_bytes_per_clock(s->target) + 8.0 / LINE_BYTES);
-    double clocks = full_waves * (steps * step_clocks(s, t, cost, t->resident) + ends) +
-                    (last ? steps * step_clocks(s, t, cost, last) + ends : 0);
-    double seconds = clocks / (chip->gigahertz * 1e9);
-    return offer_seconds(s->c, seconds, s->traffic_seconds, splits);
-}
-
-static void keep_if_good(Search *s, const Tiling *t, int splits, double seconds)
-{
-    Offer offer = {&tile_engine, s->c, NULL, splits, seconds};
-    for (Offer *kept = s->best; kept != s->best + KEPT_FOR_EACH_SHAPE; kept++) {
-        if (kept->engine && kept->seconds <= offer.seconds)
-            continue;
-        offer.parameters = offer.parameters ? offer.parameters : ctx_copy(s->c->planner->cx, t, 1, sizeof *t);
-        Offer worse = *kept;
-        *kept = offer;
-        if (!worse.engine)
-            return;
-        offer = worse;
-    }
-}
-
 static void try_tiling(Search *s, Tiling t)
 {
     const Contraction *c = s->c;
     FeedShape feeds[2];
     int64_t shared_bytes = 0;
+    t.scale_depth = (int)gcd_i64(c->scales.depth, t.depth);
     for (int side = 0; side < 2; side++) {
         SharedTile ring = ring_of(&t, side);
         feeds[side] = shape_feed(s->target, &c->factors[side], &ring, tiling_threads(s->target, &t));
@@ -180,16 +137,18 @@ static void try_tiling(Search *s, Tiling t)
     }
     if ((t.stages > 2 && !feeds[0].is_async && !feeds[1].is_async) || !fit_tiling(s, &t, feeds, shared_bytes))
         return;
-    StepCost cost = step_cost(s, &t, feeds);
-    double tiles = c->likely_batches * ceil(c->likely_extents[0] / t.tile[0]) * ceil(c->likely_extents[1] / t.tile[1]);
-    for (int splits = 1; splits; splits = next_split(c, tiles, t.depth, splits))
-        keep_if_good(s, &t, splits, predict(s, &t, &cost, tiles, splits));
+    BlockCost cost = {{t.tile[0], t.tile[1]}, t.depth,       t.warps[0] * t.warps[1], t.resident,
+                      t.ping_pongs,           t.looks_ahead, step_cost(s, &t, feeds), s->traffic_seconds,
+                      s->sink_bytes};
+    for (int splits = 1; splits; splits = next_split(c, tile_total(c, t.tile), t.depth, splits))
+        keep_if_good(s->best, KEPT_FOR_EACH_SHAPE,
+                     (Offer){&tile_engine, c, &t, splits, predict_blocks(c, &cost, splits)}, sizeof t);
 }
 
 static void try_shape(Search *s, Tiling t, Offers *offers)
 {
     int bytes = element_bytes(t.unit->types[0]), most_stages = target_has(s->target, CAP_CP_ASYNC) ? MAX_STAGES : 2;
-    bool may_ping_pong = target_has(s->target, CAP_MFMA) && t.unit->instruction &&
+    bool may_ping_pong = target_has(s->target, CAP_MFMA) && t.unit->instruction && !s->c->scales.depth &&
                          t.warps[0] * t.warps[1] == 2 * scheduler_count(s->target);
     for (t.depth = (int)max_i64(2 * VECTOR_BYTES / bytes, t.unit->depth); t.depth * bytes <= 2 * LINE_BYTES;
          t.depth *= 2) {
@@ -253,6 +212,9 @@ void offer_tile_kernels(const Contraction *c, Offers *offers)
         c = ctx_copy(c->planner->cx, &turned, 1, sizeof turned);
         units = units_for(c);
     }
-    EACH (unit, units)
-        offer_unit(c, unit, offers);
+    EACH (unit, units) {
+        *unit = c->scales.depth ? without_short_sums(*unit) : *unit;
+        if (c->scales.depth % unit->depth == 0)
+            offer_unit(c, unit, offers);
+    }
 }

@@ -204,11 +204,15 @@ static Stmt send_sums(const WarpgroupKernel *self, const Turn *turn, Expr earlie
     if (self->store.sink)
         return store_tile(self->builder, &self->store, &corner, earlier);
     Expr zero = index_constant(cx, 0);
-    Drain drain = {&self->sums,        {1, 1},
-                   {zero, zero},       self->place.thread,
-                   self->place.thread, sync_named(cx, add(cx, self->consumer, DRAIN_BARRIER), WARPGROUP_THREADS),
-                   EPILOGUE_BYTES,     CONSUMERS,
-                   self->consumer};
+    Drain drain = {&self->sums,
+                   {1, 1},
+                   {zero, zero},
+                   self->place.thread,
+                   self->place.thread,
+                   sync_named(cx, add(cx, self->consumer, DRAIN_BARRIER), WARPGROUP_THREADS),
+                   EPILOGUE_BYTES,
+                   CONSUMERS,
+                   .group = self->consumer};
     return drain_tile(self->builder, &self->c->sink, &drain, &corner);
 }
 

@@ -165,7 +165,7 @@ static Search start_search(const Contraction *c)
                 .bytes = sink_bytes(p->cx, sink)};
     double written = 0;
     EACH (output, sink->outputs) {
-        s.operations += operation_count(p->cx, output->value);
+        s.operations += vector_instructions(p->host, EXPRS(p->cx, output->value));
         written += element_bytes(output->target->type);
     }
     s.loads_matrix = s.bytes > written;

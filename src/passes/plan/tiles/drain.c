@@ -63,7 +63,7 @@ typedef struct {
     const Drain *drain;
     const Corner *corner;
     int pieces[2], chunk[2], passes[2], extents[2]; /* the last of what is staged */
-    int pitch;
+    int pitch, parts;
     Buffer buffer;
     Expr pass[2];
 } Staging;
@@ -93,13 +93,15 @@ static void size_staging(Staging *s)
     }
 }
 
-static Expr staged_at(const Staging *s, const Expr position[2], int lanes)
+static Expr staged_at(const Staging *s, Expr part, const Expr position[2], int lanes)
 {
     Ctx *cx = s->builder->k.cx;
     int columns = s->sink.contiguous;
     Expr row = position[1 - columns];
     if (s->drain->group)
-        row = add(cx, row, mul(cx, s->drain->group, s->extents[1 - columns]));
+        row = add(cx, row, mul(cx, s->drain->group, s->parts * s->extents[1 - columns]));
+    if (s->parts > 1)
+        row = add(cx, row, mul(cx, part, s->extents[1 - columns]));
     return vector_at(cx, s->buffer, add(cx, mul(cx, row, s->pitch), position[columns]), lanes);
 }
 
@@ -111,7 +113,7 @@ static void stage_piece(const Staging *s, Expr sums, const int piece[2], Stmts *
     for (int axis = 0; axis < 2; axis++)
         corner[axis] = add(cx, mul(cx, s->drain->warp[axis], s->chunk[axis]), piece[axis] * unit->extents[axis]);
     if (unit->is_opaque) {
-        WmmaMatrix matrix = {staged_at(s, corner, 1), index_constant(cx, s->pitch),
+        WmmaMatrix matrix = {staged_at(s, s->drain->part, corner, 1), index_constant(cx, s->pitch),
                              .contiguous_axis = s->sink.contiguous};
         PUSH(cx, stores, wmma_transfer(cx, unit->instruction, OPERAND_C, false, sums, &matrix));
         return;
@@ -123,7 +125,7 @@ static void stage_piece(const Staging *s, Expr sums, const int piece[2], Stmts *
         Expr position[2];
         for (int axis = 0; axis < 2; axis++)
             position[axis] = add(cx, corner[axis], layout_coordinate(cx, layout, axis, numbers));
-        PUSH(cx, stores, assign_element(cx, staged_at(s, position, run), slice(cx, sums, number, run)));
+        PUSH(cx, stores, assign_element(cx, staged_at(s, s->drain->part, position, run), slice(cx, sums, number, run)));
     }
 }
 
@@ -143,7 +145,7 @@ static Stmt stage_sums(const Staging *s, Expr pass)
         }
         choice = choice ? if_else(cx, equal(cx, pass, number), seq(cx, stores), choice) : seq(cx, stores);
     }
-    return choice;
+    return s->drain->is_writer ? guarded(cx, s->drain->is_writer, choice) : choice;
 }
 
 typedef struct {
@@ -195,7 +197,12 @@ static void send_run(const Staging *s, const RunOutputs *run, Expr number, int s
     Stmts steps = {0};
     int lanes = (int)min_i64(run->lanes, VECTOR_BYTES / element_bytes(s->buffer->type));
     for (int first = 0; first < run->lanes; first += lanes) {
-        Expr from = vector_at(cx, s->buffer, add(cx, element_index(staged_at(s, staged, 1)), first), lanes);
+        Expr from = NULL;
+        for (int part = 0; part < s->parts; part++) {
+            Expr index = add(cx, element_index(staged_at(s, index_constant(cx, part), staged, 1)), first);
+            from =
+                from ? add(cx, from, vector_at(cx, s->buffer, index, lanes)) : vector_at(cx, s->buffer, index, lanes);
+        }
         PUSH(cx, &steps, assign_element(cx, vector_at(cx, run->sums, index_constant(cx, first), lanes), from));
     }
     Stmt fetch = substitute_stmt(cx, issue_fetch(cx, &run->outputs.fetch, boolean(cx, true)), &place);
@@ -213,7 +220,7 @@ static Stmt send_runs(const Staging *s, int most)
     Ctx *cx = b->k.cx;
     const MatrixUnit *unit = s->drain->accumulator->unit;
     int lanes = unit->is_opaque ? b->k.target->warp_lanes : layout_count(&unit->layouts[OPERAND_C], HELD_BY_LANE);
-    int size = 0, threads = s->drain->warps[0] * s->drain->warps[1] * lanes;
+    int size = 0, threads = s->parts * s->drain->warps[0] * s->drain->warps[1] * lanes;
     EACH (output, s->sink.outputs)
         size += output->value->size;
     int slots = sink_loads(cx, &s->sink).count && size < SHORT_EPILOGUE && most > 1 ? MAX_LOADS_AHEAD : 1;
@@ -249,6 +256,8 @@ static Stmt send_staged(const Staging *s)
     int narrowest = VECTOR_BYTES;
     EACH (output, s->sink.outputs)
         narrowest = (int)min_i64(narrowest, element_bytes(output->target->type));
+    /* With many parts, reading them is most of the work, and more threads should share it. */
+    narrowest = s->parts > 1 ? (int)max_i64(narrowest, element_bytes(s->sink.sum->type)) : narrowest;
     int most = (int)gcd_i64(VECTOR_BYTES / narrowest, s->chunk[s->sink.contiguous]);
 
     Kernel outer = b->k;
@@ -274,9 +283,11 @@ static Stmt send_staged(const Staging *s)
 Stmt drain_tile(Builder *b, const Sink *sink, const Drain *drain, const Corner *corner)
 {
     Ctx *cx = b->k.cx;
-    Staging s = {b, drain->accumulator->unit->is_opaque ? *sink : narrowed_sink(cx, sink), drain, .corner = corner};
+    bool stays_wide = drain->accumulator->unit->is_opaque || drain->parts > 1;
+    Staging s = {b, stays_wide ? *sink : narrowed_sink(cx, sink), drain, corner,
+                 .parts = (int)max_i64(drain->parts, 1)};
     size_staging(&s);
-    int64_t rows = max_i64(drain->groups, 1) * s.extents[1 - sink->contiguous];
+    int64_t rows = max_i64(drain->groups, 1) * s.parts * s.extents[1 - sink->contiguous];
     s.buffer = new_shared(b, "staged", s.sink.sum->type, rows * s.pitch, LINE_BYTES);
     Iter pass = new_iter(cx, "pass", index_constant(cx, (int64_t)s.passes[0] * s.passes[1]));
     s.pass[0] = floordiv(cx, pass.var, s.passes[1]);

@@ -15,6 +15,10 @@ typedef struct {
     /* Several groups may run it side by side, each with that much memory of its own. 0 and NULL for one. */
     int groups;
     Expr group;
+    /* So many such groups of warps have sums of the same tile, which are added in order; 0 stands for 1. */
+    int parts;
+    Expr part;
+    Expr is_writer; /* unless NULL, which of the lanes that hold the same sums are heard */
 } Drain;
 
 /* It starts with a barrier, and takes its memory from the builder's shared_top on. */

@@ -109,6 +109,14 @@ Map place_in_space(Builder *b, const MatrixSpace *space, Expr batch, const Expr 
     return place;
 }
 
+Expr clamped_position(Builder *b, Expr position, Expr extent)
+{
+    Ctx *cx = b->k.cx;
+    if (prove(b->k.an, less(cx, position, extent)))
+        return position;
+    return name_index(b, "row", maximum(cx, minimum(cx, position, sub(cx, extent, 1)), 0));
+}
+
 static bool is_zero_bits(Expr e)
 {
     return (e->op == OP_INT || e->op == OP_FLOAT) && value_to_bits(e->type, e->value) == 0;
@@ -148,20 +156,81 @@ MatrixRun plan_matrix_run(Builder *b, const Matrix *matrix, int most, int slots)
     return result;
 }
 
-static int count_operations(Ctx *cx, Expr e, Exprs *seen)
+MatrixRun plan_matrix_patch(Builder *b, const Matrix *matrix, const int most[2], int slots)
 {
-    if (!e->is_data || e->op == OP_LOAD || find_expr(*seen, e) >= 0)
+    Ctx *cx = b->k.cx;
+    Run rows = split_runs(b, LAST(matrix->space.axes[ALONG_OUTER]), most[ALONG_OUTER]);
+    MatrixRun result = {split_runs(b, LAST(matrix->space.axes[ALONG_K]), most[ALONG_K]),
+                        space_in_runs(cx, &matrix->space, ALONG_OUTER, rows), .mask = boolean(cx, true)};
+    result.space = space_in_runs(cx, &result.space, ALONG_K, result.run);
+    int mark = facts_mark(b->k.an);
+    assume_iters(cx, b->k.an, space_iters(cx, &result.space));
+    result.fetch = plan_fetch(b, run_lanes(b, rows, run_lanes(b, result.run, EXPRS(cx, matrix->value))), slots);
+    forget_since(b->k.an, mark);
+    return result;
+}
+
+/* Of the operation alone. Conversions and most of bfloat16's arithmetic go one lane at a time, through float32. */
+static double own_instructions(const Target *target, Expr e)
+{
+    double lanes = e->type.lanes, words = ceil(type_bytes(e->type) / 4.0), parts = 0;
+    bool has_pairs = target_has(target, CAP_BFLOAT16_PAIRS);
+    double rounding = e->type.scalar == SCALAR_BF16 && !has_pairs ? 5 : 0;
+    switch (e->op) {
+    case OP_LOAD:
+    case OP_VAR:
+    case OP_SLICE:
+    case OP_REINTERPRET: return 0;
+    case OP_BROADCAST: return element_bytes(e->type) < 4;
+    case OP_CONCAT:
+        for (int i = 0; i < e->count; i++)
+            parts += type_bytes(e->args[i]->type) < 4 ? 0.6 : 0;
+        return parts;
+    case OP_BIT_XOR: return e->args[0]->op == OP_BIT_AND ? 0 : words; /* one instruction does both */
+    case OP_SELECT: return words;
+    case OP_CAST: return lanes * (rounding + (is_float(e->type) != is_float(e->args[0]->type) ? 3 : 1));
+    default: break;
+    }
+    if (e->op >= OP_SQRT || e->op == OP_DIV)
+        return 8 * lanes;
+    return is_float(e->type) && element_bytes(e->type) == 2 && !rounding ? words : lanes * (1 + rounding);
+}
+
+static double count_instructions(const Kernel *k, Expr e, Map *seen)
+{
+    if (!e->is_data || e->op == OP_LOAD || map_get(seen, e))
         return 0;
-    PUSH(cx, seen, e);
-    int count = e->op >= OP_SQRT || e->op == OP_DIV ? 8 : 1;
+    map_put(k->cx, seen, e, e);
+    double count = own_instructions(k->target, e);
     for (int i = 0; i < e->count; i++)
-        count += count_operations(cx, e->args[i], seen);
+        count += count_instructions(k, e->args[i], seen);
     return count;
 }
 
-int operation_count(Ctx *cx, Expr value)
+double vector_instructions(const Kernel *k, Exprs vectors)
 {
-    return count_operations(cx, value, &(Exprs){0});
+    Map seen = {0};
+    double count = 0;
+    EACH (vector, vectors)
+        count += count_instructions(k, *vector, &seen);
+    return count;
+}
+
+/* How many neighbours along the iterator come from the same element. */
+static int sharing_along(Planner *p, Expr load, Iters all, Iter iter)
+{
+    Ctx *cx = p->cx;
+    Analyzer *an = p->host->an;
+    int count = 1, mark = facts_mark(an);
+    assume_iters(cx, an, all);
+    for (; load && count < MAX_RUN_LANES && uses_var(load, iter.var); count *= 2) {
+        Expr first = mul(cx, iter.var, 2 * count);
+        if (!prove_equal(an, replace_var(cx, load->args[0], iter.var, first),
+                         replace_var(cx, load->args[0], iter.var, add(cx, first, 2 * count - 1))))
+            break;
+    }
+    forget_since(an, mark);
+    return count;
 }
 
 static int loads_of_buffer(const Fetch *fetch, Buffer buffer)
@@ -195,13 +264,15 @@ Matrix measure_matrix(Planner *p, Expr given, Trust trust, MatrixSpace space, Ex
         run = plan_matrix_run(trial, &matrix, (int)max_i64(run.run.lanes / pieces, 1), 1);
 
     matrix.lanes = run.run.lanes;
+    matrix.shared = run.is_copy ? 1 : sharing_along(p, load, all, LAST(space.axes[1 - matrix.contiguous]));
     matrix.load_bytes = widest_load(&run.fetch);
     matrix.run_registers = fetch_registers(&run.fetch);
     matrix.is_copy = run.is_copy;
     int decoding = 3 * (all.count - space.batch.count - 2) + (equals_int(run.mask, 1) ? 0 : 3);
     double stores = ceil((double)matrix.lanes * own_bytes / VECTOR_BYTES);
-    matrix.instructions = (2.0 * run.fetch.loads.count + decoding + stores) / matrix.lanes +
-                          (run.is_copy ? 0 : operation_count(cx, value));
+    matrix.instructions =
+        (2.0 * run.fetch.loads.count + decoding + stores) / matrix.lanes +
+        vector_instructions(&trial->k, EXPRS(cx, pack_lanes(&trial->k, run.fetch.values))) / matrix.lanes;
     return matrix;
 }
 

@@ -17,6 +17,7 @@ typedef struct {
     /* How it is best read; see measure_matrix. */
     int contiguous;      /* the axis */
     int lanes;           /* the run along it that a thread takes */
+    int shared;          /* neighbours across it that are fields of one element */
     int load_bytes;      /* of the widest load of a run */
     int run_registers;   /* that a run's loads fill */
     double bytes;        /* that an element takes in global memory */
@@ -50,11 +51,12 @@ MatrixSpace space_in_runs(Ctx *cx, const MatrixSpace *space, int axis, Run run);
 /* Maps the iterators to the position. `inside` gets whether that is within the extent of each axis. */
 Map place_in_space(Builder *b, const MatrixSpace *space, Expr batch, const Expr position[2], Expr inside[2]);
 
+/* The position, or the last if it lies past the end. */
+Expr clamped_position(Builder *b, Expr position, Expr extent);
+
 /* Fills in the rest from the space and the value, for kernels with this trust. */
 Matrix measure_matrix(Planner *p, Expr given, Trust trust, MatrixSpace space, Expr value);
 
-/* About how many instructions compute the value from its loads. */
-int operation_count(Ctx *cx, Expr value);
 /* The distinct bytes of global memory that the whole batch reads. */
 double matrix_bytes(Planner *p, Expr given, const Matrix *matrix);
 
@@ -68,6 +70,10 @@ typedef struct {
 } MatrixRun;
 
 MatrixRun plan_matrix_run(Builder *b, const Matrix *matrix, int most, int slots);
+/* The same for up to `most` along both axes. Its values go row by row, its run is along ALONG_K, and it has no mask. */
+MatrixRun plan_matrix_patch(Builder *b, const Matrix *matrix, const int most[2], int slots);
+/* About how many a thread needs to compute the scalars or vectors from its registers. */
+double vector_instructions(const Kernel *k, Exprs vectors);
 
 /* A matrix that is one load, at an offset that is linear in the iterators. */
 typedef struct {

@@ -1,11 +1,12 @@
 #include "passes/plan/tiles/unit.h"
 
 #include "base/integer.h"
+#include "passes/analysis/exact.h"
 
 #include <string.h>
 
 /* Without matrix units, a lane has so many rows and columns of a piece. */
-enum { LANE_SIDE = 4, LANES_ALONG_N = 8, DOT_BYTES = 4, BYTE_OFFSET = 128 };
+enum { LANE_SIDE = 4, LANES_ALONG_N = 8, NEIGHBOUR_LANES = 8, DOT_BYTES = 4, BYTE_OFFSET = 128 };
 
 /* What mma.sync reaches on a chip whose peak is wgmma's. */
 #define SHARE_OF_WGMMA 0.6
@@ -149,6 +150,88 @@ MatrixUnits find_units(Ctx *cx, const Target *target, const DType types[2], cons
     return units;
 }
 
+static MatrixUnit one_instruction_deep(MatrixUnit unit)
+{
+    for (int i = OPERAND_A; i <= OPERAND_B; i++) {
+        unit.layouts[i] = *unit.instruction->layouts[i];
+        unit.registers[i] /= unit.repeats;
+    }
+    unit.instructions -= unit.repeats - 1;
+    unit.depth /= unit.repeats;
+    unit.repeats = 1;
+    return unit;
+}
+
+MatrixUnit without_short_sums(MatrixUnit unit)
+{
+    if (!unit.keeps_short_sums)
+        return unit;
+    unit.keeps_short_sums = false;
+    unit.instructions = unit.repeats;
+    return one_instruction_deep(unit);
+}
+
+/* Neighbouring lanes take neighbours in A. */
+static MatrixUnit streaming_lane_unit(const Target *target, const DType types[2], int a_contiguous)
+{
+    MatrixUnit unit = lane_unit(target, types, (int[]){ALONG_K, ALONG_K});
+    unit.repeats = is_byte_integer(types[0]) ? 1 : DOT_BYTES;
+    unit.depth = DOT_BYTES;
+    unit.instructions = unit.repeats * unit.registers[OPERAND_C];
+    bool by_k = a_contiguous == ALONG_K;
+    int across = by_k ? target->warp_lanes / NEIGHBOUR_LANES : NEIGHBOUR_LANES, groups = target->warp_lanes / across;
+    for (int i = 0; i < OPERAND_COUNT; i++) {
+        LayoutDigit *digits = unit.layouts[i].digits;
+        bool is_sum = i == OPERAND_C;
+        digits[by_k] = (LayoutDigit){HELD_BY_LANE, across, ALONG_OUTER, i != OPERAND_B};
+        digits[!by_k] = (LayoutDigit){HELD_BY_LANE, groups, ALONG_K, is_sum ? 0 : unit.depth};
+        digits[2] = (LayoutDigit){HELD_BY_REGISTER, is_sum ? LANE_SIDE : unit.depth, is_sum ? ALONG_N : ALONG_K, 1};
+        digits[3] = (LayoutDigit){HELD_BY_REGISTER, LANE_SIDE, ALONG_OUTER, i == OPERAND_B ? 1 : across};
+        unit.registers[i] = layout_count(&unit.layouts[i], HELD_BY_REGISTER);
+    }
+    unit.extents[ALONG_M] = across * LANE_SIDE;
+    unit.extents[ALONG_N] = LANE_SIDE;
+    return unit;
+}
+
+MatrixUnit streaming_unit(Ctx *cx, const Target *target, const DType types[2], int a_contiguous, int most_depth)
+{
+    MatrixUnits units = find_units(cx, target, types, (int[]){ALONG_K, ALONG_K});
+    const MatrixUnit *best = NULL;
+    EACH (unit, units)
+        if (unit->instruction && !unit->is_opaque && (!most_depth || unit->instruction->shape.k <= most_depth) &&
+            (!best || unit->extents[ALONG_M] < best->extents[ALONG_M]))
+            best = unit;
+    if (best)
+        return one_instruction_deep(most_depth ? without_short_sums(*best) : *best);
+    const DType wide[2] = {TYPE(F32), TYPE(F32)};
+    return streaming_lane_unit(target, widens(types[0], wide[0]) ? wide : types, a_contiguous);
+}
+
+static bool is_along(const LayoutDigit *digit, Holder holder, int axis)
+{
+    return digit->holder == holder && digit->axis == axis && digit->stride;
+}
+
+int unit_spread(const MatrixUnit *unit, MatrixOperand operand, Holder holder, int axis)
+{
+    int count = 1;
+    for (const LayoutDigit *digit = unit->layouts[operand].digits; digit->extent; digit++)
+        count *= is_along(digit, holder, axis) ? digit->extent : 1;
+    return count;
+}
+
+Expr rank_in_spread(Ctx *cx, const MatrixUnit *unit, MatrixOperand operand, Holder holder, int axis, Expr number)
+{
+    Layout ranks = unit->layouts[operand];
+    int count = 1;
+    for (LayoutDigit *digit = ranks.digits; digit->extent; digit++) {
+        digit->stride = is_along(digit, holder, axis) ? count : 0;
+        count *= digit->stride ? digit->extent : 1;
+    }
+    return layout_coordinate(cx, &ranks, axis, (Expr[]){number, number, number});
+}
+
 Fragments new_fragments(Builder *b, const MatrixUnit *unit, MatrixOperand operand, int pieces)
 {
     const char *name = operand == OPERAND_A ? "a_fragments" : "b_fragments";
@@ -168,6 +251,13 @@ Accumulator new_accumulator(Builder *b, const MatrixUnit *unit, const int pieces
     if (unit->is_offset[0] && unit->is_offset[1])
         accumulator.totals[2] = new_registers(b, "count", type, each);
     return accumulator;
+}
+
+Layout warp_layout(Ctx *cx, const Accumulator *accumulator)
+{
+    Layout row = layout_repeated(cx, &accumulator->unit->layouts[OPERAND_C], HELD_BY_REGISTER, ALONG_N,
+                                 accumulator->pieces[ALONG_N]);
+    return layout_repeated(cx, &row, HELD_BY_REGISTER, ALONG_M, accumulator->pieces[ALONG_M]);
 }
 
 static Expr piece_of(Ctx *cx, Buffer buffer, int piece, int registers)

@@ -26,6 +26,15 @@ typedef VEC(MatrixUnit) MatrixUnits;
 bool has_matrix_instruction(const Target *target, DType a, DType b);
 /* There is one at least, if the types are bytes or the same. `contiguous` is how the factors would rather lie. */
 MatrixUnits find_units(Ctx *cx, const Target *target, const DType types[2], const int contiguous[2]);
+/* The same for sums that are taken out of it after every short run anyway. */
+MatrixUnit without_short_sums(MatrixUnit unit);
+/* For factors that come straight from global memory: the one with the fewest rows, one instruction deep, and no deeper
+ * than `most_depth` unless that is 0. Without matrix units its lanes also share k out, and each has sums of its own. */
+MatrixUnit streaming_unit(Ctx *cx, const Target *target, const DType types[2], int a_contiguous, int most_depth);
+/* How many of the unit's lanes, or of a lane's registers, differ along an axis of one of its operands. */
+int unit_spread(const MatrixUnit *unit, MatrixOperand operand, Holder holder, int axis);
+/* Which of those the holder with this number is. */
+Expr rank_in_spread(Ctx *cx, const MatrixUnit *unit, MatrixOperand operand, Holder holder, int axis, Expr number);
 
 /* A row of pieces of A or B, along its outer axis. */
 typedef struct {
@@ -44,6 +53,8 @@ typedef struct {
 } Accumulator;
 
 Accumulator new_accumulator(Builder *b, const MatrixUnit *unit, const int pieces[2]);
+/* Of all its pieces; meaningless for an opaque unit. */
+Layout warp_layout(Ctx *cx, const Accumulator *accumulator);
 /* The registers of a piece, as a load. */
 Expr piece_sums(Ctx *cx, const Accumulator *accumulator, int m, int n);
 Stmt clear_sums(Ctx *cx, const Accumulator *accumulator);

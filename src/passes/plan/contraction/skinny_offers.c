@@ -1,0 +1,221 @@
+/* Lists the skinny kernels that fit the chip, and predicts their times. */
+#include "passes/plan/contraction/skinny.h"
+
+#include "base/integer.h"
+#include "passes/plan/contraction/block_cost.h"
+#include "passes/plan/model.h"
+#include "passes/plan/tiles/drain.h"
+#include "passes/plan/tiles/shared_tile.h"
+
+#include <math.h>
+
+enum {
+    MAX_SHORT_SIDE = 64,
+    MAX_COLUMNS = 32,    /* of a tile */
+    MAX_SUMS = 128,      /* of a lane */
+    MAX_LOADS = 96,      /* in the main loop */
+    MAX_UNROLLED = 1400, /* instructions there */
+    MAX_STAGES = 8,
+    MAX_WARPS = 16,
+    SPARE_REGISTERS = 32, /* for counters, addresses and the fragments */
+    KEPT_FOR_EACH_SHAPE = 2,
+};
+
+static const char *describe_skinny(Ctx *cx, const void *parameters)
+{
+    const Skinny *skinny = parameters;
+    int tile[2], depth = 0;
+    skinny_extents(skinny, tile, &depth);
+    return format_text(cx, "skinny %s tile=%dx%dx%d warps=%dx1x%d stages=%d", skinny->unit->name, tile[0], tile[1],
+                       depth, skinny->warps[0], skinny->warps[1], skinny->stages);
+}
+
+static const Engine skinny_engine = {describe_skinny, build_skinny_kernel};
+
+/* What a warp does in a step, for one factor or for all. */
+typedef struct {
+    double loads, lines, registers, instructions;
+} WarpCost;
+
+/* One fetch of a factor. */
+typedef struct {
+    int most[2];
+    double elements, loads, registers, instructions;
+} PatchCost;
+
+typedef struct {
+    const Contraction *c;
+    const Target *target;
+    double traffic_seconds, sink_bytes;
+    PatchCost patches[2]; /* the last that was measured */
+    Offer best[KEPT_FOR_EACH_SHAPE];
+} SkinnySearch;
+
+static const PatchCost *measure_patch(SkinnySearch *s, const Skinny *skinny, int side)
+{
+    const int *most = skinny->shares[side].patch;
+    PatchCost *cost = &s->patches[side];
+    if (cost->most[0] == most[0] && cost->most[1] == most[1])
+        return cost;
+    Builder *trial = start_kernel(s->c->planner, "trial", s->c->given, s->c->trust);
+    MatrixRun patch = plan_matrix_patch(trial, &s->c->factors[side], most, 1);
+    RunOrder order = cheapest_order(trial, &patch, unit_spread(skinny->unit, side, HELD_BY_REGISTER, ALONG_K));
+    /* Elements that come from different loads must be put together. */
+    bool is_gathered = patch.run.lanes == 1 && element_bytes(skinny->unit->types[side]) < 4;
+    *cost = (PatchCost){{most[0], most[1]},
+                        patch.fetch.values.count,
+                        patch.fetch.loads.count,
+                        fetch_registers(&patch.fetch),
+                        order.instructions + (is_gathered ? 0.6 * patch.fetch.values.count : 0)};
+    return cost;
+}
+
+/* The first-level cache takes a clock for each line that a load touches. */
+static WarpCost warp_cost(SkinnySearch *s, const Skinny *skinny)
+{
+    const MatrixUnit *unit = skinny->unit;
+    WarpCost cost = {.instructions = 6};
+    double pieces = 1;
+    for (int side = 0; side < 2; side++) {
+        const Matrix *matrix = &s->c->factors[side];
+        const LaneShare *share = &skinny->shares[side];
+        const PatchCost *patch = measure_patch(s, skinny, side);
+        double patches = share->rows * skinny->run / patch->elements, loads = patches * patch->loads;
+        int across = unit_spread(unit, side, HELD_BY_LANE, ALONG_OUTER),
+            along = unit_spread(unit, side, HELD_BY_LANE, ALONG_K);
+        double lines =
+            matrix->contiguous == ALONG_K
+                ? fmin(across, s->c->likely_extents[side]) * ceil(along * skinny->run * matrix->bytes / LINE_BYTES)
+                : along * ceil(across * (share->has_neighbours ? share->rows : 1) * matrix->bytes / LINE_BYTES);
+        int decoding = 3 * (matrix->space.axes[0].count + matrix->space.axes[1].count - 2);
+        cost.loads += loads;
+        cost.lines += loads * fmax(lines, s->target->warp_lanes * patch->registers / patch->loads / 32);
+        cost.registers += patches * patch->registers;
+        cost.instructions += 2 * loads + patches * (patch->instructions + decoding);
+        pieces *= (double)share->rows / unit_spread(unit, side, HELD_BY_REGISTER, ALONG_OUTER);
+    }
+    cost.instructions +=
+        pieces * unit->instructions * skinny->run / unit_spread(unit, OPERAND_A, HELD_BY_REGISTER, ALONG_K);
+    ScalingCost scaling =
+        scaling_cost(&s->c->scales, unit,
+                     (int[]){skinny->shares[0].rows / unit_spread(unit, 0, HELD_BY_REGISTER, ALONG_OUTER),
+                             skinny->shares[1].rows / unit_spread(unit, 1, HELD_BY_REGISTER, ALONG_OUTER)});
+    cost.loads += scaling.loads;
+    cost.lines += 4 * scaling.loads;
+    cost.registers += scaling.loads;
+    cost.instructions += scaling.instructions;
+    return cost;
+}
+
+static StepCost step_cost(const SkinnySearch *s, const Skinny *skinny, const WarpCost *warp, const BlockCost *block)
+{
+    const MatrixUnit *unit = skinny->unit;
+    StepCost cost = {.shared = warp->lines * block->warps,
+                     .issue = issue_clocks(s->target, warp->instructions * block->warps)};
+    double macs = (double)block->tile[0] * block->tile[1] * block->depth;
+    cost.matrix = unit->instruction ? macs / unit->macs : 0;
+    cost.issue = fmax(cost.issue, unit->instruction ? 0 : macs / unit->macs);
+    for (int side = 0; side < 2; side++) {
+        const Matrix *matrix = &s->c->factors[side];
+        int rows = (int)fmin(block->tile[side], s->c->likely_extents[side]);
+        double bytes = matrix->contiguous == ALONG_K ? rows * row_traffic(matrix, block->depth)
+                                                     : block->depth * row_traffic(matrix, rows) / matrix->shared;
+        cost.cache += bytes / cache_bytes_per_clock(s->target);
+    }
+    return cost;
+}
+
+static void try_skinny(SkinnySearch *s, Skinny skinny, const WarpCost *warp)
+{
+    const Contraction *c = s->c;
+    BlockCost block = {
+        .warps = skinny.warps[0] * skinny.warps[1], .traffic_seconds = s->traffic_seconds, .sink_bytes = s->sink_bytes};
+    skinny_extents(&skinny, block.tile, &block.depth);
+    int threads = block.warps * s->target->warp_lanes, bytes = element_bytes(c->sink.sum->type);
+    int sums = skinny.unit->instruction ? block.tile[0] * block.tile[1] * skinny.warps[ALONG_K] / threads
+                                        : skinny.shares[0].rows * skinny.shares[1].rows;
+    bool has_more_sums = c->scales.depth || skinny.unit->is_offset[0] || skinny.unit->is_offset[1];
+    int registers =
+        SPARE_REGISTERS + sums * bytes / 4 * (1 + has_more_sums) + (int)(warp->registers * skinny.stages + warp->loads);
+    int64_t staged = (int64_t)skinny.warps[ALONG_K] * (block.tile[0] + 8) * (block.tile[1] + 8) * bytes;
+    if (sums > MAX_SUMS || threads > s->target->max_threads ||
+        (skinny.warps[0] > 1 && block.tile[0] >= 2 * c->likely_extents[0]))
+        return;
+    skinny.resident = resident_blocks(s->target, threads, registers, staged);
+    skinny.resident = block.resident = (int)min_i64(skinny.resident, 2 * MAX_WARPS / block.warps);
+    block.step = step_cost(s, &skinny, warp, &block);
+    /* Of kernels that are as fast, the shorter is compiled sooner and fetched sooner. */
+    double fetching = warp->instructions * skinny.stages * 1e-10 + (double)staged / LINE_BYTES * 1e-9;
+    for (int splits = 1; splits && skinny.resident;
+         splits = next_split(c, tile_total(c, block.tile), block.depth / 4, splits)) {
+        double steps = ceil(ceil(c->likely_depth / block.depth) / splits);
+        /* The wait for the first loads is counted anyway. */
+        block.step.latency =
+            LATENCY_SECONDS * s->target->hardware.gigahertz * 1e9 / (skinny.stages - 0.5) * (1 - skinny.stages / steps);
+        if (skinny.stages <= steps && (skinny.warps[ALONG_K] == 1 || block.depth < 2 * c->likely_depth))
+            keep_if_good(s->best, KEPT_FOR_EACH_SHAPE,
+                         (Offer){&skinny_engine, c, &skinny, splits, predict_blocks(c, &block, splits) + fetching},
+                         sizeof skinny);
+    }
+}
+
+static void try_shares(SkinnySearch *s, Skinny skinny, Offers *offers)
+{
+    WarpCost warp = warp_cost(s, &skinny);
+    for (skinny.stages = 1; skinny.stages <= MAX_STAGES; skinny.stages *= 2) {
+        if (warp.loads * skinny.stages > MAX_LOADS || warp.instructions * skinny.stages > MAX_UNROLLED)
+            break;
+        for (skinny.warps[0] = 1; skinny.warps[0] <= 4; skinny.warps[0] *= 2)
+            for (skinny.warps[1] = 1; skinny.warps[0] * skinny.warps[1] <= MAX_WARPS; skinny.warps[1] *= 2)
+                try_skinny(s, skinny, &warp);
+    }
+    for (Offer *kept = s->best; kept != s->best + KEPT_FOR_EACH_SHAPE && kept->engine; *kept++ = (Offer){0})
+        PUSH(s->c->planner->cx, offers, *kept);
+}
+
+/* A run is as long as one load of the weights reaches. */
+static int run_length(const Contraction *c, const MatrixUnit *unit)
+{
+    const Matrix *weights = &c->factors[WEIGHTS];
+    int run = weights->contiguous == ALONG_K ? weights->lanes : weights->shared;
+    if (c->scales.depth)
+        run = (int)min_i64(run, c->scales.depth / unit_spread(unit, OPERAND_A, HELD_BY_LANE, ALONG_K));
+    return (int)max_i64(run, unit_spread(unit, OPERAND_A, HELD_BY_REGISTER, ALONG_K));
+}
+
+static LaneShare share_of(const Matrix *matrix, int rows, int run, bool may_have_neighbours)
+{
+    bool has_neighbours = may_have_neighbours && matrix->contiguous == ALONG_OUTER && matrix->lanes > 1;
+    /* A plain copy has nothing to share along k, and should not wish for its length to be round. */
+    bool is_plain_across = matrix->contiguous == ALONG_OUTER && matrix->is_copy;
+    return (LaneShare){rows, has_neighbours, {has_neighbours ? rows : 1, is_plain_across ? 1 : run}};
+}
+
+void offer_skinny_kernels(const Contraction *c, Offers *offers)
+{
+    Planner *p = c->planner;
+    Contraction turned = transposed(c);
+    if (c->likely_extents[WEIGHTS] < c->likely_extents[ACTIVATIONS])
+        c = ctx_copy(p->cx, &turned, 1, sizeof turned);
+    if (c->likely_extents[ACTIVATIONS] > MAX_SHORT_SIDE)
+        return;
+    const Matrix *weights = &c->factors[WEIGHTS];
+    MatrixUnit found =
+        streaming_unit(p->cx, p->target, (DType[]){weights->value->type, c->factors[ACTIVATIONS].value->type},
+                       weights->contiguous, c->scales.depth);
+    const MatrixUnit *unit = ctx_copy(p->cx, &found, 1, sizeof found);
+    SkinnySearch s = {c, p->target, traffic_seconds(c), .sink_bytes = sink_bytes(p->cx, &c->sink)};
+    Skinny skinny = {unit, .run = run_length(c, unit)};
+    int pieces = (int)ceil(fmin(c->likely_extents[ACTIVATIONS], MAX_COLUMNS) / unit->extents[ALONG_N]);
+    skinny.shares[ACTIVATIONS] =
+        share_of(&c->factors[ACTIVATIONS], pieces * unit_spread(unit, OPERAND_B, HELD_BY_REGISTER, ALONG_OUTER),
+                 skinny.run, false);
+    int least = unit_spread(unit, OPERAND_A, HELD_BY_REGISTER, ALONG_OUTER);
+    bool is_across = weights->contiguous == ALONG_OUTER && weights->lanes > 1;
+    int most = is_across ? (int)max_i64(weights->lanes, least) : 4 * least;
+    for (int rows = is_across ? (int)max_i64(most / 4, least) : least; rows <= most && rows * skinny.run <= MAX_LANES;
+         rows *= 2) {
+        skinny.shares[WEIGHTS] = share_of(weights, rows, skinny.run, true);
+        try_shares(&s, skinny, offers);
+    }
+}
