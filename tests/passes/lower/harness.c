@@ -132,8 +132,12 @@ static Memory run(const Trial *trial, bool is_checked, Counts *counts)
     }
     call.args = before;
     call.arg_count = count;
-    for (size_t i = 0; i < count; i++)
-        expect_ok(tirc_fill_random(module, &call, i, i + 1, &error), &error, trial);
+    for (size_t i = 0; i < count; i++) {
+        if (trial->inputs[i])
+            memcpy(memory.before[i], trial->inputs[i], bytes[i]);
+        else
+            expect_ok(tirc_fill_random(module, &call, i, i + 1, &error), &error, trial);
+    }
     launch(trial, module, call, &memory, bytes, counts);
 
     if (is_checked)
@@ -249,6 +253,16 @@ char *read_text(const char *path)
     ck_assert_int_gt(getdelim(&text, &capacity, '\0', file), 0);
     fclose(file);
     return text;
+}
+
+Phrase phrase(const char *format, ...)
+{
+    Phrase result;
+    va_list arguments;
+    va_start(arguments, format);
+    ck_assert_int_lt(vsnprintf(result.text, sizeof result.text, format, arguments), sizeof result.text);
+    va_end(arguments);
+    return result;
 }
 
 void line(Script *script, int depth, const char *format, ...)

@@ -15,7 +15,8 @@ typedef struct {
     const char *choices;      /* lines of `DECISION: SETTINGS`; may be NULL */
     /* Each buffer starts so many elements past an aligned address. */
     int offsets[MAX_TEST_PARAMS];
-    bool settings_are_constants; /* of the compilation */
+    const void *inputs[MAX_TEST_PARAMS]; /* each buffer's contents; random where NULL */
+    bool settings_are_constants;         /* of the compilation */
 } Trial;
 
 /* One target of each kind of warp: NVIDIA, CDNA and RDNA. */
@@ -64,6 +65,11 @@ typedef struct {
     int length;
 } Script;
 
+typedef struct {
+    char text[1024];
+} Phrase;
+
+Phrase phrase(const char *format, ...) __attribute__((format(printf, 1, 2)));
 /* Appends a line, indented `depth` levels. */
 void line(Script *script, int depth, const char *format, ...) __attribute__((format(printf, 3, 4)));
 

@@ -1,27 +1,11 @@
 /* Random products and convolutions, on every chip and with any of the planner's candidates, against the evaluator. */
 #include "../lower/harness.h"
 
-#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum { MAX_AXES = 12, PHRASE_BYTES = 400 };
-
-typedef struct {
-    char text[PHRASE_BYTES];
-} Phrase;
-
-static Phrase phrase(const char *format, ...) __attribute__((format(printf, 1, 2)));
-static Phrase phrase(const char *format, ...)
-{
-    Phrase result;
-    va_list arguments;
-    va_start(arguments, format);
-    ck_assert_int_lt(vsnprintf(result.text, sizeof result.text, format, arguments), PHRASE_BYTES);
-    va_end(arguments);
-    return result;
-}
+enum { MAX_AXES = 12 };
 
 typedef struct {
     Phrase extent, index;

@@ -2,14 +2,13 @@
  * in integers, so that any order gives the same bits. */
 #include "meaning.h"
 
-#include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 
 /* Matrices are n by m, and rows have n elements. The first of each are parameters. */
 static const char *const matrices[] = {"A", "B", "X", "Y", "S", "P", "Q"};
 static const char *const rows[] = {"R", "U", "V"};
-enum { MATRICES = 7, MATRIX_PARAMS = 4, ROWS = 3, TERM_BYTES = 768 };
+enum { MATRICES = 7, MATRIX_PARAMS = 4, ROWS = 3 };
 
 typedef struct {
     Dice dice;
@@ -20,22 +19,6 @@ typedef struct {
     bool has_element[MATRICES], has_entry[ROWS]; /* [i, j], or [i], has been */
     int names;
 } Author;
-
-typedef struct {
-    char text[TERM_BYTES];
-} Phrase;
-
-static Phrase phrase(const char *format, ...) __attribute__((format(printf, 1, 2)));
-
-static Phrase phrase(const char *format, ...)
-{
-    Phrase result;
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(result.text, sizeof result.text, format, arguments);
-    va_end(arguments);
-    return result;
-}
 
 /* Later buffers are likelier, so that values pass along. */
 static int pick_readable(Author *a, const bool *whole, const bool *own, int count)
