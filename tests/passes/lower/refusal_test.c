@@ -118,7 +118,7 @@ TEST(refuses_sizes_whose_product_overflows)
         TIRC_OK);
     ck_assert_int_eq(tirc_load(module, device, &executable, NULL), TIRC_OK);
     tirc_arg never_used = tirc_pointer(&options);
-    tirc_call call = {sizeof call, &never_used, 1, sizes, 2, NULL};
+    tirc_call call = {sizeof call, &never_used, 1, sizes, .setting_count = 2};
     ck_assert_int_eq(tirc_launch(executable, &call, &error), TIRC_ERROR_ARGUMENT);
     ck_assert_ptr_nonnull(strstr(error.cause, "m * n is 4295032832, which overflows int32"));
     tirc_executable_free(executable);
