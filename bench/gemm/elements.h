@@ -11,6 +11,6 @@ Element element_named(const char *name);
 size_t element_size(Element type);
 /* The largest relative error of one rounding. */
 double element_unit(Element type);
-double element_at(Element type, const void *elements, size_t at);
+double element_at(Element type, const void *data, size_t at);
 /* The bits of a float of one or two bytes that is near the value. */
 uint16_t nearby_bits(Element type, double value);

@@ -108,7 +108,7 @@ static void require_written(const tirc_param_info *param, const char *data, size
     size_t size = param->dtype.bits / 8;
     for (size_t at = 0; at < bytes && (param->dtype.code == kDLFloat || param->dtype.code == kDLBfloat); at += size)
         if (data[at] == (char)0xff && memcmp(data + at, &ones, size) == 0)
-            report_wrong("%s leaves element %zu of %s unwritten", who, at / size, param->name);
+            report_wrong("%s leaves the element at byte %zu of %s unwritten", who, at, param->name);
 }
 
 void check_function(const Runner *runner, const char *who)

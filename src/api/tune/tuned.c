@@ -97,12 +97,29 @@ static void take_trace(Ctx *cx, tirc_module *module, const Record *record)
     text_printf(cx, &tuned->identity, "%s", tuned->trace);
 }
 
+/* With constants there may be one kernel where there were variants, whose roles have suffixes: "C.map" for
+ * "C.map_general". Helper kernels have longer names, so they come first and count for least. */
+static void add_picks_without_variants(Ctx *cx, Picks *picks, json_t *choices)
+{
+    Picks named = {0};
+    add_picks(cx, &named, choices);
+    for (int i = named.count - 1; i >= 0; i--) {
+        const char *name = named.at[i].decision, *role = strrchr(name, '.');
+        const char *suffix = role ? strchr(role, '_') : NULL;
+        if (suffix)
+            PUSH(cx, picks, (Pick){format_text(cx, "%.*s", (int)(suffix - name), name), named.at[i].settings});
+    }
+}
+
 /* Later picks and calls count for more, so the records come oldest first. */
 static void take_choices(Ctx *cx, tirc_module *module, const Record *record)
 {
     Tuned *tuned = &module->tuned;
+    Map call = likely_call(cx, module, record->sizes);
+    if (!call.entries.count && json_object_size(record->sizes))
+        add_picks_without_variants(cx, &tuned->preferences.picks, record->choices);
     add_picks(cx, &tuned->preferences.picks, record->choices);
-    PUSH(cx, &tuned->preferences.likely_calls, likely_call(cx, module, record->sizes));
+    PUSH(cx, &tuned->preferences.likely_calls, call);
     tuned->record_count++;
     text_printf(cx, &tuned->identity, "%s%s", json_text(cx, record->sizes), json_text(cx, record->choices));
 }

@@ -147,6 +147,32 @@ TEST(a_killed_run_keeps_its_gains_and_a_short_one_does_not_undo_them)
     ck_assert_int_eq(query("SELECT count(*) FROM records"), 1);
 }
 
+TEST(given_data_is_used_and_not_written)
+{
+    static const char gather[] =
+        "@T.prim_func\n"
+        "def gather(At: T.Buffer((4,), 'int32'), X: T.Buffer((4,), 'int32'), Y: T.Buffer((4,), 'int32')):\n"
+        "    for i in range(4):\n"
+        "        with T.block('Y'):\n"
+        "            v = T.axis.remap('S', [i])\n"
+        "            Y[v] = X[At[v]]\n";
+    clock_setting.favourite_threads = 128;
+    tirc_module *module = compile_with(gather, NULL, (tirc_compile_options){0});
+    tirc_device *device = open_clocked();
+    int32_t at[] = {3, 2, 1, 0}, y[] = {7, 7, 7, 7};
+    tirc_call call =
+        CALL(tirc_tensor(&HOST_TENSOR(at, INT32, 4)), {TIRC_ARG_NONE, {NULL}}, tirc_tensor(&HOST_TENSOR(y, INT32, 4)));
+    tirc_tune_options briefly = {sizeof briefly, .seconds = 1e-9};
+    char *text = NULL;
+    OK(tirc_tune, module, device, &call, &briefly, &text);
+    ck_assert(y[0] == 7 && y[3] == 7);
+    tirc_free(text);
+    at[2] = 9;
+    FAILS(TIRC_ERROR_SOURCE, "X[9]", tirc_tune, module, device, &call, &briefly, &text);
+    tirc_device_close(device);
+    tirc_module_free(module);
+}
+
 TEST(short_kernels_wait_behind_copies)
 {
     clock_setting.unit_seconds = 3e-6;
@@ -155,16 +181,14 @@ TEST(short_kernels_wait_behind_copies)
     ck_assert_int_gt(clock_setting.copies, 0);
 }
 
-static bool has_record_with_constant(int n)
+static int threads_with_constant(int n, const char *records)
 {
+    tirc_setting constant = {"n", tirc_int(n)};
     tirc_module *module = compile_with(
-        biased, NULL, (tirc_compile_options){.constants = &(tirc_setting){"n", tirc_int(n)}, .constant_count = 1});
-    char *text = NULL;
-    OK(tirc_explain, module, NULL, &text);
-    bool followed = strstr(text, "\"followed\": 1") != NULL;
-    tirc_free(text);
+        biased, NULL, (tirc_compile_options){.constants = &constant, .constant_count = 1, .records = records});
+    int threads = threads_of(module, 0);
     tirc_module_free(module);
-    return followed;
+    return threads;
 }
 
 TEST(each_variant_keeps_the_record_of_its_own_sizes)
@@ -180,8 +204,10 @@ TEST(each_variant_keeps_the_record_of_its_own_sizes)
     tuned(biased, NULL, ODD, NULL);
     ck_assert_int_eq(planned_threads(biased, NULL, ODD), for_odd);
     ck_assert_int_eq(planned_threads(biased, NULL, EVEN), for_even);
-    ck_assert(has_record_with_constant(EVEN));
-    ck_assert(!has_record_with_constant(EVEN / 2));
+    ck_assert_int_eq(threads_with_constant(EVEN, RECORDS), for_even);
+    ck_assert_int_eq(threads_with_constant(ODD, RECORDS), for_odd);
+    ck_assert_int_ne(threads_with_constant(ODD, "off"), for_odd);
+    ck_assert_int_eq(threads_with_constant(EVEN / 2, RECORDS), threads_with_constant(EVEN / 2, "off"));
 }
 
 TEST(a_trace_takes_its_best_samples)
@@ -297,6 +323,7 @@ static const Expectation commands[] = {
     {ON_STAND_IN TUNE_PRODUCT "&& " EXPLAIN_PRODUCT, 0, "It follows tuning records in /", "tirc: tuning for "},
     {ON_STAND_IN TUNE_PRODUCT "--device hip --records mine && ls mine && test ! -e home", 0,
      "  tried         3 candidates, and found no more\n  untuned       8000.00 us a call\n", "tried 1"},
+    {ON_STAND_IN TUNE_PRODUCT "--in A=a.npy --json", 0, "\"is_complete\": true", "tuning"},
     {ON_STAND_IN "STAND_IN_WRONG=kernel " TUNE_PRODUCT, 1, NULL, "no candidate gave the right results"},
     {ON_STAND_IN TUNE_PRODUCT "> log; " DAMAGE EXPLAIN_PRODUCT, 0, "Tuning records are left out: ", "tuning"},
     {ON_STAND_IN TUNE_PRODUCT "> log; " DAMAGE "cp -r home old; " TUNE_PRODUCT "|| diff -r home old", 0, NULL,
@@ -313,6 +340,7 @@ static void write_text(const char *name, const char *text)
 
 TEST_EACH(the_command_tunes_lists_and_refuses, COUNT(commands))
 {
+    write_npy("a.npy", "'descr': '|i1', 'fortran_order': False, 'shape': (4, 8), ", (int8_t[32]){1, 2, 3}, 32);
     write_text("twice.py", twice);
     write_text("p.py",
                "@T.prim_func\n"
