@@ -20,6 +20,8 @@ static void assume_within(Analyzer *an, Expr atom, Interval limit)
     if (limit.low <= known.low && limit.high >= known.high)
         return;
     push_fact(an, (Fact){FACT_LIMIT, limited_expr(atom), .limit = limit, .divisor = 1});
+    if (limit.low > 0 && atom->op == OP_MAX && !atom->is_data && equals_int(atom->args[1], 0))
+        assume(an, less_equal(an->cx, limit.low, atom->args[0]));
     if (limit.low <= 0 || atom->op != OP_MUL || atom->is_data)
         return;
     /* No factor of a positive product is 0. */
@@ -140,6 +142,9 @@ bool is_inlined(Expr var, Expr value)
 void assume_range(Analyzer *an, Expr var, Expr min, Expr extent)
 {
     Ctx *cx = an->cx;
+    /* The range is not empty, so a count that is kept from being negative is itself. */
+    if (extent->op == OP_MAX && equals_int(extent->args[1], 0))
+        extent = extent->args[0];
     Expr first = simplify(an, cast(cx, var->type, min));
     Sum low = lasting_bound(an, min, var, false), count = lasting_bound(an, extent, var, true);
     Sum high = offset_by(add_sums(cx, lasting_bound(an, min, var, true), count), -1);

@@ -13,6 +13,21 @@ static bool may_have_one_layout(Buffer a, Buffer b)
     return may;
 }
 
+static bool any_reads(Exprs list, Buffer buffer)
+{
+    EACH (e, list)
+        if (expr_reads(*e, buffer))
+            return true;
+    return false;
+}
+
+/* Every thread that shares a point may compute its inits and its epilogue. */
+static bool reads_only_in_terms(Ctx *cx, const Stage *stage, Buffer input)
+{
+    return stage->kind == STAGE_REDUCTION && !any_reads(stage->inits, input) &&
+           !any_reads(output_exprs(cx, stage->outputs), input);
+}
+
 static bool reads_only_its_own(Kernel *k, const Stage *writer, const Output *output, Buffer input)
 {
     Ctx *cx = k->cx;
@@ -20,9 +35,9 @@ static bool reads_only_its_own(Kernel *k, const Stage *writer, const Output *out
     EACH (element, loads)
         if ((*element)->buffer == input && !same_exprs(operands_of(*element), operands_of(output->target)))
             return false;
-    EACH (term, writer->terms)
-        if (expr_reads(*term, input) || expr_reads(writer->condition, input))
-            return false;
+    if (writer->kind == STAGE_REDUCTION &&
+        (any_reads(writer->inits, input) || any_reads(writer->terms, input) || expr_reads(writer->condition, input)))
+        return false;
     EACH (other, writer->outputs)
         for (int d = 0; d < other->target->count; d++)
             if (other->target->args[d]->is_data)
@@ -68,26 +83,25 @@ static bool can_work_in_place(Kernel *k, Stages group, Buffer output, Buffer inp
 {
     Ctx *cx = k->cx;
     Stages readers = {0};
-    bool is_written = false;
-    EACH (next, group) {
-        const Stage *stage = *next;
-        const Output *store = output_to(stage, output);
-        bool reads = has_buffer(stage_footprint(cx, stage).read, input);
-        if (stage->kind == STAGE_OPAQUE || (is_written && (reads || store)) ||
-            (reads && !store && stage->kind != STAGE_REDUCTION))
+    const Stage *writer = NULL;
+    EACH (stage, group) {
+        if ((*stage)->kind == STAGE_OPAQUE)
             return false;
-        if (reads && !store)
-            PUSH(cx, &readers, stage);
-        if (!store)
-            continue;
-        is_written = true;
-        if (reads && !reads_only_its_own(k, stage, store, input))
+        Footprint used = stage_footprint(cx, *stage);
+        bool reads = has_buffer(used.read, input);
+        /* A later stage may get the writer's values by computing them again. */
+        if (writer && (reads || footprints_clash(used, stage_footprint(cx, writer))))
             return false;
-        EACH (reader, readers)
-            if (!waits_for(k, stage, store, *reader, input))
-                return false;
+        if (has_buffer(used.written, output))
+            writer = *stage;
+        else if (reads)
+            PUSH(cx, &readers, *stage);
     }
-    return true;
+    const Output *store = writer ? output_to(writer, output) : NULL;
+    EACH (reader, readers)
+        if (!store || !reads_only_in_terms(cx, *reader, input) || !waits_for(k, writer, store, *reader, input))
+            return false;
+    return store && reads_only_its_own(k, writer, store, input);
 }
 
 Overlaps find_overlaps(Planner *p)

@@ -79,7 +79,7 @@ static void launch(const Trial *trial, tirc_module *module, tirc_call call, Memo
     tirc_device_options options = {sizeof options, .kind = TIRC_DEVICE_SIM, .counts = counts != NULL};
     expect_ok(tirc_device_open(&options, &device, &error), &error, trial);
     expect_ok(tirc_load(module, device, &executable, &error), &error, trial);
-    tirc_arg args[MAX_TEST_PARAMS];
+    tirc_arg args[MAX_TEST_PARAMS] = {0};
     void *allocations[MAX_TEST_PARAMS];
     for (size_t i = 0; i < call.arg_count; i++) {
         DLDataType type = tirc_module_describe(module)->params[i]->dtype;
@@ -89,11 +89,15 @@ static void launch(const Trial *trial, tirc_module *module, tirc_call call, Memo
         expect_ok(tirc_upload(device, args[i].pointer, memory->before[i], bytes[i], &error), &error, trial);
     }
     call.args = args;
+    int output = trial->in_place.output, input = trial->in_place.input;
+    tirc_arg unused = args[output];
+    args[output] = args[input];
     expect_ok(tirc_launch(executable, &call, &error), &error, trial);
-    for (size_t i = 0; i < call.arg_count; i++) {
+    args[input] = unused; /* it holds what the input did */
+    for (size_t i = 0; i < call.arg_count; i++)
         expect_ok(tirc_download(device, memory->after[i], args[i].pointer, bytes[i], &error), &error, trial);
+    for (size_t i = 0; i < call.arg_count; i++)
         tirc_deallocate(device, allocations[i]);
-    }
     if (counts)
         *counts = total_counts(trial, executable);
     tirc_executable_free(executable);
@@ -138,6 +142,7 @@ static Memory run(const Trial *trial, bool is_checked, Counts *counts)
         else
             expect_ok(tirc_fill_random(module, &call, i, i + 1, &error), &error, trial);
     }
+    memmove(memory.before[trial->in_place.output], memory.before[trial->in_place.input], bytes[trial->in_place.input]);
     launch(trial, module, call, &memory, bytes, counts);
 
     if (is_checked)

@@ -17,6 +17,9 @@ typedef struct {
     int offsets[MAX_TEST_PARAMS];
     const void *inputs[MAX_TEST_PARAMS]; /* each buffer's contents; random where NULL */
     bool settings_are_constants;         /* of the compilation */
+    struct {
+        int output, input;
+    } in_place; /* unless these parameters are the same, the output is given the input's memory */
 } Trial;
 
 /* One target of each kind of warp: NVIDIA, CDNA and RDNA. */

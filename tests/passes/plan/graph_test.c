@@ -1,9 +1,6 @@
 /* What each spelling is read as, what is fused, and what must not be. The evaluator judges every case. */
 #include "meaning.h"
 
-#include "ir/script/script.h"
-#include "passes/lower/lower.h"
-
 #include <string.h>
 
 typedef struct {
@@ -83,6 +80,7 @@ static const Case spellings[] = {
     {"reduction(W)", "for j, i in T.grid(6, n):\n with T.block(\"sum\"):\n  c, k = T.axis.remap(\"SR\", [j, i])\n"
                      "  with T.init():\n   W[0, c] = 5\n  W[0, c] += A[k, c]"},
     {"reduction(W)", "for j in range(6):\n W[0, j] = 5\n for i in range(n):\n  W[0, j] += A[i, j]"},
+    {"reduction(R)", EACH_ROW "R[i] = 0\n for k in range(B[i, 0] % 7):\n  R[i] += A[i, k]"},
     {"map(X)", "for f in range(n * 6):\n X[f // 6, f % 6] = A[f // 6, f % 6] + 1"},
     {"map(X)", EACH_ELEMENT "if A[i, j] > 0:\n  t[0] = B[i, j]\n  X[i, j] = t[0] * t[0]\n else:\n  X[i, j] = 1"},
     {"map(X, Y)", EACH_ELEMENT "v = X[i, j]\n X[i, j] = Y[i, j]\n Y[i, j] = v"},
@@ -108,7 +106,7 @@ static const Case dependences[] = {
     {"map(Y) map(X)", "for i, j in T.grid(n, 5):\n Y[i, j + 1] = A[i, j]\n X[i, j] = Y[i, j]"},
     {"opaque(X)", EACH_ROW "t[0] = 0\n for j in range(6):\n  t[0] += A[i, j]\n  X[i, j] = t[0]"},
     {"map(t) opaque(t, R)", "t[0] = 0\n" EACH_ROW "if A[i, 0] > 0:\n  t[0] = i\n R[i] = t[0]"},
-    {"opaque(R)", EACH_ROW "for k in range(B[i, 0] % 6):\n  R[i] += A[i, k]"},
+    {"opaque(R)", EACH_ROW "for k in range(B[i, 0] % 6):\n  R[i] += A[i, 5 - k]"},
     {"map(R) opaque(R) opaque(R)", EACH_ROW "R[i] = R[i] % 9\n while R[i] < 20:\n  R[i] += 7\n R[i] = R[i] + R[0]"},
     {"opaque(X)", EACH_ROW "if X[i, 0] > 0:\n  for j in range(6):\n   X[i, j] = -1"},
     {"map(Y) opaque(X)", EACH_ELEMENT "Y[i, j] = A[i, j] * 2\n X[0, j] = X[0, 5 - j] + Y[i, j]"},
@@ -180,6 +178,37 @@ TEST_EACH(stages_stay_apart, COUNT_OF(obstacles))
     expect_case(&obstacles[_i], _i);
 }
 
+TEST(a_product_that_was_tiled_by_hand_is_whole_again)
+{
+    Script script = script_of("for io, jo in T.grid((n + 3) // 4, 2):\n c = T.alloc_buffer((4, 4), \"int32\")\n"
+                              " for i, j in T.grid(4, 4):\n  c[i, j] = 0\n"
+                              " for ko, i, j, k in T.grid(2, 4, 4, 4):\n"
+                              "  if io * 4 + i < n and jo * 4 + j < 6 and ko * 4 + k < 6:\n"
+                              "   c[i, j] += A[io * 4 + i, ko * 4 + k] * W[ko * 4 + k, jo * 4 + j]\n"
+                              " for i, j in T.grid(4, 4):\n  if io * 4 + i < n and jo * 4 + j < 6:\n"
+                              "   X[io * 4 + i, jo * 4 + j] = c[i, j]");
+    Trial trial = {script.text, "sm_80", .settings = {{"n", tirc_int(7)}}};
+    char *fused = emitted(&trial, TIRC_FORMAT_TIR);
+    ck_assert_msg(!strstr(fused, " if ") && !strstr(fused, "* 4"), "%s", fused);
+    tirc_free(fused);
+    expect_same_meaning(&trial);
+}
+
+TEST(sizes_that_may_be_negative_do_not_hide_a_flat_product)
+{
+    const char *source = "@T.prim_func\n"
+                         "def f(a: T.handle, b: T.handle, c: T.handle, m: T.int32, n: T.int32, depth: T.int32):\n"
+                         "    A = T.match_buffer(a, (m * depth,), \"int32\")\n"
+                         "    B = T.match_buffer(b, (depth * n,), \"int32\")\n"
+                         "    C = T.match_buffer(c, (m * n,), \"int32\")\n"
+                         "    for i, j in T.grid(m, n):\n"
+                         "        C[i * n + j] = 0\n"
+                         "        for k in range(depth):\n"
+                         "            C[i * n + j] += A[i * depth + k] * B[k * n + j]\n";
+    Script stages = describe_stages(source);
+    ck_assert_str_eq(stages.text, "reduction(C)");
+}
+
 TEST(a_long_chain_is_fused_in_pieces)
 {
     Script body = {0};
@@ -194,23 +223,9 @@ TEST(a_long_chain_is_fused_in_pieces)
 
 /* The launch plan -------------------------------------------------------------------------------------------------- */
 
-typedef struct {
-    Ctx cx;
-    Script script;
-    const Plan *plan;
-} Planned;
-
-static void lower_script(Ctx *cx, void *data)
-{
-    Planned *planned = data;
-    const Func *func = parse_script(cx, (Bytes){planned->script.text, strlen(planned->script.text)}, NULL);
-    planned->plan = lower(cx, func, find_target("sm_80"), NULL).plan;
-}
-
 static void plan_body(Planned *planned, const char *body)
 {
-    *planned = (Planned){.script = script_of(body)};
-    ck_assert_msg(protect(&planned->cx, lower_script, planned), "%s", planned->cx.error);
+    plan_script(planned, script_of(body).text);
 }
 
 static const struct {
@@ -224,6 +239,7 @@ static const struct {
     {"A", EACH_TERM "R[i] = R[i] * 2 + A[n - 1 - i, k]\n" EACH_ELEMENT "X[i, j] = R[i]"},
     {"", EACH_ELEMENT "X[i, j] = A[i, j]\n" EACH_TERM "R[i] = R[i] * 2 + A[i, k]"},
     {"", EACH_ROW "U[i] = 0\n for k in range(6):\n  U[i] += A[n - 1 - i, k]\n" EACH_ELEMENT "X[i, j] = A[i, 0] - U[i]"},
+    {"", EACH_ROW "U[i] = A[i, 0]\n for k in range(6):\n  U[i] += W[0, k]\n" EACH_ELEMENT "X[i, j] = U[i]"},
     {"", "for i, j in T.grid(n, 5):\n X[i, j + 1] = X[i, j] + A[i, j]"},
 };
 
@@ -236,6 +252,10 @@ TEST_EACH(an_output_may_be_an_input_that_it_cannot_spoil, COUNT_OF(in_place))
         names.text[names.length++] = planned.plan->params.at[*input].name[0];
     ctx_release(&planned.cx);
     ck_assert_str_eq(names.text, in_place[_i].inputs);
+    if (names.length)
+        expect_correct(&(Trial){planned.script.text, warp_kinds[_i % 3], .settings = {{"n", tirc_int(70)}},
+                                .in_place = {2, names.text[0] - 'A'}},
+                       NULL);
 }
 
 TEST(only_inputs_that_may_be_overwritten_lose_their_read_only_loads)

@@ -1,6 +1,7 @@
 #include "meaning.h"
 
 #include "ir/script/script.h"
+#include "passes/lower/lower.h"
 #include "passes/lower/passes.h"
 #include "passes/plan/graph/graph.h"
 
@@ -77,6 +78,9 @@ static void describe(Ctx *cx, void *data)
     Script *script = data;
     const Func *func = parse_script(cx, (Bytes){script->text, strlen(script->text)}, NULL);
     Kernel host = {cx, .an = new_analyzer(cx, func), .sizes = func->symbols, .host_symbols = NEW(cx, HostSymbols)};
+    EACH (param, func->params)
+        if (param->var)
+            PUSH(cx, &host.sizes, param->var);
     Graph graph = read_graph(&host, normalize(&host, func->body));
     fuse_graph(&host, &graph);
     Text text = {0};
@@ -98,4 +102,18 @@ Script describe_stages(const char *source)
     ctx_release(&cx);
     ck_assert_msg(succeeded, "line %d: %s", cx.error_loc.line, cx.error);
     return script;
+}
+
+static void lower_script(Ctx *cx, void *data)
+{
+    Planned *planned = data;
+    const Func *func = parse_script(cx, (Bytes){planned->script.text, strlen(planned->script.text)}, NULL);
+    planned->plan = lower(cx, func, find_target("sm_80"), NULL).plan;
+}
+
+void plan_script(Planned *planned, const char *source)
+{
+    *planned = (Planned){0};
+    snprintf(planned->script.text, sizeof planned->script.text, "%s", source);
+    ck_assert_msg(protect(&planned->cx, lower_script, planned), "%s", planned->cx.error);
 }

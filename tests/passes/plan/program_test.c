@@ -305,9 +305,19 @@ TEST_EACH(fused_programs_mean_the_same, SHARES)
         try_program(number, expect_same_meaning);
 }
 
+/* In place, if the plan allows that. */
 static void simulate(const Trial *trial)
 {
-    expect_correct(trial, NULL);
+    Trial run = *trial;
+    Planned planned;
+    run.target = "sm_80";
+    plan_script(&planned, trial->source);
+    for (int output = 0; output < MATRIX_PARAMS; output++)
+        EACH (input, planned.plan->params.at[output].may_equal)
+            if (*input < MATRIX_PARAMS)
+                run.in_place = (__typeof__(run.in_place)){output, *input};
+    ctx_release(&planned.cx);
+    expect_correct(run.in_place.output == run.in_place.input ? trial : &run, NULL);
 }
 
 TEST_EACH(planned_programs_run_right, SHARES)

@@ -168,6 +168,39 @@ static Stages take_live_stages(Fusion *self)
     return stages;
 }
 
+static bool note_division(Expr e, void *data)
+{
+    *(bool *)data |= e->op >= OP_FLOORDIV && e->op <= OP_TRUNCMOD && !is_int(e->args[1]);
+    return true;
+}
+
+/* A triangle of a product is faster as a whole product of which a part is stored, if all its terms exist. */
+static const Stage *with_idle_points_summed(Kernel *k, const Stage *product)
+{
+    Ctx *cx = k->cx;
+    bool may_trap = false;
+    visit_expr(product->terms.at[0], note_division, &may_trap);
+    if (is_int(product->condition) || may_trap)
+        return product;
+    Exprs loads = {0};
+    collect_loads(cx, product->terms.at[0], &loads);
+    int mark = facts_mark(k->an);
+    assume_iters(cx, k->an, joined_iters(cx, product->spatial, product->reduced));
+    bool holds = true;
+    EACH (element, loads)
+        holds = holds && prove(k->an, is_in_bounds(cx, *element));
+    EACH (output, product->outputs) {
+        int inner = facts_mark(k->an);
+        assume(k->an, output->guard);
+        holds = holds && prove(k->an, product->condition);
+        forget_since(k->an, inner);
+    }
+    forget_since(k->an, mark);
+    Stage *whole = ctx_copy(cx, product, 1, sizeof *product);
+    whole->condition = holds ? boolean(cx, true) : product->condition;
+    return whole;
+}
+
 /* A contraction takes its epilogue before later stages can inline that, so that what is stored is finished. Other
  * reductions wait to see which maps are left, since a family can keep their results on chip. */
 void fuse_graph(Kernel *k, Graph *graph)
@@ -196,4 +229,10 @@ void fuse_graph(Kernel *k, Graph *graph)
             complete_buffer(&self, LAST(self.placed));
     }
     graph->stages = take_live_stages(&self);
+    EACH (stage, graph->stages) {
+        if ((*stage)->kind != STAGE_OPAQUE)
+            *stage = tidied_stage(k, *stage);
+        if (is_contraction(k->cx, *stage))
+            *stage = with_idle_points_summed(k, *stage);
+    }
 }

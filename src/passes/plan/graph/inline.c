@@ -41,7 +41,12 @@ static Piece piece_of(Fusion *self, Placed *writer, Expr element, Buffer own)
     if (!inverse->source.is_known)
         return (Piece){0};
     Expr is_stored = both(cx, reaches(cx, inverse, element), at_element(cx, inverse, output->guard, element));
-    return (Piece){at_element(cx, inverse, output->value, element), simplify(k->an, is_stored)};
+    int mark = facts_mark(k->an);
+    if (!is_int(is_stored))
+        assume(k->an, is_in_bounds(cx, element));
+    is_stored = simplify(k->an, is_stored);
+    forget_since(k->an, mark);
+    return (Piece){at_element(cx, inverse, output->value, element), is_stored};
 }
 
 /* The piece, where it does not matter what the other elements hold. */

@@ -1,3 +1,4 @@
+#include "passes/analysis/access.h"
 #include "passes/analysis/space.h"
 #include "passes/plan/graph/reading.h"
 #include "passes/plan/graph/stage.h"
@@ -34,6 +35,25 @@ static Expr longest_run(Plainer *self, Expr extent)
     return is_size(k, longest) ? longest : extent;
 }
 
+/* A loop whose extent is data cannot be longer than a dimension that each iteration indexes by its variable. */
+static Expr longest_in_bounds(Kernel *k, Stmt loop)
+{
+    Ctx *cx = k->cx;
+    if (expr_reads_any(loop->loop.extent, footprint(cx, loop).written))
+        return loop->loop.extent;
+    Accesses accesses = collect_accesses(cx, loop->body, NULL, NULL);
+    EACH (access, accesses) {
+        bool is_certain = true;
+        for (const Enclosing *level = access->around; level; level = level->outer)
+            is_certain &= (!level->condition || equals_int(level->condition, 1)) &&
+                          (!level->extent || bounds(k->an, level->extent).low > 0);
+        int dimension = find_expr(access->indices, loop->loop.var);
+        if (is_certain && dimension >= 0)
+            return simplify(k->an, cast(cx, TYPE(I64), access->buffer->shape.at[dimension]));
+    }
+    return loop->loop.extent;
+}
+
 typedef struct {
     Ctx *cx;
     Exprs all;
@@ -67,7 +87,8 @@ static Stmt plain_loop(Plainer *self, Stmt s)
 {
     Kernel *k = self->base.kernel;
     Ctx *cx = k->cx;
-    Expr var = s->loop.var, extent = longest_run(self, s->loop.extent);
+    Expr var = s->loop.var,
+         extent = s->loop.extent->is_data ? longest_in_bounds(k, s) : longest_run(self, s->loop.extent);
     if (equals_int(s->loop.extent, 1))
         return rewrite_stmt(&self->base.rw, replace_var_stmt(cx, s->body, var, index_constant(cx, 0)));
     bool is_boxed = is_size(k, extent);

@@ -14,6 +14,8 @@ bool is_small(Ctx *cx, const Stage *stage, int size, int depth);
 Stage *with_loads_replaced(Ctx *cx, const Stage *stage, const Map *values);
 /* Also without the outputs that are never made. */
 Stage *simplified_stage(Kernel *k, const Stage *stage);
+/* For a stage whose tiles' loops have come together by fusion. */
+const Stage *tidied_stage(Kernel *k, const Stage *fused);
 /* Whether the order of two stages with these footprints matters. */
 bool footprints_clash(Footprint a, Footprint b);
 

@@ -1,11 +1,13 @@
 /* Finds the space that a nest is really over. */
 #include "passes/plan/graph/reading.h"
+#include "passes/plan/graph/stage.h"
 
 typedef struct {
     Kernel *kernel;
     Iters iters;
     int target_count;
-    Exprs uses; /* the targets, their values, then the condition */
+    Exprs uses; /* the targets first, and last the condition under which any of them matters */
+    bool keeps_order;
 } Tidier;
 
 static Exprs targets_of(const Tidier *self)
@@ -79,7 +81,10 @@ static bool shorten_iter(Tidier *self, int position)
         if (!is_size(k, limit))
             continue;
         bool is_shorter = prove(k->an, less_equal(cx, limit, iter->extent));
-        iter->extent = at_least_zero(k, is_shorter ? limit : simplify(k->an, minimum(cx, limit, iter->extent)));
+        limit = at_least_zero(k, is_shorter ? limit : simplify(k->an, minimum(cx, limit, iter->extent)));
+        if (equals_int(limit, 0) || equals_int(limit, 1))
+            continue;
+        iter->extent = limit;
         LAST(self->uses) = replace_expr(cx, LAST(self->uses), e, boolean(cx, true));
         return true;
     }
@@ -100,19 +105,13 @@ static bool note_sum(Expr e, void *data)
     return true;
 }
 
-/* Only a choice among the terms can tell their order. */
-static bool may_show_order(const Tidier *self)
-{
-    return self->target_count > 1 || self->uses.at[1]->op == OP_SELECT;
-}
-
 static bool merge_into_iter(Tidier *self, int position)
 {
     Kernel *k = self->kernel;
     Iter inner = self->iters.at[position];
     for (int i = 0; i < self->iters.count; i++) {
         Iter outer = self->iters.at[i];
-        if (i == position || (i != position - 1 && may_show_order(self)) ||
+        if (i == position || (i != position - 1 && self->keeps_order) ||
             any_uses(targets_of(self), outer.var) != any_uses(targets_of(self), inner.var))
             continue;
         SumFinder finder = {outer.var, inner.var, false};
@@ -201,7 +200,9 @@ void tidy_iters(Kernel *k, Iters *iters, Update *update)
 {
     Ctx *cx = k->cx;
     int count = update->targets.count;
-    Tidier self = {k, *iters, count, exprs_from(cx, update->targets.at, count)};
+    Tidier self = {k, *iters, count, .uses = exprs_from(cx, update->targets.at, count)};
+    /* Only a choice among the terms can tell their order. */
+    self.keeps_order = count > 1 || update->values.at[0]->op == OP_SELECT;
     EACH (value, update->values)
         PUSH(cx, &self.uses, *value);
     PUSH(cx, &self.uses, update->condition);
@@ -212,4 +213,49 @@ void tidy_iters(Kernel *k, Iters *iters, Update *update)
     apply_everywhere(&self, pin_iter);
     *iters = self.iters;
     *update = (Update){targets_of(&self), {self.uses.at + count, count, 0}, LAST(self.uses)};
+}
+
+/* After fusion ----------------------------------------------------------------------------------------------------- */
+
+/* Rejoins the loops of a tiling, and rewrites the fields. The last of these is the condition. */
+static Iters untiled(Kernel *k, Iters iters, Expr **fields, int count, bool keeps_order)
+{
+    Tidier self = {
+        k, {ctx_copy(k->cx, iters.at, (size_t)iters.count, sizeof(Iter)), iters.count, 0}, .keeps_order = keeps_order};
+    self.uses = (Exprs){NEW_ARRAY(k->cx, Expr, count), count, 0};
+    for (int i = 0; i < count; i++)
+        self.uses.at[i] = *fields[i];
+    apply_everywhere(&self, merge_into_iter);
+    apply_everywhere(&self, shorten_iter);
+    for (int i = 0; i < count; i++)
+        *fields[i] = self.uses.at[i];
+    return self.iters;
+}
+
+const Stage *tidied_stage(Kernel *k, const Stage *fused)
+{
+    Ctx *cx = k->cx;
+    Stage stage = *fused;
+    stage.outputs = outputs_from(cx, output_exprs(cx, stage.outputs));
+    stage.inits = exprs_from(cx, stage.inits.at, stage.inits.count);
+    stage.terms = exprs_from(cx, stage.terms.at, stage.terms.count);
+    VEC(Expr *) fields = {0};
+    EACH (term, stage.terms)
+        PUSH(cx, &fields, term);
+    if (stage.kind == STAGE_REDUCTION) {
+        PUSH(cx, &fields, &stage.condition);
+        stage.reduced = untiled(k, stage.reduced, fields.at, fields.count, stage.chooser >= 0);
+    }
+    Expr guard = stage.outputs.at[0].guard;
+    EACH (init, stage.inits)
+        PUSH(cx, &fields, init);
+    EACH (output, stage.outputs) {
+        guard = output->guard == guard ? guard : boolean(cx, true);
+        PUSH(cx, &fields, &output->target);
+        PUSH(cx, &fields, &output->value);
+        PUSH(cx, &fields, &output->guard);
+    }
+    PUSH(cx, &fields, &guard);
+    stage.spatial = untiled(k, stage.spatial, fields.at, fields.count, false);
+    return simplified_stage(k, &stage);
 }
