@@ -61,7 +61,7 @@ static void choose_space(Case *c)
         if (!has_symbols || symbols == 3 || one_in(c, 3))
             continue;
         c->extents[axis] = say(c, "n%d", axis);
-        c->trial.settings[symbols++] = (tirc_setting){c->extents[axis], tirc_int(one_in(c, 12) ? 0 : extent)};
+        c->trial.settings[symbols++] = (tirc_setting){c->extents[axis], tirc_int(one_in(c, 8) ? 0 : extent)};
         line(&c->declarations, 1, "%s = T.int64()", c->extents[axis]);
     }
 }
@@ -313,6 +313,9 @@ static void try_case(Case *c)
 {
     c->trial.source =
         say(c, "@T.prim_func\ndef random(\n%s):\n%s%s", c->signature.text, c->declarations.text, c->body.text);
+    char *plan = explained(&c->trial);
+    ck_assert_msg(occurrences(plan, "\"fallback\"") == 0, "the fallback took a part of\n%s", c->trial.source);
+    tirc_free(plan);
     Choices choices = choices_of(&c->trial);
     if (one_in(c, 3) || choices.count == 0)
         expect_correct(&c->trial, NULL);
