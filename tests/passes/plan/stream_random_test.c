@@ -227,8 +227,10 @@ static Tensor write_argmax(Case *c, const char *term)
     open_block(c, c->all, c->reduced);
     const char *key = say(c, "%s %% 5", term);
     const char *stays = say(c, "%s %s %s", element(c, peak), PICK(&c->dice, const char *, ">", ">="), key);
-    line(&c->body, 3, "place: T.int32 = T.Select(%s, %s, T.Cast(\"int32\", v%d))", stays, element(c, place),
-         first_reduced(c));
+    const char *index = "0";
+    for (int axis = 0; axis < c->axes; axis++)
+        index = c->reduced >> axis & 1 ? say(c, "%s + v%d", index, axis) : index;
+    line(&c->body, 3, "place: T.int32 = T.Select(%s, %s, T.Cast(\"int32\", %s))", stays, element(c, place), index);
     line(&c->body, 3, "peak: T.int32 = T.Select(%s, %s, %s)", stays, element(c, peak), key);
     line(&c->body, 3, "%s = place", element(c, place));
     line(&c->body, 3, "%s = peak", element(c, peak));
