@@ -48,6 +48,7 @@ typedef struct {
     const ExchangeTable *table;
     PyObject *shortcut;
     PyTypeObject *array_type; /* the latest that is of this framework */
+    PyObject *is_negated;     /* the name of that type's method, if it has one */
     DLDevice place;
     int tensor_count;
     void *tensors[MAX_DIRECT_ARGS]; /* VersionedTensors with a table, else capsules */
@@ -63,6 +64,10 @@ static bool take_framework(DirectCall *call, PyObject *array)
     call->table = table;
     call->shortcut = shortcut;
     call->array_type = Py_TYPE(array);
+    static PyObject *method;
+    if (!method)
+        method = PyUnicode_InternFromString("is_neg");
+    call->is_negated = method && PyObject_HasAttr((PyObject *)call->array_type, method) ? method : NULL;
     return table || shortcut;
 }
 
@@ -80,10 +85,22 @@ static const DLTensor *export_array(DirectCall *call, PyObject *array, bool *wri
     return &versioned->tensor;
 }
 
+/* PyTorch exports a view that is negated lazily without its sign. */
+static bool may_be_negated(const DirectCall *call, PyObject *array)
+{
+    PyObject *answer =
+        call->is_negated ? PyObject_CallMethodObjArgs(array, call->is_negated, NULL) : Py_NewRef(Py_False);
+    bool is_plain = answer == Py_False;
+    Py_XDECREF(answer);
+    return !is_plain;
+}
+
 static bool take_array(DirectCall *call, PyObject *array, const tirc_param_info *param, tirc_arg *arg)
 {
     bool writable = false;
     if ((!call->array_type || Py_TYPE(array) != call->array_type) && !take_framework(call, array))
+        return false;
+    if (may_be_negated(call, array))
         return false;
     *arg = tirc_tensor(export_array(call, array, &writable));
     if (arg->tensor && call->tensor_count == 1)

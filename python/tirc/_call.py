@@ -66,6 +66,8 @@ class Call:
             raise ArgumentError(f"{param.name} must be an array that supports DLPack, not {array_type.__name__}")
         if param.is_written and not framework.is_mutable:
             raise ArgumentError(f"{param.name} is written, but this array is immutable; pass None, and it is returned")
+        if hasattr(array, "is_neg") and array.is_neg():
+            raise ArgumentError(f"{param.name} is negated lazily, which DLPack cannot say; call resolve_neg() on it")
         place = framework.place(array)
         if self._arrays and place != self.place:
             first = self._params[next(iter(self._arrays))].name

@@ -16,7 +16,7 @@ set_tests_properties(python_install PROPERTIES FIXTURES_SETUP python_package)
 function(python_test name)
   # Debian's Python is the one with NumPy.
   add_test(NAME python_${name} COMMAND /usr/bin/python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/${name}_test.py)
-  set(environment PYTHONPATH=${site}:${PROJECT_SOURCE_DIR}/tests/kernels/python TIRC_CACHE=off TIRC_RECORDS=off TIRC_RECORDS=off ${ARGN})
+  set(environment PYTHONPATH=${site}:${PROJECT_SOURCE_DIR}/tests/kernels/python TIRC_CACHE=off TIRC_RECORDS=off ${ARGN})
   set_tests_properties(python_${name} PROPERTIES FIXTURES_REQUIRED python_package ENVIRONMENT "${environment}")
 endfunction()
 

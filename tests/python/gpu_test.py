@@ -55,6 +55,8 @@ class GpuTest(unittest.TestCase):
         x, y = make(ExchangedArray), make(ExchangedArray)
         for _ in range(3):
             self.launch(x, y)
+        negated = make(type("Negated", (ExchangedArray,), {"is_neg": lambda self: True}))
+        self.assertRaisesRegex(tirc.ArgumentError, "X is negated", self.kernel, negated, y)
         self.kernel(Y=y, X=x)
         self.assertEqual((len(x.streams), seen("first_argument")), (1, x.values.ctypes.data))
         self.assertRaisesRegex(tirc.ArgumentError, "named X", self.kernel, x, X=y)

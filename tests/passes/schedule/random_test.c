@@ -232,7 +232,7 @@ TEST_EACH(random_steps_are_refused_or_keep_the_result, FUNCTIONS)
         expect_trace_replays(session);
         tally.launched += !expect_correct_or_refused(session, warp_kinds[episode % 3]);
     }
-    if (asked)
+    if (episode_count != EPISODES)
         printf("%s: %d steps, %d taken, %d judged; %d launched\n", names.at[_i], tally.steps, tally.taken, tally.judged,
                tally.launched);
     ck_assert_int_gt(tally.judged, tally.steps / 10);
