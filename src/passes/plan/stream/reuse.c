@@ -12,6 +12,7 @@ typedef struct {
     Keeping keeping;
     int sweep;
     Exprs rows, columns, results;
+    Exprs sums;    /* those results that are float sums */
     Exprs earlier; /* the variables of the points' values that earlier sweeps hold */
 } Reuser;
 
@@ -68,8 +69,8 @@ static bool is_short_float(DType type)
     return is_float(type) && element_bytes(type) <= 2;
 }
 
-/* A quotient that is at once rounded to 16 bits or fewer cannot show float32's last bits, so one reciprocal serves the
- * row. A tiny divisor is scaled, since its reciprocal would overflow. */
+/* The last bits of a reordered sum are open anyway, and a quotient that is at once rounded to 16 bits or fewer hardly
+ * shows them, so one reciprocal serves the row. A tiny divisor is scaled, since its reciprocal would overflow. */
 static Expr invert_divisors(Rewriter *rw, Expr e)
 {
     Ctx *cx = rw->cx;
@@ -80,7 +81,7 @@ static Expr invert_divisors(Rewriter *rw, Expr e)
     Expr quotient = e->op == OP_CAST ? e->args[0] : e;
     if (!is_short_float(e->type) || quotient->op != OP_DIV || element_bytes(quotient->type) > 4 ||
         (quotient != e && is_short_float(quotient->type)) || !uses_any_var(quotient->args[0], self->columns) ||
-        uses_any_var(quotient->args[1], self->columns) || !uses_any_var(quotient->args[1], self->results))
+        uses_any_var(quotient->args[1], self->columns) || !uses_any_var(quotient->args[1], self->sums))
         return e;
     Expr divisor = cast(cx, TYPE(F32), quotient->args[1]), one = real_constant(cx, TYPE(F32), 1);
     Expr is_tiny = less(cx, unary(cx, OP_ABS, divisor), real_constant(cx, TYPE(F32), 0x1p-100));
@@ -196,8 +197,12 @@ Reuse plan_reuse(Builder *b, const RowProgram *program, Keeping keeping)
         self.reuse.sweeps[i] = sweep_exprs(cx, program, i);
     set_targets(cx, program, &self.reuse, true);
     for (self.sweep = 1; self.sweep < sweep_count(program); self.sweep++) {
-        EACH (result, program->passes.at[self.sweep - 1].results)
-            PUSH(cx, &self.results, *result);
+        const RowPass *pass = &program->passes.at[self.sweep - 1];
+        for (int i = 0; i < pass->results.count; i++) {
+            PUSH(cx, &self.results, pass->results.at[i]);
+            if (pass->reducer.results.at[i]->op == OP_ADD && is_float(pass->results.at[i]->type))
+                PUSH(cx, &self.sums, pass->results.at[i]);
+        }
         hold_row_values(&self, self.sweep == program->passes.count);
     }
     int mark = facts_mark(b->k.an);
