@@ -31,7 +31,7 @@ static Results evaluate_script(const Trial *trial, const char *source, const Res
     tirc_call call = {sizeof call, .settings = trial->settings};
     while (trial->settings[call.setting_count].name)
         call.setting_count++;
-    Results results = {.count = tirc_module_describe(module)->param_count};
+    Results results = {.count = earlier ? earlier->count : tirc_module_describe(module)->param_count};
     tirc_arg args[MAX_TEST_PARAMS];
     for (size_t i = 0; i < results.count; i++) {
         tirc_layout layout;
