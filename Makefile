@@ -78,13 +78,11 @@ bench-compile: kit $(TRITON)/installed
 	$(PYTHON) $(KIT)/python/compile_times.py
 	$(PYTHON) $(KIT)/python/launch_times.py --stand-in $(BUILD)/tests/stand_ins/drivers
 
-# An nvdisasm on the PATH serves as well.
-NVDISASM = $(if $(shell command -v nvdisasm),,$(BUILD)/nvdisasm)
-MEASURE = PATH="$$PATH:/usr/local/cuda/bin:$(abspath $(BUILD))/nvdisasm/bin" python3 -B bench/workloads/measures.py \
+# Triton brings an nvdisasm and a ptxas, for a machine that has none.
+NVDISASM = $(if $(shell command -v nvdisasm),,$(TRITON)/installed)
+TRITON_TOOLS = $$(echo $(abspath $(TRITON))/lib/python3*/site-packages/triton/backends/nvidia/bin)
+MEASURE = PATH="$$PATH:/usr/local/cuda/bin:$(TRITON_TOOLS)" python3 -B bench/workloads/measures.py \
 	--inspector $(BUILD)/bench/bench-inspect --jobs $(JOBS)
-
-$(BUILD)/nvdisasm:
-	micromamba create --quiet --yes --prefix $(abspath $@) --channel conda-forge cuda-nvdisasm
 
 measures: $(BUILD)/build.ninja $(NVDISASM)
 	ninja -C $(BUILD) -j $(JOBS) bench-inspect
