@@ -29,7 +29,7 @@ struct Backend {
      * back end's own, and gives NULL for any other. */
     LLVMValueRef (*from_first_lane)(Emitter *em, LLVMValueRef word);
     LLVMValueRef (*emit_own)(Emitter *em, Expr e);
-    /* (word & mask) ^ flipped. NULL if LLVM makes one instruction of that by itself. */
+    /* (word & mask) ^ flipped, in one instruction where the chip can. */
     LLVMValueRef (*mask_and_flip)(Emitter *em, LLVMValueRef word, uint32_t mask, uint32_t flipped);
     /* Makes LLVM's object file loadable. NULL if the driver takes assembly. */
     Bytes (*link)(Ctx *cx, Bytes object);

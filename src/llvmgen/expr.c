@@ -159,8 +159,7 @@ static bool is_word_with_constant(Expr e, Op op)
 static LLVMValueRef emit_exclusive_or(Emitter *em, Expr e)
 {
     Expr masked = e->args[0];
-    if (!em->backend->mask_and_flip || !is_word_with_constant(e, OP_BIT_XOR) ||
-        !is_word_with_constant(masked, OP_BIT_AND))
+    if (!is_word_with_constant(e, OP_BIT_XOR) || !is_word_with_constant(masked, OP_BIT_AND))
         return emit_strict(em, e);
     return em->backend->mask_and_flip(em, emit_expr(em, masked->args[0]), (uint32_t)masked->args[1]->integer,
                                       (uint32_t)e->args[1]->integer);

@@ -89,6 +89,16 @@ static LLVMValueRef encode_float8_pair(Emitter *em, DType type, LLVMValueRef val
     return build_cast(em, LLVMBitCast, pair, integers_like(em, 8, values));
 }
 
+/* Before RDNA an instruction takes one constant at most. Counting no lanes puts the other into a vector register. */
+static LLVMValueRef mask_and_flip(Emitter *em, LLVMValueRef word, uint32_t mask, uint32_t flipped)
+{
+    LLVMValueRef masked = build_op_int(em, LLVMAnd, word, mask);
+    if (em->target->warp_lanes < 64 || mask & flipped)
+        return build_op_int(em, LLVMXor, masked, flipped);
+    return build_op(em, LLVMOr, masked,
+                    CALL_INTRINSIC(em, "llvm.amdgcn.mbcnt.lo", int32(em, 0), int32(em, (int32_t)flipped)));
+}
+
 const Backend amdgpu_backend = {
     .triple = "amdgcn-amd-amdhsa",
     .initialize = initialize,
@@ -107,5 +117,6 @@ const Backend amdgpu_backend = {
     .shuffle_xor = shuffle_word,
     .decode_float8_pair = decode_float8_pair,
     .encode_float8_pair = encode_float8_pair,
+    .mask_and_flip = mask_and_flip,
     .link = link_code_object,
 };

@@ -8,6 +8,8 @@
 /* Less than a line costs more than its share, and a row that is misaligned spills into one more sector. */
 double row_traffic(const Matrix *matrix, int elements)
 {
+    if (matrix->abreast > 1)
+        return elements * matrix->bytes;
     double bytes = elements * matrix->bytes + (matrix->load_bytes < VECTOR_BYTES ? 32 - matrix->load_bytes : 0);
     return bytes < LINE_BYTES ? 1.2 * fmax(bytes, LINE_BYTES / 2.0) : bytes;
 }

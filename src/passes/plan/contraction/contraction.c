@@ -11,10 +11,8 @@
 
 enum { MAX_CANDIDATES = 32, MAX_SPLITS = 256, LEAST_STEPS = 4, LEAST_OUTPUTS = 48, LEAST_DEPTH = 4 };
 
-static const struct {
-    void (*offer)(const Contraction *c, Offers *offers);
-    bool applies_scales;
-} engines[] = {{offer_tile_kernels, true}, {offer_warpgroup_kernels, false}, {offer_skinny_kernels, true}};
+static void (*const engines[])(const Contraction *c, Offers *offers) = {offer_tile_kernels, offer_warpgroup_kernels,
+                                                                        offer_skinny_kernels};
 
 /* A side of symbolic length gets a kernel for each of these ranges, and one for all beyond. */
 static const int row_limits[] = {16, 256};
@@ -147,8 +145,7 @@ static const Candidate *choose(Family *family, const char *role, Expr given, Tru
     Offers offers = {0};
     EACH (route, routes)
         for (int i = 0; i < COUNT_OF(engines); i++)
-            if (engines[i].applies_scales || !(*route)->scales.depth)
-                engines[i].offer(*route, &offers);
+            engines[i](*route, &offers);
     if (!offers.count)
         fail(cx, p->group.at[0]->loc, "internal error: no tile fits %s", p->target->name);
     /* Ties must fall the same way with any C library. */

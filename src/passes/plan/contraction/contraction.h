@@ -20,7 +20,7 @@ typedef struct {
     Expr given;
     Trust trust; /* of the kernel that the factors were measured for */
     Matrix factors[2];
-    Scales scales; /* which multiply the factors too; only some engines are offered those */
+    Scales scales; /* which multiply the factors too */
     Sink sink;
     Expr batches, extents[2], depth; /* a factor's own may be longer, and then it is padded with zeros */
     double likely_batches, likely_extents[2], likely_depth;

@@ -27,7 +27,6 @@ typedef struct {
     Expr lane, part;
     Expr first_k; /* the lane's, in a step */
     LaneFactor factors[2];
-    Accumulator accumulator;
     ScaledSums scaled;
 } SkinnyKernel;
 
@@ -257,7 +256,7 @@ static Stmt multiply_step(const SkinnyKernel *self, Expr number, int stage)
         for (int side = 0; side < 2; side++)
             PUSH(cx, &steps, fill_fragments(self, side, vectors[side], i));
         PUSH(cx, &steps,
-             multiply_fragments(cx, &self->accumulator, self->factors[0].fragments, self->factors[1].fragments));
+             multiply_fragments(cx, &self->scaled.partial, self->factors[0].fragments, self->factors[1].fragments));
     }
     PUSH(cx, &steps, apply_scales(&self->scaled, scale_run(self, number), stage));
     forget_since(b->k.an, mark);
@@ -291,7 +290,7 @@ static Layout sums_layout(const SkinnyKernel *self)
 {
     const MatrixUnit *unit = self->skinny->unit;
     const LaneShare *share = &self->skinny->shares[WEIGHTS];
-    Layout layout = warp_layout(self->builder->k.cx, &self->accumulator);
+    Layout layout = warp_layout(self->builder->k.cx, &self->scaled.partial);
     int across = unit_spread(unit, OPERAND_A, HELD_BY_LANE, ALONG_OUTER);
     for (int i = 0; share->has_neighbours && i < MAX_LAYOUT_DIGITS; i++) {
         LayoutDigit *digit = &layout.digits[i];
@@ -329,7 +328,7 @@ static Stmt drain_sums(const SkinnyKernel *self, const Sink *sink, Expr warp, co
     whole.registers[OPERAND_C] = layout_count(&whole.layouts[OPERAND_C], HELD_BY_REGISTER);
     for (int side = 0; side < 2; side++)
         whole.extents[side] = warp_extent(skinny, side);
-    Accumulator sums = {&whole, {1, 1}, .sums = self->scaled.sums};
+    Accumulator sums = {&whole, {1, 1}, .sums = self->scaled.whole.sums};
     Expr group = rank_in_spread(cx, skinny->unit, OPERAND_A, HELD_BY_LANE, ALONG_K, self->lane);
     Drain drain = {&sums,
                    {skinny->warps[ALONG_OUTER], 1},
@@ -340,7 +339,7 @@ static Stmt drain_sums(const SkinnyKernel *self, const Sink *sink, Expr warp, co
                    .parts = skinny->warps[ALONG_K],
                    .part = self->part,
                    .is_writer = skinny->unit->instruction ? NULL : equal(cx, group, 0)};
-    return SEQ(cx, settle_sums(cx, &self->accumulator), join_groups(self, sums.sums),
+    return SEQ(cx, settle_sums(cx, &self->scaled.partial), join_groups(self, sums.sums),
                drain_tile(b, sink, &drain, corner));
 }
 
@@ -371,11 +370,10 @@ Stmt build_skinny_kernel(Builder *b, const Contraction *c, const void *parameter
     self.distance =
         cheapest_order(b, &self.factors[WEIGHTS].patch, unit_spread(unit, OPERAND_A, HELD_BY_REGISTER, ALONG_K))
             .distance;
-    self.accumulator =
-        new_accumulator(b, unit, (int[]){self.factors[0].fragments.pieces, self.factors[1].fragments.pieces});
+    self.scaled = new_scaled_sums(b, &c->scales, unit,
+                                  (int[]){self.factors[0].fragments.pieces, self.factors[1].fragments.pieces});
     Layout layout = sums_layout(&self);
-    self.scaled = plan_scaled_sums(b, &c->scales, &self.accumulator, &layout, &own, self.lane, warp_depth(skinny),
-                                   skinny->stages);
+    aim_scales(&self.scaled, &layout, &own, self.lane, warp_depth(skinny), skinny->stages);
     Stmt products = stream_weights(&self);
     return SEQ(cx, clear_scaled_sums(&self.scaled), products, drain_sums(&self, &c->sink, warp, &corner));
 }

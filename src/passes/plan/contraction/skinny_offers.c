@@ -17,7 +17,7 @@ enum {
     MAX_UNROLLED = 1400, /* instructions there */
     MAX_STAGES = 8,
     MAX_WARPS = 16,
-    SPARE_REGISTERS = 32, /* for counters, addresses and the fragments */
+    SPARE_REGISTERS = 28, /* for counters and addresses */
     KEPT_FOR_EACH_SHAPE = 2,
 };
 
@@ -35,6 +35,7 @@ static const Engine skinny_engine = {describe_skinny, build_skinny_kernel};
 /* What a warp does in a step, for one factor or for all. */
 typedef struct {
     double loads, lines, registers, instructions;
+    double fragments; /* the registers of those that are computed, for one instruction */
 } WarpCost;
 
 /* One fetch of a factor. */
@@ -70,40 +71,45 @@ static const PatchCost *measure_patch(SkinnySearch *s, const Skinny *skinny, int
     return cost;
 }
 
-/* The first-level cache takes a clock for each line that a load touches. */
+static int piece_count(const Skinny *skinny, int side)
+{
+    return skinny->shares[side].rows / unit_spread(skinny->unit, side, HELD_BY_REGISTER, ALONG_OUTER);
+}
+
+/* That one load of a warp touches. The first-level cache takes a clock for each. */
+static double lines_of_load(const SkinnySearch *s, const Skinny *skinny, int side)
+{
+    const Matrix *matrix = &s->c->factors[side];
+    const LaneShare *share = &skinny->shares[side];
+    int across = unit_spread(skinny->unit, side, HELD_BY_LANE, ALONG_OUTER);
+    int along = unit_spread(skinny->unit, side, HELD_BY_LANE, ALONG_K);
+    if (matrix->contiguous == ALONG_K && matrix->abreast == 1)
+        return fmin(across, s->c->likely_extents[side]) * ceil(along * skinny->run * matrix->bytes / LINE_BYTES);
+    double row_bytes = matrix->bytes * (matrix->abreast > 1 ? matrix->lanes : 1);
+    return along * ceil(across * (share->has_neighbours ? share->rows : 1) * row_bytes / LINE_BYTES);
+}
+
 static WarpCost warp_cost(SkinnySearch *s, const Skinny *skinny)
 {
     const MatrixUnit *unit = skinny->unit;
-    WarpCost cost = {.instructions = 6};
-    double pieces = 1;
+    const int pieces[2] = {piece_count(skinny, 0), piece_count(skinny, 1)};
+    int products = pieces[0] * pieces[1] * skinny->run / unit_spread(unit, OPERAND_A, HELD_BY_REGISTER, ALONG_K);
+    ScalingCost scaling = scaling_cost(&s->c->scales, unit, pieces);
+    WarpCost cost = {scaling.loads, 4 * scaling.loads, scaling.loads,
+                     .instructions = 6 + products * unit->instructions + scaling.instructions};
     for (int side = 0; side < 2; side++) {
         const Matrix *matrix = &s->c->factors[side];
-        const LaneShare *share = &skinny->shares[side];
         const PatchCost *patch = measure_patch(s, skinny, side);
-        double patches = share->rows * skinny->run / patch->elements, loads = patches * patch->loads;
-        int across = unit_spread(unit, side, HELD_BY_LANE, ALONG_OUTER),
-            along = unit_spread(unit, side, HELD_BY_LANE, ALONG_K);
-        double lines =
-            matrix->contiguous == ALONG_K
-                ? fmin(across, s->c->likely_extents[side]) * ceil(along * skinny->run * matrix->bytes / LINE_BYTES)
-                : along * ceil(across * (share->has_neighbours ? share->rows : 1) * matrix->bytes / LINE_BYTES);
+        double patches = skinny->shares[side].rows * skinny->run / patch->elements, loads = patches * patch->loads;
+        double filled_lines = s->target->warp_lanes * 4.0 * patch->registers / fmax(patch->loads, 1) / LINE_BYTES;
         int decoding = 3 * (matrix->space.axes[0].count + matrix->space.axes[1].count - 2);
         cost.loads += loads;
-        cost.lines += loads * fmax(lines, s->target->warp_lanes * patch->registers / patch->loads / 32);
+        cost.lines += loads * fmax(lines_of_load(s, skinny, side), filled_lines);
         cost.registers += patches * patch->registers;
         cost.instructions += 2 * loads + patches * (patch->instructions + decoding);
-        pieces *= (double)share->rows / unit_spread(unit, side, HELD_BY_REGISTER, ALONG_OUTER);
+        if (patch->instructions > 0)
+            cost.fragments += pieces[side] * unit->registers[side] * element_bytes(unit->types[side]) / 4.0;
     }
-    cost.instructions +=
-        pieces * unit->instructions * skinny->run / unit_spread(unit, OPERAND_A, HELD_BY_REGISTER, ALONG_K);
-    ScalingCost scaling =
-        scaling_cost(&s->c->scales, unit,
-                     (int[]){skinny->shares[0].rows / unit_spread(unit, 0, HELD_BY_REGISTER, ALONG_OUTER),
-                             skinny->shares[1].rows / unit_spread(unit, 1, HELD_BY_REGISTER, ALONG_OUTER)});
-    cost.loads += scaling.loads;
-    cost.lines += 4 * scaling.loads;
-    cost.registers += scaling.loads;
-    cost.instructions += scaling.instructions;
     return cost;
 }
 
@@ -113,13 +119,17 @@ static StepCost step_cost(const SkinnySearch *s, const Skinny *skinny, const War
     StepCost cost = {.shared = warp->lines * block->warps,
                      .issue = issue_clocks(s->target, warp->instructions * block->warps)};
     double macs = (double)block->tile[0] * block->tile[1] * block->depth;
-    cost.matrix = unit->instruction ? macs / unit->macs : 0;
-    cost.issue = fmax(cost.issue, unit->instruction ? 0 : macs / unit->macs);
+    if (!unit->instruction)
+        cost.issue = fmax(cost.issue, macs / unit->macs);
+    else if (target_has(s->target, CAP_WMMA_RDNA3)) /* whose products run on the vector units */
+        cost.issue += macs / unit->macs;
+    else
+        cost.matrix = macs / unit->macs;
     for (int side = 0; side < 2; side++) {
         const Matrix *matrix = &s->c->factors[side];
         int rows = (int)fmin(block->tile[side], s->c->likely_extents[side]);
         double bytes = matrix->contiguous == ALONG_K ? rows * row_traffic(matrix, block->depth)
-                                                     : block->depth * row_traffic(matrix, rows) / matrix->shared;
+                                                     : block->depth * row_traffic(matrix, rows);
         cost.cache += bytes / cache_bytes_per_clock(s->target);
     }
     return cost;
@@ -135,8 +145,8 @@ static void try_skinny(SkinnySearch *s, Skinny skinny, const WarpCost *warp)
     int sums = skinny.unit->instruction ? block.tile[0] * block.tile[1] * skinny.warps[ALONG_K] / threads
                                         : skinny.shares[0].rows * skinny.shares[1].rows;
     bool has_more_sums = c->scales.depth || skinny.unit->is_offset[0] || skinny.unit->is_offset[1];
-    int registers =
-        SPARE_REGISTERS + sums * bytes / 4 * (1 + has_more_sums) + (int)(warp->registers * skinny.stages + warp->loads);
+    int registers = SPARE_REGISTERS + sums * bytes / 4 * (1 + has_more_sums) +
+                    (int)(warp->registers * skinny.stages + warp->loads + 2 * warp->fragments);
     int64_t staged = (int64_t)skinny.warps[ALONG_K] * (block.tile[0] + 8) * (block.tile[1] + 8) * bytes;
     if (sums > MAX_SUMS || threads > s->target->max_threads ||
         (skinny.warps[0] > 1 && block.tile[0] >= 2 * c->likely_extents[0]))
@@ -177,15 +187,21 @@ static void try_shares(SkinnySearch *s, Skinny skinny, Offers *offers)
 static int run_length(const Contraction *c, const MatrixUnit *unit)
 {
     const Matrix *weights = &c->factors[WEIGHTS];
-    int run = weights->contiguous == ALONG_K ? weights->lanes : weights->shared;
+    int run = weights->contiguous == ALONG_K ? weights->lanes : 1;
     if (c->scales.depth)
         run = (int)min_i64(run, c->scales.depth / unit_spread(unit, OPERAND_A, HELD_BY_LANE, ALONG_K));
     return (int)max_i64(run, unit_spread(unit, OPERAND_A, HELD_BY_REGISTER, ALONG_K));
 }
 
+/* How many rows one load can reach. */
+static int rows_of_load(const Matrix *matrix)
+{
+    return matrix->contiguous == ALONG_OUTER ? matrix->lanes : matrix->abreast;
+}
+
 static LaneShare share_of(const Matrix *matrix, int rows, int run, bool may_have_neighbours)
 {
-    bool has_neighbours = may_have_neighbours && matrix->contiguous == ALONG_OUTER && matrix->lanes > 1;
+    bool has_neighbours = may_have_neighbours && rows_of_load(matrix) > 1;
     /* A plain copy has nothing to share along k, and should not wish for its length to be round. */
     bool is_plain_across = matrix->contiguous == ALONG_OUTER && matrix->is_copy;
     return (LaneShare){rows, has_neighbours, {has_neighbours ? rows : 1, is_plain_across ? 1 : run}};
@@ -202,7 +218,7 @@ void offer_skinny_kernels(const Contraction *c, Offers *offers)
     const Matrix *weights = &c->factors[WEIGHTS];
     MatrixUnit found =
         streaming_unit(p->cx, p->target, (DType[]){weights->value->type, c->factors[ACTIVATIONS].value->type},
-                       weights->contiguous, c->scales.depth);
+                       rows_of_load(weights) > 1 ? ALONG_OUTER : weights->contiguous, c->scales.depth);
     const MatrixUnit *unit = ctx_copy(p->cx, &found, 1, sizeof found);
     SkinnySearch s = {c, p->target, traffic_seconds(c), .sink_bytes = sink_bytes(p->cx, &c->sink)};
     Skinny skinny = {unit, .run = run_length(c, unit)};
@@ -211,8 +227,8 @@ void offer_skinny_kernels(const Contraction *c, Offers *offers)
         share_of(&c->factors[ACTIVATIONS], pieces * unit_spread(unit, OPERAND_B, HELD_BY_REGISTER, ALONG_OUTER),
                  skinny.run, false);
     int least = unit_spread(unit, OPERAND_A, HELD_BY_REGISTER, ALONG_OUTER);
-    bool is_across = weights->contiguous == ALONG_OUTER && weights->lanes > 1;
-    int most = is_across ? (int)max_i64(weights->lanes, least) : 4 * least;
+    bool is_across = rows_of_load(weights) > 1;
+    int most = is_across ? (int)max_i64(rows_of_load(weights), least) : 4 * least;
     for (int rows = is_across ? (int)max_i64(most / 4, least) : least; rows <= most && rows * skinny.run <= MAX_LANES;
          rows *= 2) {
         skinny.shares[WEIGHTS] = share_of(weights, rows, skinny.run, true);

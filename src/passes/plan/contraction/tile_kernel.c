@@ -10,7 +10,6 @@ typedef struct {
     Assignment work;
     Expr lane, warp[2];
     FeedRing ring;
-    Accumulator accumulator;
     ScaledSums scaled;
     int steps; /* of the unit, in one tile */
 } TileKernel;
@@ -30,7 +29,7 @@ static FragmentSet new_fragment_set(const TileKernel *self)
 {
     FragmentSet set;
     for (int side = 0; side < 2; side++)
-        set.of[side] = new_fragments(self->builder, self->tiling->unit, side, self->accumulator.pieces[side]);
+        set.of[side] = new_fragments(self->builder, self->tiling->unit, side, self->scaled.partial.pieces[side]);
     return set;
 }
 
@@ -50,7 +49,7 @@ static Stmt load_step(const TileKernel *self, const FragmentSet *set, Expr numbe
 
 static Stmt multiply_step(const TileKernel *self, const FragmentSet *set)
 {
-    return multiply_fragments(self->builder->k.cx, &self->accumulator, set->of[0], set->of[1]);
+    return multiply_fragments(self->builder->k.cx, &self->scaled.partial, set->of[0], set->of[1]);
 }
 
 static int runs_in_tile(const Tiling *tiling)
@@ -176,22 +175,20 @@ Stmt build_tile_kernel(Builder *b, const Contraction *c, const void *parameters)
     self.ring.count = self.work.steps;
     plan_feed_ring(b, &self.ring, (const Matrix *[]){&c->factors[0], &c->factors[1]},
                    (const char *[]){"a_tiles", "b_tiles"}, thread, threads);
-    self.accumulator = new_accumulator(b, tiling->unit, pieces);
+    self.scaled = new_scaled_sums(b, &c->scales, tiling->unit, pieces);
     Corner corner = {self.work.sink_batch,
                      {mul(cx, self.work.tile[0], tiling->tile[0]), mul(cx, self.work.tile[1], tiling->tile[1])}};
     Corner own = {.batch = self.work.batch};
     for (int side = 0; side < 2; side++)
         own.first[side] =
             add(cx, corner.first[side], mul(cx, self.warp[side], tiling->tile[side] / tiling->warps[side]));
-    Layout layout = warp_layout(cx, &self.accumulator);
-    self.scaled = plan_scaled_sums(b, &c->scales, &self.accumulator, &layout, &own, self.lane, tiling->scale_depth,
-                                   runs_in_tile(tiling));
-    Accumulator sums = {tiling->unit, {pieces[0], pieces[1]}, .sums = self.scaled.sums};
+    Layout layout = warp_layout(cx, &self.scaled.partial);
+    aim_scales(&self.scaled, &layout, &own, self.lane, tiling->scale_depth, runs_in_tile(tiling));
 
     Expr number = new_index(cx, "k_tile");
     Stmt loop = tiling->ping_pongs ? ping_pong_loop(&self, number, less_equal(cx, threads / 2, thread))
                                    : ring_loop(&self, number);
-    Drain drain = {&sums,
+    Drain drain = {&self.scaled.whole,
                    {tiling->warps[0], tiling->warps[1]},
                    {self.warp[0], self.warp[1]},
                    self.lane,
@@ -200,5 +197,5 @@ Stmt build_tile_kernel(Builder *b, const Contraction *c, const void *parameters)
                    .bytes = b->shared_top};
     b->shared_top = 0;
     return SEQ(cx, clear_scaled_sums(&self.scaled), guarded(cx, less(cx, 0, self.work.steps), loop),
-               settle_sums(cx, &self.accumulator), drain_tile(b, &c->sink, &drain, &corner));
+               settle_sums(cx, &self.scaled.partial), drain_tile(b, &c->sink, &drain, &corner));
 }

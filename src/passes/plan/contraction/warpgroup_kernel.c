@@ -22,7 +22,8 @@ typedef struct {
     bool has_tma, has_async_feed, has_register_feed;
     Pipe pipe;
     Accumulator sums;
-    TileStore store; /* without a sink if the drain does that */
+    ScaledSums scaled; /* whose whole sums those are */
+    TileStore store;   /* without a sink if the drain does that */
 } WarpgroupKernel;
 
 SharedTile warpgroup_ring(const WarpgroupTiling *tiling, int side)
@@ -197,6 +198,18 @@ static Stmt promoted_step(WarpgroupKernel *self, const Turn *turn, Expr step)
                release_slot(cx, &self->pipe, number, self->place.lane), seq(cx, additions));
 }
 
+/* The scales are on their way while the step is multiplied. */
+static Stmt scaled_step(WarpgroupKernel *self, const Turn *turn, Expr step)
+{
+    Ctx *cx = self->builder->k.cx;
+    const ScaledSums *scaled = &self->scaled;
+    Expr number = add(cx, turn->first_number, step), run = add(cx, turn->work.first_step, step);
+    return SEQ(cx, load_scales(scaled, run, 0, boolean(cx, true)),
+               start_products(self, &scaled->partial, number, false), await_products(cx, 0),
+               pin_sums(cx, &scaled->partial), release_slot(cx, &self->pipe, number, self->place.lane),
+               add_scaled_sums(scaled, run, 0));
+}
+
 static Stmt send_sums(const WarpgroupKernel *self, const Turn *turn, Expr earlier)
 {
     Ctx *cx = self->builder->k.cx;
@@ -225,7 +238,13 @@ static Stmt consume_tile(WarpgroupKernel *self, const Turn *none, Expr earlier)
     bool takes_turns = self->tiling->takes_turns, promotes = self->sums.unit->keeps_short_sums;
     Expr number = takes_turns ? add(cx, mul(cx, earlier, CONSUMERS), self->consumer) : earlier;
     Turn turn = begin_turn(self, number);
-    Stmt loop = loop_over(self, "step", self->steps, &turn, promotes ? promoted_step : overlapped_step);
+    Corner corner = {turn.work.batch, {add(cx, turn.first[ALONG_M], first_own_row(self)), turn.first[ALONG_N]}};
+    Layout layout = warp_layout(cx, &self->sums);
+    aim_scales(&self->scaled, &layout, &corner, self->place.thread, step_depth(self->sums.unit), 1);
+    Stmt loop = loop_over(self, "step", self->steps, &turn,
+                          self->c->scales.depth ? scaled_step
+                          : promotes            ? promoted_step
+                                                : overlapped_step);
     if (takes_turns) {
         int threads = CONSUMERS * WARPGROUP_THREADS;
         Expr own = add(cx, self->consumer, TURN_BARRIER), other = sub(cx, TURN_BARRIER + 1, self->consumer);
@@ -306,8 +325,9 @@ Stmt build_warpgroup_kernel(Builder *b, const Contraction *c, const void *parame
         if (tiling->uses_tma[side])
             PUSH(cx, &setups, prefetch_map(cx, &self.copies[side]));
     }
-    self.sums = new_accumulator(b, tiling->unit,
-                                (int[]){consumer_rows(tiling) / WGMMA_ROWS, tiling->tile[ALONG_N] / WGMMA_COLUMNS});
+    self.scaled = new_scaled_sums(b, &c->scales, tiling->unit,
+                                  (int[]){consumer_rows(tiling) / WGMMA_ROWS, tiling->tile[ALONG_N] / WGMMA_COLUMNS});
+    self.sums = self.scaled.whole;
     if (stored_chunk_columns(&b->k, c->planner->func, &c->sink, tiling->tile[ALONG_N])) {
         self.store = plan_tile_store(b, &c->sink, &self.sums, &self.place, CONSUMERS, self.consumer);
         PUSH(cx, &setups, prefetch_map(cx, &self.store.copy));

@@ -56,6 +56,12 @@ static int thread_sums(const WarpgroupTiling *t)
     return consumer_rows(t) * t->tile[ALONG_N] / WARPGROUP_THREADS;
 }
 
+static ScalingCost warpgroup_scaling(const Search *s, const WarpgroupTiling *t)
+{
+    return scaling_cost(&s->c->scales, t->unit,
+                        (int[]){consumer_rows(t) / WGMMA_ROWS, t->tile[ALONG_N] / WGMMA_COLUMNS});
+}
+
 /* Sets the stages and each role's registers. False if it does not fit. */
 static bool fit_warpgroups(const Search *s, WarpgroupTiling *t, FeedShape feeds[2])
 {
@@ -73,7 +79,7 @@ static bool fit_warpgroups(const Search *s, WarpgroupTiling *t, FeedShape feeds[
         if (runs > MAX_RUNS)
             return false;
     }
-    int beside = t->unit->keeps_short_sums ? thread_sums(t) : 0;
+    int beside = t->unit->keeps_short_sums ? thread_sums(t) + (int)warpgroup_scaling(s, t).loads : 0;
     if (!s->stores_by_tma || !s->only_converts)
         beside = (int)max_i64(beside, EPILOGUE_REGISTERS);
     int consumer = (int)round_up(thread_sums(t) + beside + SPARE_REGISTERS, 8);
@@ -85,13 +91,14 @@ static bool fit_warpgroups(const Search *s, WarpgroupTiling *t, FeedShape feeds[
     return t->stages >= LEAST_STAGES && left >= 0 && t->producer_registers < MAX_WGMMA_COLUMNS;
 }
 
-static double matrix_clocks(const WarpgroupTiling *t)
+static double matrix_clocks(const Search *s, const WarpgroupTiling *t)
 {
     double clocks = (double)t->tile[0] * t->tile[1] * step_depth(t->unit) / t->unit->macs;
     if (!t->unit->keeps_short_sums)
         return fmax(clocks, STEP_CLOCKS);
     /* While a consumer adds its short sums, only the other can multiply. */
-    return fmax(clocks, clocks / (t->takes_turns ? 1 : CONSUMERS) + STEP_CLOCKS + thread_sums(t));
+    return fmax(clocks, clocks / (t->takes_turns ? 1 : CONSUMERS) + STEP_CLOCKS +
+                            fmax(thread_sums(t), warpgroup_scaling(s, t).instructions));
 }
 
 static double step_clocks(const Search *s, const WarpgroupTiling *t, const FeedShape feeds[2])
@@ -107,7 +114,7 @@ static double step_clocks(const Search *s, const WarpgroupTiling *t, const FeedS
     cache /= cache_bytes_per_clock(s->target);
     double arrival = feeds[0].is_async && feeds[1].is_async ? fmax(s->latency_clocks / (t->stages - 2), issue)
                                                             : s->latency_clocks + issue;
-    double matrix = matrix_clocks(t), longest = fmax(fmax(matrix, shared), fmax(cache, arrival));
+    double matrix = matrix_clocks(s, t), longest = fmax(fmax(matrix, shared), fmax(cache, arrival));
     return longest + 0.05 * (matrix + shared + cache + arrival - longest);
 }
 
@@ -183,8 +190,11 @@ static void offer_orientation(const Contraction *c, Offers *offers)
     const DType types[2] = {c->factors[0].value->type, c->factors[1].value->type};
     WarpgroupTiling t = {.unit = find_warpgroup_unit(p->cx, p->target, types,
                                                      (int[]){c->factors[0].contiguous, c->factors[1].contiguous})};
-    if (!t.unit)
+    if (!t.unit || c->scales.depth % step_depth(t.unit))
         return;
+    MatrixUnit *unit = ctx_copy(p->cx, t.unit, 1, sizeof *unit);
+    unit->keeps_short_sums |= c->scales.depth > 0;
+    t.unit = unit;
     for (int side = 0; side < 2; side++)
         t.uses_tma[side] = view_of_factor(c, t.unit, side, &(TensorView){0});
     static const struct {

@@ -12,6 +12,7 @@ FeedShape shape_feed(const Target *target, const Matrix *matrix, const SharedTil
     int bytes = element_bytes(tile->type), along = matrix->contiguous;
     int elements = tile->extents[0] * tile->extents[1], share = (int)ceil_div(elements, threads);
     FeedShape shape = {(int)gcd_i64(matrix->lanes, tile->extents[along]), 1, .transposes = along != tile->contiguous};
+    shape.fastest = matrix->abreast > 1 ? ALONG_OUTER : tile->contiguous;
     while (shape.transposes && (shape.rows * bytes < WORD_BYTES ||
                                 (shape.rows * bytes < VECTOR_BYTES && 2 * shape.rows * shape.lanes <= share)))
         shape.rows *= 2;
@@ -75,7 +76,7 @@ static Portion portion_of(const Feed *feed, const Corner *corner, int round, int
     Builder *b = feed->builder;
     Ctx *cx = b->k.cx;
     const FeedShape *shape = &feed->shape;
-    int along = feed->along, across = 1 - along, fastest = feed->tile->contiguous;
+    int along = feed->along, across = 1 - along, fastest = shape->fastest;
     int counts[2];
     counts[along] = feed->tile->extents[along] / shape->lanes;
     counts[across] = feed->tile->extents[across] / shape->rows;

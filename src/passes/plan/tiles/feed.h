@@ -10,6 +10,7 @@
 typedef struct {
     int lanes, rows, rounds;
     bool is_async, transposes;
+    int fastest;         /* the axis that neighbouring threads go along */
     int registers;       /* that a thread holds between the start and the finish */
     double instructions; /* of one thread for one tile */
     int requests;        /* those of them that go to memory */

@@ -257,6 +257,15 @@ Matrix measure_matrix(Planner *p, Expr given, Trust trust, MatrixSpace space, Ex
 
     Builder *trial = start_kernel(p, "trial", given, trust);
     int most = (int)fmin(VECTOR_BYTES / fmin(load ? matrix.bytes : own_bytes, own_bytes), MAX_RUN_LANES);
+    bool has_words_across =
+        matrix.contiguous == ALONG_OUTER && paces[ALONG_OUTER] == 1 && source_bytes >= 4 && value->op != OP_LOAD;
+    int fields = has_words_across ? sharing_along(p, load, all, LAST(space.axes[ALONG_K])) : 1;
+    matrix.abreast = fields >= 4 ? VECTOR_BYTES / source_bytes : 1;
+    if (matrix.abreast > 1) {
+        matrix.contiguous = ALONG_K;
+        matrix.bytes = (double)source_bytes / fields;
+        most = fields;
+    }
     MatrixRun run = plan_matrix_run(trial, &matrix, most, 1);
     /* Narrow loads are better spread over neighbouring threads. */
     int pieces = load ? loads_of_buffer(&run.fetch, load->buffer) : 0;
@@ -264,7 +273,7 @@ Matrix measure_matrix(Planner *p, Expr given, Trust trust, MatrixSpace space, Ex
         run = plan_matrix_run(trial, &matrix, (int)max_i64(run.run.lanes / pieces, 1), 1);
 
     matrix.lanes = run.run.lanes;
-    matrix.shared = run.is_copy ? 1 : sharing_along(p, load, all, LAST(space.axes[1 - matrix.contiguous]));
+    matrix.like_rows = paces[ALONG_OUTER] < 1 ? sharing_along(p, load, all, LAST(space.axes[ALONG_OUTER])) : 1;
     matrix.load_bytes = widest_load(&run.fetch);
     matrix.run_registers = fetch_registers(&run.fetch);
     matrix.is_copy = run.is_copy;

@@ -17,7 +17,8 @@ typedef struct {
     /* How it is best read; see measure_matrix. */
     int contiguous;      /* the axis */
     int lanes;           /* the run along it that a thread takes */
-    int shared;          /* neighbours across it that are fields of one element */
+    int abreast;         /* unless 1, a run along k is one word, and a vector in memory has so many rows' */
+    int like_rows;       /* neighbours along ALONG_OUTER that come from one element */
     int load_bytes;      /* of the widest load of a run */
     int run_registers;   /* that a run's loads fill */
     double bytes;        /* that an element takes in global memory */

@@ -27,31 +27,36 @@ static int *add_lane_scales(Builder *b, const Matrix *matrix, const Layout *layo
     return which;
 }
 
-ScaledSums plan_scaled_sums(Builder *b, const Scales *scales, const Accumulator *partial, const Layout *layout,
-                            const Corner *corner, Expr lane, int depth, int slots)
+ScaledSums new_scaled_sums(Builder *b, const Scales *scales, const MatrixUnit *unit, const int pieces[2])
 {
+    ScaledSums scaled = {b, scales, .partial = new_accumulator(b, unit, pieces)};
+    scaled.whole = scaled.partial;
+    if (scales->depth)
+        scaled.whole.sums = new_registers(b, "scaled_sums", TYPE(F32), scaled.partial.sums->shape.at[0]->integer);
+    return scaled;
+}
+
+void aim_scales(ScaledSums *scaled, const Layout *layout, const Corner *corner, Expr lane, int depth, int slots)
+{
+    Builder *b = scaled->builder;
     Ctx *cx = b->k.cx;
-    ScaledSums scaled = {b, partial, .sums = partial->sums};
-    if (!scales->depth)
-        return scaled;
-    scaled.sums = new_registers(b, "scaled_sums", TYPE(F32), partial->sums->shape.at[0]->integer);
-    const Matrix *either_one = &scales->of[!scales->of[0].value];
-    scaled.run = new_iter(cx, "run", ceil_quotient(cx, volume(cx, either_one->space.axes[ALONG_K]), depth));
-    assume_like(b->k.an, scaled.run.var, maximum(cx, new_index(cx, "any"), 0));
+    const Matrix *of = scaled->scales->of;
+    if (!scaled->scales->depth)
+        return;
+    scaled->run = new_iter(cx, "run", ceil_quotient(cx, volume(cx, of[!of[0].value].space.axes[ALONG_K]), depth));
+    assume(b->k.an, less_equal(cx, 0, scaled->run.var));
     Exprs values = {0};
     for (int axis = 0; axis < 2; axis++)
-        if (scales->of[axis].value)
-            scaled.which[axis] = add_lane_scales(b, &scales->of[axis], layout, axis, corner, lane,
-                                                 mul(cx, scaled.run.var, depth), &values);
-    scaled.source = (MatrixRun){.mask = boolean(cx, true), .fetch = plan_fetch(b, values, slots)};
-    return scaled;
+        if (of[axis].value)
+            scaled->which[axis] =
+                add_lane_scales(b, &of[axis], layout, axis, corner, lane, mul(cx, scaled->run.var, depth), &values);
+    scaled->source = (MatrixRun){.mask = boolean(cx, true), .fetch = plan_fetch(b, values, slots)};
 }
 
 Stmt clear_scaled_sums(const ScaledSums *scaled)
 {
     Ctx *cx = scaled->builder->k.cx;
-    Accumulator whole = {scaled->partial->unit, .sums = scaled->sums};
-    return SEQ(cx, clear_sums(cx, scaled->partial), scaled->run.var ? clear_sums(cx, &whole) : NULL);
+    return SEQ(cx, clear_sums(cx, &scaled->whole), scaled->scales->depth ? clear_sums(cx, &scaled->partial) : NULL);
 }
 
 static Map place_run(const ScaledSums *scaled, Expr run, int slot, Expr *is_inside)
@@ -66,7 +71,7 @@ static Map place_run(const ScaledSums *scaled, Expr run, int slot, Expr *is_insi
 
 Stmt load_scales(const ScaledSums *scaled, Expr run, int slot, Expr is_wanted)
 {
-    if (!scaled->run.var)
+    if (!scaled->scales->depth)
         return nothing(scaled->builder->k.cx);
     Expr is_inside = NULL;
     Map place = place_run(scaled, run, slot, &is_inside);
@@ -74,21 +79,21 @@ Stmt load_scales(const ScaledSums *scaled, Expr run, int slot, Expr is_wanted)
         .issue;
 }
 
-Stmt apply_scales(const ScaledSums *scaled, Expr run, int slot)
+Stmt add_scaled_sums(const ScaledSums *scaled, Expr run, int slot)
 {
     Ctx *cx = scaled->builder->k.cx;
-    if (!scaled->run.var)
+    if (!scaled->scales->depth)
         return nothing(scaled->builder->k.cx);
     Expr is_inside = NULL;
     Map place = place_run(scaled, run, slot, &is_inside);
     Exprs values = substitute_all(cx, scaled->source.fetch.values, &place), names = {0};
     EACH (value, values)
         PUSH(cx, &names, new_data_var(cx, "scale", TYPE(F32)));
-    int each = scaled->partial->unit->registers[OPERAND_C];
+    int each = scaled->partial.unit->registers[OPERAND_C];
     Stmts steps = {0};
-    for (int first = 0; first < scaled->sums->shape.at[0]->integer; first += each) {
-        Expr partial = vector_at(cx, scaled->partial->sums, index_constant(cx, first), each);
-        Expr sums = vector_at(cx, scaled->sums, index_constant(cx, first), each);
+    for (int first = 0; first < scaled->whole.sums->shape.at[0]->integer; first += each) {
+        Expr partial = vector_at(cx, scaled->partial.sums, index_constant(cx, first), each);
+        Expr sums = vector_at(cx, scaled->whole.sums, index_constant(cx, first), each);
         Exprs factors = {0};
         for (int i = first; i < first + each; i++) {
             Expr a = scaled->which[0] ? names.at[scaled->which[0][i]] : NULL;
@@ -102,7 +107,13 @@ Stmt apply_scales(const ScaledSums *scaled, Expr run, int slot)
     Stmt body = seq(cx, steps);
     for (int i = 0; i < values.count; i++)
         body = let(cx, names.at[i], if_then_else(cx, is_inside, values.at[i], constant(cx, TYPE(F32), 0)), body);
-    return SEQ(cx, body, clear_sums(cx, scaled->partial));
+    return body;
+}
+
+Stmt apply_scales(const ScaledSums *scaled, Expr run, int slot)
+{
+    Ctx *cx = scaled->builder->k.cx;
+    return SEQ(cx, add_scaled_sums(scaled, run, slot), scaled->scales->depth ? clear_sums(cx, &scaled->partial) : NULL);
 }
 
 ScalingCost scaling_cost(const Scales *scales, const MatrixUnit *unit, const int pieces[2])
@@ -114,7 +125,7 @@ ScalingCost scaling_cost(const Scales *scales, const MatrixUnit *unit, const int
     for (int axis = 0; axis < 2; axis++) {
         int own = pieces[axis] * unit_spread(unit, OPERAND_C, HELD_BY_REGISTER, axis);
         const Matrix *matrix = &scales->of[axis];
-        double loads = matrix->value ? ceil((double)own / (matrix->contiguous == ALONG_K ? matrix->shared : 1)) : 0;
+        double loads = matrix->value ? ceil((double)own / matrix->like_rows) : 0;
         cost.loads += loads;
         products *= loads;
     }

@@ -9,24 +9,25 @@ typedef struct {
     int depth;    /* of the runs, a power of two; 0 if there are no scales */
 } Scales;
 
-/* Without scales it is just the accumulator, and its statements do nothing. */
+/* Without scales the whole sums are the partial ones, and loading and applying do nothing. */
 typedef struct {
     Builder *builder;
-    const Accumulator *partial;
-    Buffer sums; /* laid out as the accumulator's own */
+    const Scales *scales;
+    Accumulator partial, whole;
     MatrixRun source;
     Iter run;
     int *which[2]; /* for each register, the positions of its scales among the source's values; NULL for none */
 } ScaledSums;
 
+ScaledSums new_scaled_sums(Builder *b, const Scales *scales, const MatrixUnit *unit, const int pieces[2]);
 /* For a warp whose sums start at `corner`, and are scaled after every `depth`, which divides the scales' own. It makes
  * `slots` sets of registers for the scales. */
-ScaledSums plan_scaled_sums(Builder *b, const Scales *scales, const Accumulator *partial, const Layout *layout,
-                            const Corner *corner, Expr lane, int depth, int slots);
+void aim_scales(ScaledSums *scaled, const Layout *layout, const Corner *corner, Expr lane, int depth, int slots);
 Stmt clear_scaled_sums(const ScaledSums *scaled);
 /* `run` counts in that depth, and may lie past the end. */
 Stmt load_scales(const ScaledSums *scaled, Expr run, int slot, Expr is_wanted);
-/* Adds the accumulator's sums, scaled, and clears them. */
+/* Adds the partial sums, scaled, to the whole. The second also clears them. */
+Stmt add_scaled_sums(const ScaledSums *scaled, Expr run, int slot);
 Stmt apply_scales(const ScaledSums *scaled, Expr run, int slot);
 
 /* Of one lane, for each run. */
