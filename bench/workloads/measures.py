@@ -35,7 +35,6 @@ class Counts:
     conflicts: float  # extra turns for each request to shared memory
     sector_use: float
     traffic: float  # the bytes of all sectors, over those of the parameters
-    has_same_choices: bool
 
 
 @dataclass
@@ -66,23 +65,16 @@ def inspect(program: Path, what: str, operator: Operator, target: str, choices: 
     return json.loads(output.stdout)
 
 
-def simulate(program: Path, operator: Operator, target: str, choices: str) -> Counts:
-    """A shorter problem may not have the same candidates, and then takes its own."""
-    has_same_choices = True
-    try:
-        found = inspect(program, "counts", operator.shortened(), target, choices)
-    except subprocess.CalledProcessError as error:
-        if "no candidate" not in error.stderr and "no decision" not in error.stderr:
-            raise
-        has_same_choices = False
-        found = inspect(program, "counts", operator.shortened(), target, "")
+def simulate(program: Path, workload: Workload, target: str, choices: str) -> Counts:
+    what = "streams" if workload.family in BOUND_BY_MEMORY else "tiles"
+    found = inspect(program, what, workload.operator, target, choices)
 
     def total(key: str) -> int:
         return sum(kernel["total"][key] for kernel in found["counts"])
 
     moved = max(total("global_sectors") * SECTOR_BYTES, 1)
     conflicts = total("bank_conflicts") / max(total("shared_requests"), 1)
-    return Counts(conflicts, total("global_bytes_used") / moved, moved / found["parameter_bytes"], has_same_choices)
+    return Counts(conflicts, total("global_bytes_used") / moved, moved / found["parameter_bytes"])
 
 
 def wanted_opcode(workload: Workload, target: str) -> str:
@@ -130,7 +122,7 @@ def measure(args: argparse.Namespace, workload: Workload, target: str, triton: f
         result.choices = "\n".join(f"{decision['name']}: {decision['taken']}" for decision in plan["decisions"])
         read_code(result, [kernels[kernel["name"]] for kernel in plan["kernels"]])
         if not args.no_counts and "fallback" not in result.families:
-            result.counts = simulate(args.inspector, workload.operator, target, result.choices)
+            result.counts = simulate(args.inspector, workload, target, result.choices)
     except subprocess.CalledProcessError as error:
         result.faults.append(error.stderr.strip().splitlines()[0] if error.stderr.strip() else str(error))
     except subprocess.TimeoutExpired:
@@ -162,7 +154,6 @@ def triton_loops(python: str | None, pairs: list[tuple[Workload, str]]) -> list[
 
 def cells(result: Measures, workload: Workload) -> list[str]:
     loop, counts = result.loop, result.counts
-    mark = "" if counts and counts.has_same_choices else "~"
     return [
         result.workload,
         result.target,
@@ -173,9 +164,9 @@ def cells(result: Measures, workload: Workload) -> list[str]:
         f"{loop.others_per_step:.0f}" if loop else "",
         f"{result.triton:.0f}" if result.triton else "",
         "{} of {}".format(*result.accesses) if result.accesses[1] else "",
-        f"{mark}{counts.conflicts:.0%}" if counts else "",
-        f"{mark}{counts.sector_use:.0%}" if counts else "",
-        f"{mark}{counts.traffic:.2f}" if counts and workload.family in BOUND_BY_MEMORY else "",
+        f"{counts.conflicts:.0%}" if counts else "",
+        f"{counts.sector_use:.0%}" if counts else "",
+        f"{counts.traffic:.2f}" if counts and workload.family in BOUND_BY_MEMORY else "",
         ", ".join(result.faults + result.misses),
     ]
 

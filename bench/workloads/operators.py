@@ -1,7 +1,7 @@
 """The operators that are measured, each as the plain loops that a user would write."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 TYPES = {"f16": "float16", "bf16": "bfloat16", "f32": "float32", "i8": "int8", "i32": "int32", "fp8": "float8_e4m3fn"}
 Extent = int | str
@@ -72,11 +72,6 @@ def wide(value: str) -> str:
     return cast("float32", value)
 
 
-def cut(extent: int, to: int) -> int:
-    """A smaller extent with the same alignment and the same tails."""
-    return min(extent, to + extent % 256)
-
-
 class Operator(ABC):
     @abstractmethod
     def name(self) -> str: ...
@@ -91,10 +86,6 @@ class Operator(ABC):
     def sizes(self) -> dict[str, int]:
         """The values of its symbolic sizes."""
         return {}
-
-    def shortened(self) -> "Operator":
-        """The same with less work for one block, for the simulator."""
-        return self
 
 
 @dataclass(frozen=True)
@@ -118,9 +109,6 @@ class Gemm(Operator):
 
     def peer(self) -> str:
         return f"gemm {self.m} {self.n} {self.k} {self.layout} {TYPES[self.inputs]} {TYPES[self.output]}"
-
-    def shortened(self) -> "Gemm":
-        return self if self.m <= 16 else replace(self, m=cut(self.m, 1024), n=cut(self.n, 2048), k=cut(self.k, 512))
 
     def script(self, target: str) -> str:
         inputs = TYPES[self.inputs] + ("uz" if self.inputs == "fp8" and target == "gfx942" else "")
@@ -156,9 +144,6 @@ class Int4Gemm(Operator):
 
     def peer(self) -> str:
         return f"like-gemm {self.m} {self.n} {self.k} nt float16 float16"
-
-    def shortened(self) -> "Int4Gemm":
-        return self if self.m <= 16 else replace(self, m=cut(self.m, 1024), n=cut(self.n, 2048), k=cut(self.k, 512))
 
     def script(self, target: str) -> str:
         s = Script("int4_gemm", {})
@@ -198,11 +183,6 @@ class Conv2d(Operator):
     def peer(self) -> str:
         rows = self.batch * self.output_side() ** 2
         return f"like-gemm {rows} {self.filters} {self.channels * self.window**2} nt float16 float16"
-
-    def shortened(self) -> "Conv2d":
-        return replace(
-            self, batch=min(self.batch, max(1, 2048 // self.output_side() ** 2)), channels=cut(self.channels, 256)
-        )
 
     def ordered(self, outer: Extent, row: Extent, column: Extent, channel: Extent) -> tuple[Extent, ...]:
         return (outer, row, column, channel) if self.layout == "nhwc" else (outer, channel, row, column)
@@ -250,9 +230,6 @@ class PatchConv3d(Operator):
 
     def peer(self) -> str:
         return f"gemm {self.patches} {self.filters} {3 * self.frames * self.side**2} nt float16 float16"
-
-    def shortened(self) -> "PatchConv3d":
-        return replace(self, patches=cut(self.patches, 1024))
 
     def script(self, target: str) -> str:
         window: dict[str, Extent] = {"c": 3, "t": self.frames, "u": self.side, "v": self.side}
@@ -343,14 +320,6 @@ class Attention(Operator):
 
     def peer(self) -> str:
         return "copy" if self.queries == 1 else "none"
-
-    def shortened(self) -> "Attention":
-        if self.queries == 1:
-            return self
-        heads = 2 * self.heads // self.key_heads
-        return replace(
-            self, batch=1, heads=heads, key_heads=2, queries=cut(self.queries, 512), keys=cut(self.keys, 512)
-        )
 
     def script(self, target: str) -> str:
         dtype, group = TYPES[self.element], self.heads // self.key_heads
