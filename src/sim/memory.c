@@ -68,6 +68,9 @@ Block *home_of(Thread *thread, const Access *access, uint64_t *address)
 {
     Block *block = thread->block;
     uint64_t rank = *address / CLUSTER_WINDOW - 1;
+    if (access->may_be_remote && rank == block->run->cluster_blocks)
+        stop(block, thread->index, access->line, "accesses a block outside its cluster of %u",
+             block->run->cluster_blocks);
     if (!access->may_be_remote || rank >= block->run->cluster_blocks)
         return block;
     *address %= CLUSTER_WINDOW;

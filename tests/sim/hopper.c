@@ -140,7 +140,8 @@ static const Verdict clusters[] = {
     {HOPPER(WHEN(a, "eq i32 %bid, 0", "store i32 1, G %c\n") CLUSTER_SYNC "load i32, G %c\n", .block = {32}, IN_PAIRS),
      0, NULL},
     {HOPPER(WHEN(a, "eq i32 %bid, 0", CLUSTER_SYNC), .block = {32}, IN_PAIRS), KERNEL_LINE, "lacks 32 of 64 arrivals"},
-    {HOPPER(PEEK, .block = {32}), 9, "asks for block 1 of a cluster of 1"},
+    {HOPPER(PEEK, .block = {32}), 2, "accesses a block outside its cluster of 1"},
+    {HOPPER(RANKS PEER(far, s), .block = {32}), 0, NULL},
     {HOPPER("", .grid = {3}, .attributes = "\"nvvm.cluster_dim\"=\"2\""), KERNEL_LINE, "not whole clusters of 2"},
     {HOPPER("", .grid = {16}, .attributes = "\"nvvm.cluster_dim\"=\"16\""), KERNEL_LINE, "a portable one has 1 to 8"},
 };

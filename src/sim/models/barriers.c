@@ -190,11 +190,12 @@ static void read_cluster_index(Thread *thread, const Site *site)
     set_result_word(thread, 0, coordinate(thread->block->index, run->launch->grid, axis) / run->kernel->cluster[axis]);
 }
 
+/* LLVM may hoist it out of a guard, so a block that does not exist is a fault only when its address is used. */
 static void map_to_block(Thread *thread, const Site *site)
 {
-    uint32_t rank = operand_word(thread, 2), blocks = thread->block->run->cluster_blocks;
-    if (rank >= blocks)
-        stop(thread->block, thread->index, site->line, "asks for block %u of a cluster of %u", rank, blocks);
+    (void)site;
+    uint32_t blocks = thread->block->run->cluster_blocks;
+    uint32_t rank = operand_word(thread, 2) < blocks ? operand_word(thread, 2) : blocks;
     memcpy(thread->results, &(uint64_t){cluster_address(operand_pointer(thread, 0), rank)}, sizeof(uint64_t));
 }
 
