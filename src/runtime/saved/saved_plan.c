@@ -6,6 +6,12 @@
 
 enum { MAX_BOX_EXTENT = 256 };
 
+_Static_assert(sizeof(PlanSymbol) + sizeof(PlanParam) + sizeof(PlanLimit) + sizeof(PlanWorkspace) +
+                       sizeof(PlanTensorMap) + sizeof(PlanShared) + sizeof(PlanKernel) + sizeof(PlanStep) +
+                       sizeof(Plan) ==
+                   624,
+               "a member that is added to a plan must be transferred here, or the cache would lose it");
+
 static const Plan *plan_of(const Codec *codec)
 {
     return codec->subject;
