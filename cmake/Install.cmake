@@ -36,6 +36,6 @@ add_custom_command(OUTPUT workloads.made DEPENDS ${workloads}/table.py ${workloa
 add_custom_target(kit DEPENDS ${kit_programs} probes.made workloads.made)
 install(DIRECTORY ${PROJECT_BINARY_DIR}/probes ${PROJECT_BINARY_DIR}/workloads DESTINATION . ${in_kit})
 install(TARGETS tirc ${kit_programs} RUNTIME ${in_kit} LIBRARY ${in_kit})
-install(PROGRAMS bench/kit/run DESTINATION . ${in_kit})
+install(PROGRAMS bench/kit/run bench/kit/ladder DESTINATION . ${in_kit})
 install(FILES bench/kit/workload-steps DESTINATION . ${in_kit})
 install(DIRECTORY examples tests/kernels DESTINATION . ${in_kit} FILES_MATCHING PATTERN *.py)

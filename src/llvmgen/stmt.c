@@ -50,6 +50,8 @@ static LLVMValueRef add_counters(Emitter *em, DType type, LLVMValueRef a, LLVMVa
 
 static bool synchronizes(Stmt s)
 {
+    if (s->kind == STMT_WHILE)
+        return s->branch.condition->has_effects; /* it polls an mbarrier */
     return s->kind == STMT_BARRIER || s->kind == STMT_EVAL;
 }
 

@@ -22,3 +22,5 @@ endforeach()
 add_test(NAME measures COMMAND python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/measures_test.py)
 set_tests_properties(measures PROPERTIES ENVIRONMENT
                      "PYTHONPATH=${PROJECT_SOURCE_DIR}/bench/workloads;INSPECTOR=$<TARGET_FILE:bench-inspect>")
+
+add_test(NAME ladder COMMAND ${PROJECT_SOURCE_DIR}/bench/kit/ladder $<TARGET_FILE:tirc_cli> none)

@@ -1,6 +1,6 @@
 /* The machine operations that are no intrinsics of LLVM's. `registers` is the address of a local buffer's element.
  *
- *   wgmma.mma_async.*(registers, words, operands...)  that instruction, which accumulates in the registers
+ *   wgmma.mma_async.*(registers, words, count, ...)   one such instruction on the registers for each `count` operands
  *   pin(registers, words)                             nothing that computes or uses them moves across it
  *   shared_offset(address)                            an int32
  *   elect()                                           true in one lane of a whole warp, always the same */
@@ -86,23 +86,33 @@ static LLVMValueRef call_assembly(const Assembly *assembly)
     return call;
 }
 
-static LLVMValueRef emit_wgmma(Emitter *em, Expr e)
+/* LLVM's time goes with the number of tied operands, so a chain of instructions is one piece of assembly. */
+static LLVMValueRef emit_wgmmas(Emitter *em, Expr e)
 {
+    enum { FIRST_OPERAND = 3 };
     Assembly assembly = tie_registers(em, e);
-    text_printf(em->cx, &assembly.text, "%s ", e->name);
+    Text sums = {0};
     for (int i = 0; i < assembly.words; i++)
-        text_printf(em->cx, &assembly.text, i ? ", $%d" : "{$%d", i);
-    text_printf(em->cx, &assembly.text, "}");
-    for (int i = 2; i < e->count; i++)
-        add_operand(&assembly, e->args[i]);
-    text_printf(em->cx, &assembly.text, ";");
+        text_printf(em->cx, &sums, i ? ", $%d" : "$%d", i);
+    int each = (int)e->args[2]->integer;
+    for (int first = FIRST_OPERAND; first + each <= e->count; first += each) {
+        text_printf(em->cx, &assembly.text, "%s%s {%s}", first > FIRST_OPERAND ? "\n\t" : "", e->name, sums.at);
+        for (int i = 0; i < each; i++)
+            add_operand(&assembly, e->args[first + i]);
+        text_printf(em->cx, &assembly.text, ";");
+    }
     return call_assembly(&assembly);
+}
+
+static bool is_count(Expr e, int position)
+{
+    return position < e->count && is_int(e->args[position]) && e->args[position]->integer > 1 &&
+           e->args[position]->integer <= MAX_LANES;
 }
 
 static bool starts_with_registers(Expr e)
 {
-    return e->count >= 2 && e->args[0]->op == OP_ADDRESS && e->args[0]->buffer->scope == SCOPE_LOCAL &&
-           is_int(e->args[1]) && e->args[1]->integer > 1 && e->args[1]->integer <= MAX_LANES;
+    return is_count(e, 1) && e->args[0]->op == OP_ADDRESS && e->args[0]->buffer->scope == SCOPE_LOCAL;
 }
 
 LLVMValueRef emit_ptx_operation(Emitter *em, Expr e)
@@ -110,8 +120,8 @@ LLVMValueRef emit_ptx_operation(Emitter *em, Expr e)
     static const char wgmma[] = "wgmma.mma_async.";
     if (!target_has(em->target, CAP_WGMMA))
         return NULL;
-    if (strncmp(e->name, wgmma, strlen(wgmma)) == 0 && starts_with_registers(e))
-        return emit_wgmma(em, e);
+    if (strncmp(e->name, wgmma, strlen(wgmma)) == 0 && starts_with_registers(e) && is_count(e, 2))
+        return emit_wgmmas(em, e);
     if (strcmp(e->name, "pin") == 0 && starts_with_registers(e)) {
         Assembly assembly = tie_registers(em, e);
         return call_assembly(&assembly);

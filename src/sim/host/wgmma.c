@@ -102,9 +102,8 @@ static bool read_opcode(const char *opcode, Wgmma *form)
 }
 
 /* The terms after the accumulators, as values. */
-static Values read_inputs(Rewriter *rw, const Assembly *assembly)
+static Values read_inputs(Rewriter *rw, const Assembly *assembly, const Statement *statement)
 {
-    const Statement *statement = assembly->statements.at;
     Values inputs = {0};
     for (int i = 0; i < statement->terms.count; i++) {
         Term term = statement->terms.at[i];
@@ -168,21 +167,18 @@ static void pass_sums(Rewriter *rw, const Assembly *assembly)
     pass_word(rw, ticket_of(rw, LLVMGetOperand(rw->current, 0)), WGMMA_TICKET);
 }
 
-bool rewrite_wgmma(Rewriter *rw)
+static bool run_statement(Rewriter *rw, const Assembly *assembly, const Statement *statement)
 {
-    Assembly assembly;
     Wgmma *form = NEW(rw->cx, Wgmma);
-    if (!is_wgmma(rw->current) || !parse_assembly(rw->cx, LLVMGetCalledValue(rw->current), &assembly) ||
-        assembly.statements.count != 1 || assembly.statements.at->guard != NOT_A_VARIABLE ||
-        (int)LLVMGetNumArgOperands(rw->current) != assembly.ties.count ||
-        !read_opcode(assembly.statements.at->opcode, form))
+    if (statement->guard != NOT_A_VARIABLE || !read_opcode(statement->opcode, form))
         return false;
-    Values inputs = read_inputs(rw, &assembly);
-    if (!read_modifiers(inputs, form) || !has_words(rw, &assembly, form, inputs))
+    Values inputs = read_inputs(rw, assembly, statement);
+    if (!read_modifiers(inputs, form) || !has_words(rw, assembly, form, inputs))
         return false;
     if (!(rw->kernel->chip->features & HAS_WGMMA))
         refuse(rw, "runs a wgmma, which %s does not have", rw->kernel->chip->name);
-    pass_sums(rw, &assembly);
+    if (statement == assembly->statements.at)
+        pass_sums(rw, assembly);
     int a_count = form->has_a_in_registers ? 4 : 1;
     for (int i = 0; i < a_count; i++)
         pass_word(rw, inputs.at[i], WGMMA_A + i);
@@ -191,6 +187,19 @@ bool rewrite_wgmma(Rewriter *rw)
     Site *site = new_site(rw, wgmma_model(form));
     describe_other_accesses(rw, site, 0);
     call_helper(rw, (uintptr_t)sim_wait, site, NULL, NULL);
+    return true;
+}
+
+/* The assembly may hold a chain of them on the same accumulators. */
+bool rewrite_wgmma(Rewriter *rw)
+{
+    Assembly assembly;
+    if (!is_wgmma(rw->current) || !parse_assembly(rw->cx, LLVMGetCalledValue(rw->current), &assembly) ||
+        !assembly.statements.count || (int)LLVMGetNumArgOperands(rw->current) != assembly.ties.count)
+        return false;
+    EACH (statement, assembly.statements)
+        if (!run_statement(rw, &assembly, statement))
+            return false;
     replace_current(rw, load_bytes(rw, LLVMTypeOf(rw->current), rw->staging));
     return true;
 }

@@ -50,6 +50,7 @@ typedef struct {
     Dimensions spatial, reduced, a, b;
     Phrase is_inside;
     Script script;
+    bool wants_wgmma;
 } Drawing;
 
 static void add(Dimensions *list, Dimension dimension)
@@ -183,8 +184,9 @@ static void start_drawing(Drawing *d, int number)
     tirc_target_info info = {.struct_size = sizeof info};
     while (tirc_target_at(targets, &info))
         targets++;
-    tirc_target_at((size_t)number % targets, &info);
-    d->trial.target = info.name;
+    /* sm_90a has a second engine, and so a second turn. */
+    d->wants_wgmma = !tirc_target_at((size_t)number % (targets + 1), &info);
+    d->trial.target = d->wants_wgmma ? "sm_90a" : info.name;
     d->types =
         type_mixes[roll(&d->dice, 2) ? roll(&d->dice, 4) : roll(&d->dice, sizeof type_mixes / sizeof *type_mixes)];
 }
@@ -197,6 +199,9 @@ static void run_drawing(Drawing *d, const Dimensions *out)
         d->trial.offsets[i] = roll(&d->dice, 12) == 0;
     Choices choices = choices_of(&d->trial);
     d->trial.choices = choices.count && roll(&d->dice, 4) ? choices.at[roll(&d->dice, choices.count)] : NULL;
+    for (int tries = 0; d->wants_wgmma && choices.count && tries < 50; tries++)
+        if (!d->trial.choices || !strstr(d->trial.choices, "wgmma"))
+            d->trial.choices = choices.at[roll(&d->dice, choices.count)];
     expect_correct(&d->trial, NULL);
     free_choices(&choices);
 }

@@ -137,6 +137,17 @@ static int compare_offers(const void *first, const void *second)
     return (x > y) - (x < y);
 }
 
+/* The best of each engine on each route stays a candidate, since that is where the model is most likely wrong. */
+static bool has_alike(Candidates candidates, const Offer *offer)
+{
+    EACH (candidate, candidates) {
+        const Offer *other = candidate->parameters;
+        if (other->engine == offer->engine && other->contraction->route == offer->contraction->route)
+            return true;
+    }
+    return false;
+}
+
 static const Candidate *choose(Family *family, const char *role, Expr given, Trust trust)
 {
     Planner *p = family->planner;
@@ -153,8 +164,9 @@ static const Candidate *choose(Family *family, const char *role, Expr given, Tru
         offers.at[i].seconds *= 1 + i * 1e-9;
     qsort(offers.at, (size_t)offers.count, sizeof(Offer), compare_offers);
     Candidates candidates = {0};
-    for (const Offer *offer = offers.at; candidates.count < offers.count && candidates.count < MAX_CANDIDATES;
-         offer++) {
+    EACH (offer, offers) {
+        if (candidates.count >= MAX_CANDIDATES && has_alike(candidates, offer))
+            continue;
         const char *split = offer->splits > 1 ? format_text(cx, " split=%d", offer->splits) : "";
         const char *settings =
             format_text(cx, "%s%s%s", offer->engine->describe(cx, offer->parameters), split, offer->contraction->route);

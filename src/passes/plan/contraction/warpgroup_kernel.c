@@ -1,5 +1,6 @@
 #include "passes/plan/contraction/warpgroup_kernel.h"
 
+#include "base/integer.h"
 #include "passes/plan/tiles/drain.h"
 #include "passes/plan/tiles/pipe.h"
 
@@ -29,7 +30,7 @@ typedef struct {
 SharedTile warpgroup_ring(const WarpgroupTiling *tiling, int side)
 {
     const MatrixUnit *unit = tiling->unit;
-    return lay_out_tile(unit->types[side], (int[]){tiling->tile[side], step_depth(unit)}, unit->contiguous[side],
+    return lay_out_tile(unit->types[side], (int[]){tiling->tile[side], tiling->depth}, unit->contiguous[side],
                         tiling->stages, true);
 }
 
@@ -67,7 +68,7 @@ static Turn begin_turn(const WarpgroupKernel *self, Expr turn)
     Expr number = bind_index(b, "assignment", add(cx, self->cluster.cluster, mul(cx, turn, self->clusters)),
                              minimum(cx, assignment_count(b, self->c, self->span), INT32_MAX));
     int at_once = b->k.target->hardware.processors / cluster_blocks(tiling);
-    Turn result = {.work = assign_tile(b, self->c, self->span, step_depth(tiling->unit), at_once, number)};
+    Turn result = {.work = assign_tile(b, self->c, self->span, tiling->depth, at_once, number)};
     for (int axis = 0; axis < 2; axis++) {
         result.first[axis] = mul(cx, result.work.tile[axis], self->span[axis]);
         if (tiling->cluster[axis] > 1)
@@ -84,7 +85,9 @@ static Stmt loop_over(WarpgroupKernel *self, const char *name, Expr extent, cons
     Builder *b = self->builder;
     Expr counter = new_index(b->k.cx, name);
     int names = b->prelude.count;
-    assume_range(b->k.an, counter, index_constant(b->k.cx, 0), extent);
+    /* The fact outlives the loop, with those of the names, so it must not say that the extent is positive. */
+    int64_t most = max_i64(bounds(b->k.an, extent).high, 1);
+    assume_range(b->k.an, counter, index_constant(b->k.cx, 0), index_constant(b->k.cx, most));
     Stmt body = make(self, turn, counter);
     return for_loop(b->k.cx, LOOP_SERIAL, counter, extent, with_names_since(b, names, body));
 }
@@ -109,7 +112,7 @@ static Stmt produce_step(WarpgroupKernel *self, const Turn *turn, Expr step)
     Ctx *cx = b->k.cx;
     const Pipe *pipe = &self->pipe;
     Expr number = add(cx, turn->first_number, step), slot = name_index(b, "slot", pipe_slot(cx, pipe, number));
-    Expr depth = mul(cx, add(cx, turn->work.first_step, step), step_depth(self->tiling->unit));
+    Expr depth = mul(cx, add(cx, turn->work.first_step, step), self->tiling->depth);
     Stmts early = {0}, by_tma = {0}, copies = {0}, stores = {0};
     int64_t bytes = 0;
     for (int side = 0; side < 2; side++) {
@@ -174,12 +177,17 @@ static Stmt release_last(const WarpgroupKernel *self, const Turn *turn, Expr ste
     return guarded(cx, less(cx, 0, steps), release_slot(cx, &self->pipe, number, self->place.lane));
 }
 
+static bool takes_one_step(const WarpgroupKernel *self)
+{
+    return equals_int(self->steps, 1) && !self->sums.unit->keeps_short_sums;
+}
+
 /* A step's products run while the next are started. */
 static Stmt overlapped_step(WarpgroupKernel *self, const Turn *turn, Expr step)
 {
     Ctx *cx = self->builder->k.cx;
-    return SEQ(cx, start_products(self, &self->sums, add(cx, turn->first_number, step), true), await_products(cx, 1),
-               release_last(self, turn, step));
+    return SEQ(cx, start_products(self, &self->sums, add(cx, turn->first_number, step), !takes_one_step(self)),
+               await_products(cx, 1), release_last(self, turn, step));
 }
 
 /* The instruction's sums are shorter than float32, so each step has its own, which are then added. */
@@ -240,7 +248,7 @@ static Stmt consume_tile(WarpgroupKernel *self, const Turn *none, Expr earlier)
     Turn turn = begin_turn(self, number);
     Corner corner = {turn.work.batch, {add(cx, turn.first[ALONG_M], first_own_row(self)), turn.first[ALONG_N]}};
     Layout layout = warp_layout(cx, &self->sums);
-    aim_scales(&self->scaled, &layout, &corner, self->place.thread, step_depth(self->sums.unit), 1);
+    aim_scales(&self->scaled, &layout, &corner, self->place.thread, self->tiling->depth, 1);
     Stmt loop = loop_over(self, "step", self->steps, &turn,
                           self->c->scales.depth ? scaled_step
                           : promotes            ? promoted_step
@@ -252,9 +260,8 @@ static Stmt consume_tile(WarpgroupKernel *self, const Turn *none, Expr earlier)
                    guarded(cx, less(cx, add(cx, number, 1), self->turns), arrive_named(cx, other, threads)));
     }
     if (!promotes)
-        loop = SEQ(cx, pin_sums(cx, &self->sums), loop, await_products(cx, 0), pin_sums(cx, &self->sums),
-                   release_last(self, &turn, self->steps));
-    return SEQ(cx, clear_sums(cx, &self->sums), loop, send_sums(self, &turn, earlier));
+        loop = SEQ(cx, loop, await_products(cx, 0), pin_sums(cx, &self->sums), release_last(self, &turn, self->steps));
+    return SEQ(cx, takes_one_step(self) ? NULL : clear_sums(cx, &self->sums), loop, send_sums(self, &turn, earlier));
 }
 
 static Stmt consumer_role(WarpgroupKernel *self)
@@ -289,7 +296,7 @@ static void launch_persistent(WarpgroupKernel *self)
     self->turns = name_index(b, "turns", add(cx, floordiv(cx, after, self->clusters), 1));
 
     /* Every part of a split takes as many steps, and finds zeros beyond the end. */
-    int depth = step_depth(self->tiling->unit);
+    int depth = self->tiling->depth;
     Expr steps = ceil_quotient(cx, ceil_quotient(cx, c->depth, depth), c->splits);
     bool is_bounded = self->tiling->uses_tma[0] || self->tiling->uses_tma[1];
     self->steps = name_index(b, "steps", is_bounded ? minimum(cx, steps, MAX_TENSOR_EXTENT / depth + 1) : steps);

@@ -15,7 +15,7 @@ enum {
 
 typedef struct {
     const MatrixUnit *unit;
-    int tile[2], stages;
+    int tile[2], depth, stages; /* a step takes whole lines of each row */
     /* Each consumer has tiles of its own, and multiplies while the other stores. Else each has half of the rows. */
     bool takes_turns;
     /* Of tiles. The blocks of a cluster that lie side by side along one axis share the loads of the other's factor. */
@@ -23,12 +23,6 @@ typedef struct {
     bool uses_tma[2];
     int producer_registers, consumer_registers;
 } WarpgroupTiling;
-
-/* A step takes one line of each row. */
-static inline int step_depth(const MatrixUnit *unit)
-{
-    return LINE_BYTES / element_bytes(unit->types[OPERAND_A]);
-}
 
 static inline int consumer_rows(const WarpgroupTiling *tiling)
 {

@@ -2,6 +2,7 @@
 #include "passes/plan/contraction/warpgroup_kernel.h"
 
 #include "base/integer.h"
+#include "passes/plan/contraction/block_cost.h"
 #include "passes/plan/model.h"
 #include "passes/plan/tiles/drain.h"
 
@@ -12,8 +13,9 @@ enum {
     SPARE_REGISTERS = 40,    /* of a consumer, beside its sums */
     EPILOGUE_REGISTERS = 40, /* more, unless it only converts them for TMA */
     MAX_RUNS = 32,           /* of a feed, which are all unrolled */
-    LEAST_STAGES = 3,
+    LEAST_STAGES = 4,
     MAX_STAGES = 8,
+    KEPT_OF_EACH_KIND = 4,
     MBARRIER_BYTES = 2 * MAX_STAGES * 8,
     STEP_CLOCKS = 120,    /* the least between two steps of a consumer, and its wait for the last wgmma */
     CHUNK_CLOCKS = 100,   /* for the barriers and fences around a chunk of the epilogue */
@@ -30,8 +32,9 @@ static const char *describe_warpgroups(Ctx *cx, const void *parameters)
     const WarpgroupTiling *t = parameters;
     const char *cluster =
         t->cluster[0] * t->cluster[1] > 1 ? format_text(cx, " cluster=%dx%d", t->cluster[0], t->cluster[1]) : "";
-    return format_text(cx, "wgmma tile=%dx%dx%d stages=%d%s%s", t->tile[0], t->tile[1], step_depth(t->unit), t->stages,
-                       cluster, t->takes_turns ? " ping-pong" : "");
+    static const char *const fed[2][2] = {{" fed=ab", " fed=a"}, {" fed=b", ""}};
+    return format_text(cx, "wgmma tile=%dx%dx%d stages=%d%s%s%s", t->tile[0], t->tile[1], t->depth, t->stages, cluster,
+                       t->takes_turns ? " ping-pong" : "", fed[t->uses_tma[0]][t->uses_tma[1]]);
 }
 
 static const char *describe_swapped(Ctx *cx, const void *parameters)
@@ -62,11 +65,16 @@ static ScalingCost warpgroup_scaling(const Search *s, const WarpgroupTiling *t)
                         (int[]){consumer_rows(t) / WGMMA_ROWS, t->tile[ALONG_N] / WGMMA_COLUMNS});
 }
 
+static int step_lines(const WarpgroupTiling *t)
+{
+    return t->depth * element_bytes(t->unit->types[OPERAND_A]) / LINE_BYTES;
+}
+
 /* Sets the stages and each role's registers. False if it does not fit. */
 static bool fit_warpgroups(const Search *s, WarpgroupTiling *t, FeedShape feeds[2])
 {
     int64_t room = s->target->max_shared_bytes - CONSUMERS * EPILOGUE_BYTES - MBARRIER_BYTES;
-    t->stages = (int)min_i64(room / (t->tile[0] + t->tile[1]) / LINE_BYTES, MAX_STAGES);
+    t->stages = (int)min_i64(room / (t->tile[0] + t->tile[1]) / step_lines(t) / LINE_BYTES, MAX_STAGES);
     int producer = PRODUCER_REGISTERS;
     for (int side = 0; side < 2; side++) {
         const Matrix *matrix = &s->c->factors[side];
@@ -88,41 +96,57 @@ static bool fit_warpgroups(const Search *s, WarpgroupTiling *t, FeedShape feeds[
     int share = producer == PRODUCER_REGISTERS ? CONSUMERS : WARPGROUPS;
     t->consumer_registers = consumer + left / share / 8 * 8;
     t->producer_registers = remaining_registers(s->target, WARPGROUPS, t->consumer_registers);
-    return t->stages >= LEAST_STAGES && left >= 0 && t->producer_registers < MAX_WGMMA_COLUMNS;
+    return t->stages >= LEAST_STAGES && left >= 0 &&
+           t->producer_registers <= register_limit(s->target, WARPGROUP_THREADS);
 }
 
 static double matrix_clocks(const Search *s, const WarpgroupTiling *t)
 {
-    double clocks = (double)t->tile[0] * t->tile[1] * step_depth(t->unit) / t->unit->macs;
-    if (!t->unit->keeps_short_sums)
-        return fmax(clocks, STEP_CLOCKS);
-    /* While a consumer adds its short sums, only the other can multiply. */
-    return fmax(clocks, clocks / (t->takes_turns ? 1 : CONSUMERS) + STEP_CLOCKS +
-                            fmax(thread_sums(t), warpgroup_scaling(s, t).instructions));
+    double clocks = (double)t->tile[0] * t->tile[1] * t->depth / t->unit->macs;
+    /* Between its steps, and while it adds short sums, only the other consumer can multiply. */
+    double pause =
+        t->unit->keeps_short_sums ? STEP_CLOCKS + fmax(thread_sums(t), warpgroup_scaling(s, t).instructions) : 0;
+    if (!t->takes_turns)
+        return fmax(clocks, clocks / CONSUMERS + fmax(pause, STEP_CLOCKS / 2.0));
+    return fmax(clocks + pause + (t->uses_tma[0] && t->uses_tma[1] ? 0.2 : 0.5) * STEP_CLOCKS, STEP_CLOCKS);
+}
+
+/* What the factor's tile takes of the cache's bandwidth. Parts of lines cost more than their share. */
+static double cached_bytes(const Search *s, const WarpgroupTiling *t, int side)
+{
+    const Matrix *matrix = &s->c->factors[side];
+    double bytes = t->tile[side] * t->depth * matrix->bytes;
+    if (!t->uses_tma[side])
+        return bytes * (matrix->load_bytes < VECTOR_BYTES ? 1.25 : 1);
+    SharedTile ring = warpgroup_ring(t, side);
+    return bytes * sqrt((double)LINE_BYTES / ring.panel / matrix->bytes) / t->cluster[1 - side] / TMA_CACHE_SPEEDUP;
 }
 
 static double step_clocks(const Search *s, const WarpgroupTiling *t, const FeedShape feeds[2])
 {
-    /* Each instruction reads its rows of A and all of B, a line for each. */
-    double shared = (double)t->tile[0] / WGMMA_ROWS * (WGMMA_ROWS + t->tile[1]), cache = 0, issue = 0;
+    /* Each instruction reads its rows of A and all of B. */
+    double lines = (double)t->tile[0] / WGMMA_ROWS * (WGMMA_ROWS + t->tile[1]), bytes = 0, issue = 0;
     for (int side = 0; side < 2; side++) {
-        double bytes = t->tile[side] * step_depth(t->unit) * s->c->factors[side].bytes;
-        shared += t->tile[side] * (t->uses_tma[side] ? 0.5 : feeds[side].is_async ? 1 : 2);
-        cache += t->uses_tma[side] ? bytes / t->cluster[1 - side] / TMA_CACHE_SPEEDUP : bytes;
+        lines += t->tile[side] * (t->uses_tma[side] ? 0.5 : feeds[side].is_async ? 1 : 2);
+        bytes += cached_bytes(s, t, side);
         issue += 2 * feeds[side].instructions; /* a scheduler has one warp of the producer, which waits for itself */
     }
-    cache /= cache_bytes_per_clock(s->target);
-    double arrival = feeds[0].is_async && feeds[1].is_async ? fmax(s->latency_clocks / (t->stages - 2), issue)
-                                                            : s->latency_clocks + issue;
-    double matrix = matrix_clocks(s, t), longest = fmax(fmax(matrix, shared), fmax(cache, arrival));
-    return longest + 0.05 * (matrix + shared + cache + arrival - longest);
+    bool is_async = feeds[0].is_async && feeds[1].is_async;
+    const double limits[] = {matrix_clocks(s, t), lines * step_lines(t), bytes / cache_bytes_per_clock(s->target),
+                             is_async ? fmax(s->latency_clocks / (t->stages - 2), issue) : s->latency_clocks + issue};
+    /* A limit begins to tell before it is the longest. */
+    double sum = 0;
+    for (int i = 0; i < COUNT_OF(limits); i++)
+        sum += pow(limits[i], 6);
+    return pow(sum, 1.0 / 6);
 }
 
 /* For one tile. The consumers' warps share the schedulers, unless they take turns. */
 static double epilogue_clocks(const Search *s, const WarpgroupTiling *t, int splits)
 {
     bool is_partial = splits > 1;
-    double bytes = is_partial ? element_bytes(t->unit->types[OPERAND_C]) : s->bytes, chunks = thread_sums(t) / 32.0;
+    double bytes = is_partial ? element_bytes(t->unit->types[OPERAND_C]) : s->bytes;
+    double chunks = 2.0 * thread_sums(t) / (double)gcd_i64(t->tile[1], 64);
     double each = is_partial ? 2 : s->operations + (s->stores_by_tma ? 1 : s->stores_vectors ? 4 : 12);
     double waits = chunks * (CHUNK_CLOCKS + (s->loads_matrix && !is_partial ? s->latency_clocks : 0));
     double issue = thread_sums(t) * each * (t->takes_turns ? 1.5 : CONSUMERS);
@@ -132,7 +156,7 @@ static double epilogue_clocks(const Search *s, const WarpgroupTiling *t, int spl
 static double predict(const Search *s, const WarpgroupTiling *t, double step, double tiles, int splits)
 {
     const Hardware *chip = &s->target->hardware;
-    double products = step * ceil(ceil(s->c->likely_depth / step_depth(t->unit)) / splits);
+    double products = step * ceil(ceil(s->c->likely_depth / t->depth) / splits);
     double epilogue = epilogue_clocks(s, t, splits), turns = ceil(tiles * splits / chip->processors);
     double period =
         t->takes_turns ? fmax(products + STEP_CLOCKS, (products + epilogue) / CONSUMERS) : products + epilogue;
@@ -141,7 +165,7 @@ static double predict(const Search *s, const WarpgroupTiling *t, double step, do
     return offer_seconds(s->c, seconds, s->traffic_seconds, splits);
 }
 
-static void try_warpgroups(const Search *s, WarpgroupTiling t, Offers *offers)
+static void try_warpgroups(const Search *s, WarpgroupTiling t, Offer *kept)
 {
     const Contraction *c = s->c;
     double tiles = c->likely_batches;
@@ -154,14 +178,13 @@ static void try_warpgroups(const Search *s, WarpgroupTiling t, Offers *offers)
     if (!fit_warpgroups(s, &t, feeds))
         return;
     double step = step_clocks(s, &t, feeds);
-    Offer best = {c->sink.contiguous == ALONG_N ? &upright_engine : &swapped_engine, c,
-                  ctx_copy(c->planner->cx, &t, 1, sizeof t), .seconds = INFINITY};
-    for (int splits = 1; splits; splits = next_split(c, tiles, step_depth(t.unit), splits)) {
+    Offer best = {c->sink.contiguous == ALONG_N ? &upright_engine : &swapped_engine, c, &t, .seconds = INFINITY};
+    for (int splits = 1; splits; splits = next_split(c, tiles, t.depth, splits)) {
         double seconds = predict(s, &t, step, tiles, splits);
         best.splits = seconds < best.seconds ? splits : best.splits;
         best.seconds = fmin(seconds, best.seconds);
     }
-    PUSH(c->planner->cx, offers, best);
+    keep_if_good(kept, KEPT_OF_EACH_KIND, best, sizeof t);
 }
 
 static Search start_search(const Contraction *c)
@@ -183,35 +206,50 @@ static Search start_search(const Contraction *c)
     return s;
 }
 
-/* A tile that is twice as long as the matrix gains nothing, unless it cannot be shorter. */
+/* A tile that is twice as long as the matrix gains nothing, unless it cannot be shorter. Small ones that come by TMA
+ * may take two lines in a step, which halves the waits. */
+static void offer_tiles(const Search *s, WarpgroupTiling t, Offers *offers)
+{
+    const Contraction *c = s->c;
+    int line = LINE_BYTES / element_bytes(t.unit->types[OPERAND_A]), groups = t.takes_turns ? 1 : CONSUMERS;
+    bool may_be_deep =
+        t.uses_tma[0] && t.uses_tma[1] && !t.unit->keeps_short_sums && c->likely_depth >= 2 * LEAST_STAGES * line;
+    Offer kept[KEPT_OF_EACH_KIND] = {0};
+    for (int rows = WGMMA_ROWS; rows <= 2 * WGMMA_ROWS; rows *= 2) {
+        t.tile[0] = groups * rows;
+        if (t.tile[0] > WGMMA_ROWS && t.tile[0] >= 2 * c->likely_extents[0])
+            break;
+        for (int i = 0; i < COUNT_OF(tile_widths) && (i == 0 || tile_widths[i - 1] < c->likely_extents[1]); i++) {
+            t.tile[1] = tile_widths[i];
+            for (t.depth = line; t.depth <= (may_be_deep ? 2 : 1) * line; t.depth += line)
+                try_warpgroups(s, t, kept);
+        }
+    }
+    for (int i = 0; i < KEPT_OF_EACH_KIND && kept[i].engine; i++)
+        PUSH(c->planner->cx, offers, kept[i]);
+}
+
 static void offer_orientation(const Contraction *c, Offers *offers)
 {
     Planner *p = c->planner;
     const DType types[2] = {c->factors[0].value->type, c->factors[1].value->type};
     WarpgroupTiling t = {.unit = find_warpgroup_unit(p->cx, p->target, types,
                                                      (int[]){c->factors[0].contiguous, c->factors[1].contiguous})};
-    if (!t.unit || c->scales.depth % step_depth(t.unit))
+    if (!t.unit || c->scales.depth % (LINE_BYTES / element_bytes(types[0])))
         return;
     MatrixUnit *unit = ctx_copy(p->cx, t.unit, 1, sizeof *unit);
     unit->keeps_short_sums |= c->scales.depth > 0;
     t.unit = unit;
     for (int side = 0; side < 2; side++)
         t.uses_tma[side] = view_of_factor(c, t.unit, side, &(TensorView){0});
-    static const struct {
-        int rows;
-        bool takes_turns;
-    } heights[] = {{64, true}, {128, false}, {128, true}, {256, false}};
     Search s = start_search(c);
-    for (int i = 0; i < COUNT_OF(heights) && (i == 0 || heights[i].rows < 2 * c->likely_extents[0]); i++)
-        for (int j = 0; j < COUNT_OF(tile_widths) && (j == 0 || tile_widths[j - 1] < c->likely_extents[1]); j++)
-            for (int pairs_along = -1; pairs_along < 2; pairs_along++) {
-                t.tile[0] = heights[i].rows;
-                t.tile[1] = tile_widths[j];
-                t.takes_turns = heights[i].takes_turns;
-                for (int axis = 0; axis < 2; axis++)
-                    t.cluster[axis] = axis == pairs_along ? 2 : 1;
-                try_warpgroups(&s, t, offers);
-            }
+    for (int takes_turns = 0; takes_turns < 2; takes_turns++)
+        for (int pairs_along = -1; pairs_along < 2; pairs_along++) {
+            t.takes_turns = takes_turns;
+            for (int axis = 0; axis < 2; axis++)
+                t.cluster[axis] = axis == pairs_along ? 2 : 1;
+            offer_tiles(&s, t, offers);
+        }
 }
 
 /* A thread's neighbouring sums should be neighbours in the sink. But only tiles' columns can be few. */

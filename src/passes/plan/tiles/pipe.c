@@ -97,10 +97,10 @@ Stmt close_pipe(Ctx *cx, const Pipe *pipe, Expr next_number)
 Stmt release_slot(Ctx *cx, const Pipe *pipe, Expr number, Expr lane)
 {
     Expr own = barrier_of(cx, pipe, EMPTY, number);
-    Expr of_block =
-        machine(cx, TYPE(POINTER), "llvm.nvvm.mapa.shared.cluster", EXPRS(cx, own, cast(cx, TYPE(I32), lane)));
-    Stmt arrival = pipe->blocks == 1
-                       ? arrive_here(cx, own)
-                       : nvvm_call(cx, "mbarrier.arrive.scope.cta.space.cluster", EXPRS(cx, of_block, word(cx, 1)));
-    return guarded(cx, less(cx, lane, pipe->blocks), arrival);
+    Stmts arrivals = {0};
+    for (int rank = 0; rank < pipe->blocks; rank++) {
+        Expr of_block = machine(cx, TYPE(POINTER), "llvm.nvvm.mapa.shared.cluster", EXPRS(cx, own, word(cx, rank)));
+        PUSH(cx, &arrivals, nvvm_call(cx, "mbarrier.arrive.scope.cta.space.cluster", EXPRS(cx, of_block, word(cx, 1))));
+    }
+    return guarded(cx, equal(cx, lane, 0), pipe->blocks > 1 ? seq(cx, arrivals) : arrive_here(cx, own));
 }

@@ -11,6 +11,7 @@ enum {
     MOST_CHUNK_COLUMNS = 64,
     MATRIX_PAIRS = 4,   /* that one stmatrix takes */
     SHORT_EPILOGUE = 6, /* nodes */
+    LONG_EPILOGUE = 20, /* instructions */
 };
 
 static bool view_of_sink(Kernel *k, const Func *func, const Sink *sink, TensorView *view)
@@ -24,7 +25,9 @@ static bool view_of_sink(Kernel *k, const Func *func, const Sink *sink, TensorVi
 int stored_chunk_columns(Kernel *k, const Func *func, const Sink *sink, int columns)
 {
     int bytes = element_bytes(sink->outputs.at[0].target->type);
-    int chunk = (int)gcd_i64(columns, min_i64(LINE_BYTES / bytes, MOST_CHUNK_COLUMNS));
+    /* A long epilogue needs the registers, and is compiled for each element of a chunk. */
+    bool is_long = vector_instructions(k, EXPRS(k->cx, sink->outputs.at[0].value)) > LONG_EPILOGUE;
+    int chunk = (int)gcd_i64(columns, min_i64(LINE_BYTES / bytes, MOST_CHUNK_COLUMNS / (is_long ? 2 : 1)));
     return chunk * bytes >= LEAST_ROW_BYTES && view_of_sink(k, func, sink, &(TensorView){0}) ? chunk : 0;
 }
 
@@ -51,7 +54,8 @@ typedef struct {
     Corner corner;
     Expr slot;
     int pairs;
-    Buffer sums;       /* the chunk's */
+    Buffer sums;
+    Expr first_sum;
     MatrixSpace space; /* in pairs */
     Expr pair_sums[PAIR];
     Fetch fetch;
@@ -110,7 +114,8 @@ static Expr pair_value(const WarpChunk *chunk, int pair, Stmts *loads)
     }
     map_put(cx, &place, chunk->fetch.slot, index_constant(cx, pair));
     for (int i = 0; i < PAIR; i++)
-        map_put(cx, &place, chunk->pair_sums[i], vector_at(cx, chunk->sums, index_constant(cx, pair * PAIR + i), 1));
+        map_put(cx, &place, chunk->pair_sums[i],
+                vector_at(cx, chunk->sums, add(cx, chunk->first_sum, pair * PAIR + i), 1));
     PUSH(cx, loads, substitute_stmt(cx, issue_fetch(cx, &chunk->fetch, is_inside), &place));
     Expr value = cast(cx, with_lanes(chunk->store->chunks->type, PAIR),
                       pack_lanes(&b->k, substitute_all(cx, chunk->fetch.values, &place)));
@@ -188,12 +193,14 @@ Stmt store_tile(Builder *b, const TileStore *store, const Corner *corner, Expr e
                   add(cx, corner->first[ALONG_N], mul(cx, floormod(cx, number.var, in_row), columns))}},
         add(cx, mul(cx, warp, WARP_SLOTS), floormod(cx, add(cx, mul(cx, earlier, count), number.var), WARP_SLOTS)),
         .pairs = columns * WARP_ROWS / WARP_LANES / PAIR};
-    chunk.sums = new_registers(b, "chunk", accumulator->sums->type, (int64_t)chunk.pairs * PAIR);
     plan_pair(&chunk);
+    bool is_short = store->sink->outputs.at[0].value->size <= SHORT_EPILOGUE && !chunk.fetch.loads.count;
+    int sums = chunk.pairs * PAIR;
+    chunk.sums = is_short ? accumulator->sums : new_registers(b, "chunk", accumulator->sums->type, sums);
+    chunk.first_sum = mul(cx, number.var, is_short ? sums : 0);
     int mark = facts_mark(b->k.an);
     assume_iters(cx, b->k.an, (Iters){&number, 1, 0});
-    Stmt body = SEQ(cx, take_sums(&chunk, number.var, count), send_chunk(&chunk));
+    Stmt body = SEQ(cx, is_short ? NULL : take_sums(&chunk, number.var, count), send_chunk(&chunk));
     forget_since(b->k.an, mark);
-    bool is_short = store->sink->outputs.at[0].value->size <= SHORT_EPILOGUE && !chunk.fetch.loads.count;
     return for_loop(cx, is_short ? LOOP_UNROLLED : LOOP_SERIAL, number.var, number.extent, body);
 }

@@ -84,47 +84,54 @@ static Stmt over_registers(Ctx *cx, const char *name, Buffer buffer, int64_t fir
     return evaluate(cx, machine(cx, TYPE(VOID), name, operands));
 }
 
-/* `a` is a descriptor into `a_tile`, or without one a piece in registers. */
-static Stmt multiply_row(Ctx *cx, const Accumulator *accumulator, int row, Expr a, const SharedTile *a_tile,
-                         TileFactor b, int k, bool adds)
+/* What follows A, B and whether to add: the factors' signs, and whether those in tiles are transposed. */
+static void add_modifiers(Ctx *cx, const MatrixUnit *unit, const SharedTile *const tiles[2], Exprs *operands)
 {
-    const MatrixUnit *unit = accumulator->unit;
-    Exprs operands = EXPRS(cx, a, descriptor_of(cx, b, 0, k), index_constant(cx, adds || k > 0));
     for (int side = 0; side < 2 && is_float(unit->types[OPERAND_C]); side++)
-        PUSH(cx, &operands, index_constant(cx, 1)); /* the factor's sign */
-    const SharedTile *tiles[2] = {a_tile, b.tile};
+        PUSH(cx, operands, index_constant(cx, 1));
     for (int side = 0; side < 2 && element_bytes(unit->types[side]) == 2; side++)
         if (tiles[side])
-            PUSH(cx, &operands, index_constant(cx, tiles[side]->contiguous != ALONG_K));
+            PUSH(cx, operands, index_constant(cx, tiles[side]->contiguous != ALONG_K));
+}
+
+/* A is in `a_registers` if it has no tile. */
+static Stmt multiply_rows(Ctx *cx, const Accumulator *accumulator, TileFactor a, Buffer a_registers, TileFactor b,
+                          bool adds)
+{
+    const MatrixUnit *unit = accumulator->unit;
     const char *name =
         format_text(cx, "wgmma.mma_async.sync.aligned.m64n%dk%d.%s.%s.%s", accumulator->pieces[ALONG_N] * WGMMA_COLUMNS,
                     unit->depth, ptx_type_name(unit->types[OPERAND_C].scalar),
                     ptx_type_name(unit->types[OPERAND_A].scalar), ptx_type_name(unit->types[OPERAND_B].scalar));
+    int rows = accumulator->pieces[ALONG_M], steps = b.tile->extents[ALONG_K] / unit->depth;
+    int each = unit->registers[OPERAND_A];
     int64_t words = (int64_t)accumulator->pieces[ALONG_N] * SUMS_IN_PIECE;
-    return over_registers(cx, name, accumulator->sums, row * words, words, operands);
+    Stmts chains = {0};
+    for (int row = 0; row < rows; row++) {
+        Exprs operands = EXPRS(cx, NULL);
+        for (int step = 0; step < steps; step++) {
+            Expr first = index_constant(cx, ((int64_t)step * rows + row) * each);
+            PUSH(cx, &operands,
+                 a.tile ? descriptor_of(cx, a, row * WGMMA_ROWS, step * unit->depth)
+                        : vector_at(cx, a_registers, first, each));
+            PUSH(cx, &operands, descriptor_of(cx, b, 0, step * unit->depth));
+            PUSH(cx, &operands, index_constant(cx, adds || step > 0));
+            add_modifiers(cx, unit, (const SharedTile *[]){a.tile, b.tile}, &operands);
+        }
+        operands.at[0] = index_constant(cx, (operands.count - 1) / steps);
+        PUSH(cx, &chains, over_registers(cx, name, accumulator->sums, row * words, words, operands));
+    }
+    return seq(cx, chains);
 }
 
 Stmt multiply_tiles(Ctx *cx, const Accumulator *accumulator, TileFactor a, TileFactor b, bool adds)
 {
-    Stmts steps = {0};
-    for (int k = 0; k < b.tile->extents[ALONG_K]; k += accumulator->unit->depth)
-        for (int row = 0; row < accumulator->pieces[ALONG_M]; row++)
-            PUSH(cx, &steps,
-                 multiply_row(cx, accumulator, row, descriptor_of(cx, a, row * WGMMA_ROWS, k), a.tile, b, k, adds));
-    return seq(cx, steps);
+    return multiply_rows(cx, accumulator, a, NULL, b, adds);
 }
 
 Stmt multiply_registers(Ctx *cx, const Accumulator *accumulator, Fragments a, TileFactor b, bool adds)
 {
-    int each = accumulator->unit->registers[OPERAND_A];
-    Stmts steps = {0};
-    for (int k = 0; k < b.tile->extents[ALONG_K]; k += accumulator->unit->depth)
-        for (int row = 0; row < accumulator->pieces[ALONG_M]; row++) {
-            Expr piece = vector_at(cx, a.registers, index_constant(cx, (int64_t)steps.count * each), each);
-            Stmt step = multiply_row(cx, accumulator, row, piece, NULL, b, k, adds);
-            PUSH(cx, &steps, step);
-        }
-    return seq(cx, steps);
+    return multiply_rows(cx, accumulator, (TileFactor){0}, a.registers, b, adds);
 }
 
 Stmt begin_products(Ctx *cx)
