@@ -318,6 +318,40 @@ static Stmt join_groups(const SkinnyKernel *self, Buffer sums)
     return seq(cx, steps);
 }
 
+static Exprs register_places(Ctx *cx, const Layout *layout)
+{
+    Exprs places = {0};
+    Expr zero = index_constant(cx, 0);
+    for (int i = 0; i < layout_count(layout, HELD_BY_REGISTER); i++) {
+        const Expr numbers[HOLDER_COUNT] = {index_constant(cx, i), zero, zero};
+        Expr row = layout_coordinate(cx, layout, ALONG_M, numbers);
+        PUSH(cx, &places,
+             add(cx, mul(cx, row, layout_extent(layout, ALONG_N)), layout_coordinate(cx, layout, ALONG_N, numbers)));
+    }
+    return places;
+}
+
+/* Renumbers the registers so that those which hold neighbours along the axis follow one another. */
+static Stmt order_sums(Builder *b, Layout *layout, int axis, Buffer *sums)
+{
+    Ctx *cx = b->k.cx;
+    Exprs before = register_places(cx, layout);
+    for (LayoutDigit *early = layout->digits; early->extent; early++)
+        for (LayoutDigit *late = early + 1; late->extent; late++) {
+            LayoutDigit held = *early;
+            if (held.holder == HELD_BY_REGISTER && late->holder == HELD_BY_REGISTER && late->axis == axis &&
+                (held.axis != axis || late->stride < held.stride)) {
+                *early = *late;
+                *late = held;
+            }
+        }
+    Exprs after = register_places(cx, layout), moved = {0};
+    EACH (place, after)
+        PUSH(cx, &moved, vector_at(cx, *sums, index_constant(cx, find_expr(before, *place)), 1));
+    *sums = new_registers(b, "ordered_sums", (*sums)->type, after.count);
+    return assign_element(cx, vector_at(cx, *sums, index_constant(cx, 0), after.count), concat(cx, moved));
+}
+
 static Stmt drain_sums(const SkinnyKernel *self, const Sink *sink, Expr warp, const Corner *corner)
 {
     Builder *b = self->builder;
@@ -329,6 +363,8 @@ static Stmt drain_sums(const SkinnyKernel *self, const Sink *sink, Expr warp, co
     for (int side = 0; side < 2; side++)
         whole.extents[side] = warp_extent(skinny, side);
     Accumulator sums = {&whole, {1, 1}, .sums = self->scaled.whole.sums};
+    Stmt settle = SEQ(cx, settle_sums(cx, &self->scaled.partial), join_groups(self, sums.sums));
+    Stmt reorder = order_sums(b, &whole.layouts[OPERAND_C], sink->contiguous, &sums.sums);
     Expr group = rank_in_spread(cx, skinny->unit, OPERAND_A, HELD_BY_LANE, ALONG_K, self->lane);
     Drain drain = {&sums,
                    {skinny->warps[ALONG_OUTER], 1},
@@ -339,8 +375,7 @@ static Stmt drain_sums(const SkinnyKernel *self, const Sink *sink, Expr warp, co
                    .parts = skinny->warps[ALONG_K],
                    .part = self->part,
                    .is_writer = skinny->unit->instruction ? NULL : equal(cx, group, 0)};
-    return SEQ(cx, settle_sums(cx, &self->scaled.partial), join_groups(self, sums.sums),
-               drain_tile(b, sink, &drain, corner));
+    return SEQ(cx, settle, reorder, drain_tile(b, sink, &drain, corner));
 }
 
 Stmt build_skinny_kernel(Builder *b, const Contraction *c, const void *parameters)
