@@ -28,6 +28,7 @@ extern "C" {
 typedef struct tirc_module tirc_module;         /* one function, compiled for one target */
 typedef struct tirc_device tirc_device;         /* a GPU, or the simulator */
 typedef struct tirc_executable tirc_executable; /* a module, loaded on a device */
+typedef struct tirc_prepared tirc_prepared;     /* constant buffers, repacked for an executable */
 
 /* Errors ----------------------------------------------------------------------------------------------------------- */
 
@@ -109,6 +110,7 @@ typedef struct {
      * If it is NULL, what is needed is allocated and freed in stream order. */
     void *workspace;
     size_t workspace_bytes;
+    const tirc_prepared *prepared; /* if it is NULL, the launch repacks the constant buffers itself */
 } tirc_call;
 
 /* Compiling -------------------------------------------------------------------------------------------------------- */
@@ -149,6 +151,10 @@ typedef struct {
     /* If this is a GPU, only the records of its chip are followed. Otherwise it is those of the chip that the function
      * was last tuned on. The module does not keep it. */
     const tirc_device *device;
+    /* The names of buffer parameters that hold the same in every call, beside those of the function's attribute
+     * "tirc.constant_buffers". See tirc_prepare. */
+    const char *const *constant_buffers;
+    size_t constant_buffer_count;
 } tirc_compile_options;
 
 TIRC_API tirc_status tirc_compile(const char *source, size_t size, const tirc_compile_options *options,
@@ -303,6 +309,14 @@ TIRC_API tirc_status tirc_module_open(const void *bytes, size_t size, const tirc
 TIRC_API tirc_status tirc_load(tirc_module *module, tirc_device *device, tirc_executable **executable,
                                tirc_error *error);
 TIRC_API void tirc_executable_free(tirc_executable *executable);
+
+/* Repacks the call's constant buffers where the kernels gain from it, into device memory that `*prepared` owns, and
+ * waits until that is done. Other args may be TIRC_ARG_NONE. A launch that brings the result must pass the same
+ * constant buffers, unchanged. The executable must outlive it, and it must outlive the kernels that use it. Threads may
+ * share it. */
+TIRC_API tirc_status tirc_prepare(const tirc_executable *executable, const tirc_call *call, tirc_prepared **prepared,
+                                  tirc_error *error);
+TIRC_API void tirc_prepared_free(tirc_prepared *prepared);
 
 /* The workspace that this call needs. It may be incomplete, as for tirc_infer_layout; data that it does not give is
  * taken to be aligned. */

@@ -130,6 +130,7 @@ static void *read_call(Ctx *cx, Binding *binding, const Plan *plan, const tirc_c
     begin_binding(cx, binding, plan);
     binding->workspace = (uintptr_t)call.workspace;
     binding->workspace_bytes = call.workspace_bytes;
+    binding->prepared = (const Prepared *)call.prepared;
     for (size_t i = 0; i < call.arg_count; i++)
         binding->args[i] = param_argument(cx, &plan->params.at[i], call.args[i], place);
     for (size_t i = 0; i < call.setting_count; i++) {

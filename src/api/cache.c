@@ -73,7 +73,7 @@ static const char *cache_folder(Ctx *cx, const tirc_compile_options *options)
     return is_default ? user_folder(cx, "XDG_CACHE_HOME", ".cache") : setting;
 }
 
-_Static_assert(sizeof(tirc_compile_options) == 12 * sizeof(void *),
+_Static_assert(sizeof(tirc_compile_options) == 14 * sizeof(void *),
                "a new option that affects the code goes into the key");
 
 CachePlace find_cache_place(Ctx *cx, Bytes source, const tirc_compile_options *options, const Target *target)
@@ -94,6 +94,8 @@ CachePlace find_cache_place(Ctx *cx, Bytes source, const tirc_compile_options *o
         add_text_to_key(&place, options->constants[i].name);
         add_to_key(&place, (int64_t[]){value.kind, value.integer}, 2 * sizeof(int64_t));
     }
+    for (size_t i = 0; i < options->constant_buffer_count; i++)
+        add_text_to_key(&place, options->constant_buffers[i]);
     return place;
 }
 

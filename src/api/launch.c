@@ -2,6 +2,7 @@
 #include "api/entry.h"
 #include "api/executable.h"
 #include "api/module.h"
+#include "runtime/prepared.h"
 
 #include <stdlib.h>
 
@@ -63,6 +64,7 @@ static void launch(Ctx *cx, void *data)
     name_source(cx, executable->file);
     Binding binding;
     void *stream = read_whole_call(cx, &binding, executable->plan, request->call, executable->device->info.dlpack);
+    check_prepared(cx, &binding, executable->loaded);
     PlanRun run;
     prepare_call(cx, &run, &binding, executable->device->device, executable->recent);
     blame(cx, TIRC_ERROR_DEVICE);
@@ -72,4 +74,37 @@ static void launch(Ctx *cx, void *data)
 tirc_status tirc_launch(const tirc_executable *executable, const tirc_call *call, tirc_error *error)
 {
     return enter(launch, &(LaunchRequest){executable, call}, error);
+}
+
+typedef struct {
+    const tirc_executable *executable;
+    const tirc_call *call;
+    tirc_prepared **prepared;
+} PrepareRequest;
+
+static void prepare_constants(Ctx *cx, void *data)
+{
+    const PrepareRequest *request = data;
+    REQUIRE(cx, request, prepared);
+    *request->prepared = NULL;
+    REQUIRE(cx, request, executable);
+    const tirc_executable *executable = request->executable;
+    name_source(cx, executable->file);
+    Binding binding;
+    void *stream = read_whole_call(cx, &binding, executable->plan, request->call, executable->device->info.dlpack);
+    bind_preparations(cx, &binding);
+    blame(cx, TIRC_ERROR_DEVICE);
+    *request->prepared =
+        (tirc_prepared *)run_preparations(cx, &binding, executable->device->device, executable->loaded, stream);
+}
+
+tirc_status tirc_prepare(const tirc_executable *executable, const tirc_call *call, tirc_prepared **prepared,
+                         tirc_error *error)
+{
+    return enter(prepare_constants, &(PrepareRequest){executable, call, prepared}, error);
+}
+
+void tirc_prepared_free(tirc_prepared *prepared)
+{
+    free_prepared(prepared);
 }

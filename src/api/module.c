@@ -252,6 +252,11 @@ static void keep_request(Ctx *cx, void *data)
     module->source = (Bytes){ctx_copy(cx, request->source.at, request->source.size, 1), request->source.size};
     module->options = (tirc_compile_options){
         .function = kept_text(cx, given->function), .constants = constants, .constant_count = given->constant_count};
+    const char **buffers = NEW_ARRAY(cx, const char *, given->constant_buffer_count);
+    for (size_t i = 0; i < given->constant_buffer_count; i++)
+        buffers[i] = kept_text(cx, given->constant_buffers[i]);
+    module->options.constant_buffers = buffers;
+    module->options.constant_buffer_count = given->constant_buffer_count;
     module->cache = find_cache_place(cx, request->source, given, module->target);
     module->records_path = records_path(cx, given->records);
     if (given->device && given->device->info.kind != TIRC_DEVICE_SIM)
@@ -261,7 +266,9 @@ static void keep_request(Ctx *cx, void *data)
 static void parse_source(Ctx *cx, void *data)
 {
     tirc_module *module = data;
-    module->written = module->func = parse_script(cx, module->source, module->options.function);
+    const Func *func = parse_script(cx, module->source, module->options.function);
+    module->written = module->func =
+        with_constant_buffers(cx, func, module->options.constant_buffers, module->options.constant_buffer_count);
 }
 
 static void apply_constants(Ctx *cx, void *data)
@@ -317,6 +324,10 @@ static void compile(Ctx *cx, void *data)
     for (size_t i = 0; i < options->constant_count; i++) {
         REQUIRE(cx, options, constants);
         REQUIRE(cx, &options->constants[i], name);
+    }
+    for (size_t i = 0; i < options->constant_buffer_count; i++) {
+        REQUIRE(cx, options, constant_buffers);
+        REQUIRE(cx, options, constant_buffers[i]);
     }
     const Target *target = options->target ? named_target(cx, options->target) : default_target(cx);
 

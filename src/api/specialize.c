@@ -97,3 +97,17 @@ const Func *specialize(Ctx *cx, const Func *func, const Map *constants)
     result->body = rewrite_stmt(&state.rw, func->body);
     return result;
 }
+
+const Func *with_constant_buffers(Ctx *cx, const Func *func, const char *const *names, size_t count)
+{
+    if (!count)
+        return func;
+    const AttrValue *marked = find_attr(func->attrs, ATTR_CONSTANT_BUFFERS);
+    AttrValue all = marked ? *marked : (AttrValue){0};
+    all.list.capacity = 0;
+    for (size_t i = 0; i < count; i++)
+        PUSH(cx, &all.list, (AttrValue){.string = names[i]});
+    Func *result = ctx_copy(cx, func, 1, sizeof *func);
+    result->attrs = with_attr(cx, func->attrs, ATTR_CONSTANT_BUFFERS, all);
+    return result;
+}

@@ -8,3 +8,5 @@
 Map resolve_constants(Ctx *cx, const Func *func, const tirc_setting *constants, size_t count);
 /* The function without those variables. */
 const Func *specialize(Ctx *cx, const Func *func, const Map *constants);
+/* Adds the names to the function's ATTR_CONSTANT_BUFFERS. */
+const Func *with_constant_buffers(Ctx *cx, const Func *func, const char *const *names, size_t count);

@@ -80,6 +80,7 @@ typedef struct {
      */
     const Formula *is_param;
     int param;
+    bool is_lasting; /* the preparations fill it, with the same in every call; its size is constant */
 } PlanWorkspace;
 
 typedef enum { ARG_PARAM, ARG_WORKSPACE, ARG_SYMBOL, ARG_TENSOR_MAP } ArgKind;
@@ -141,6 +142,7 @@ struct PlanStep {
      */
     int kernel;
     const Formula *grid[3], *block[3], *shared_bytes;
+    bool is_preparation; /* it is skipped in a call that brings the lasting workspaces */
 
     /* PLAN_LOOP */
     int counter;

@@ -187,6 +187,8 @@ void run_workload(Workload *workload, Source *source, const Options *options, ti
         return;
     }
     workload->on_device = copy_buffers(workload, &workload->initial, device);
+    must(source, tirc_prepare(workload->executable, &workload->on_device.call, &workload->prepared, &source->error));
+    workload->on_device.call.prepared = workload->prepared;
     must_have_sizes(source, tirc_launch(workload->executable, &workload->on_device.call, &source->error));
     must(source, tirc_synchronize(device, NULL, &source->error));
     workload->results = copy_buffers(workload, &workload->on_device, NULL);
@@ -194,6 +196,7 @@ void run_workload(Workload *workload, Source *source, const Options *options, ti
 
 void free_workload(Workload *workload)
 {
+    tirc_prepared_free(workload->prepared);
     tirc_executable_free(workload->executable);
     free_buffers(&workload->on_device);
     free_buffers(&workload->results);

@@ -19,6 +19,7 @@ typedef struct {
     Buffers results;      /* on the host, once it has run */
     Buffers on_device;
     tirc_executable *executable;
+    tirc_prepared *prepared;
 } Workload;
 
 /* `option` is what to blame if there is none of that name. */

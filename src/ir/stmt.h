@@ -250,5 +250,8 @@ typedef struct {
     Loc loc;
 } Func;
 
+/* On a function: the names of the buffer parameters that hold the same in every call. */
+#define ATTR_CONSTANT_BUFFERS "tirc.constant_buffers"
+
 /* Whether it binds a thread axis or is marked "tir.is_scheduled". */
 bool is_scheduled(Ctx *cx, const Func *func);

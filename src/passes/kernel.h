@@ -36,6 +36,8 @@ typedef VEC(HostSymbol) HostSymbols;
 /* On the ALLOC of a workspace that stands in for a parameter: that one's address, and when they are the same. */
 #define ATTR_STANDS_FOR "tirc.stands_for"
 #define ATTR_IS_PARAM "tirc.is_param"
+/* On the ALLOC of a workspace that holds the same in every call, and on the KERNELs that fill it. */
+#define ATTR_LASTING "tirc.lasting"
 
 typedef struct {
     Ctx *cx;

@@ -23,7 +23,8 @@ void begin_binding(Ctx *cx, Binding *binding, const Plan *plan)
 {
     binding->plan = plan;
     binding->workspace = binding->workspace_bytes = 0;
-    binding->is_complete = false;
+    binding->prepared = NULL;
+    binding->is_preparing = binding->is_complete = false;
     binding->scratch_used = 0;
     binding->args = binding_alloc(cx, binding, plan->params.count, sizeof(Argument));
     binding->symbols = binding_alloc(cx, binding, plan->symbols.count, sizeof(int64_t));
@@ -498,4 +499,12 @@ void bind_sizes(Ctx *cx, Binding *binding)
         if (is_misaligned(&binding->plan->params.at[i], &binding->args[i]))
             check_memory(cx, binding, i);
     give_machine_symbols(binding);
+}
+
+void bind_given_buffers(Ctx *cx, Binding *binding)
+{
+    bind_sizes(cx, binding);
+    for (int i = 0; i < binding->plan->params.count; i++)
+        if (binding->plan->params.at[i].is_buffer && binding->args[i].kind != GIVEN_NOTHING)
+            check_memory(cx, binding, i);
 }

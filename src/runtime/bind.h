@@ -28,6 +28,8 @@ typedef struct {
     BufferUse use;
 } Argument;
 
+typedef struct Prepared Prepared;
+
 /* Meant for the stack, and not to be copied: a call of ordinary size takes all of its memory from `scratch`. */
 typedef struct {
     const Plan *plan;
@@ -36,6 +38,8 @@ typedef struct {
     const char **sources;    /* for each symbol, what gave its value; NULL while it has none */
     DeviceAddress workspace; /* the caller's, or 0 */
     uint64_t workspace_bytes;
+    const Prepared *prepared; /* may be NULL */
+    bool is_preparing;        /* only the preparations run */
     bool is_complete;
     size_t scratch_used;
     uint64_t scratch[2048];
@@ -51,6 +55,8 @@ void check_overlaps(Ctx *cx, const Binding *binding);
 /* For questions about a call whose data does not exist yet: anything may be missing, a tensor without strides gives
  * only its shape, and strides that nothing gives are made compact. */
 void bind_sizes(Ctx *cx, Binding *binding);
+/* The same, but the buffers that are given have data. */
+void bind_given_buffers(Ctx *cx, Binding *binding);
 
 /* Zeroed memory, aligned to 8 bytes, that lives as long as the binding and the context both do. */
 void *binding_alloc(Ctx *cx, Binding *binding, int count, size_t size) __attribute__((returns_nonnull));

@@ -65,8 +65,8 @@ static uint64_t *describe_argument(uint64_t *next, const PlanParam *param, const
 static Key describe_call(Ctx *cx, Binding *binding, const RecentCalls *recent)
 {
     const Plan *plan = binding->plan;
-    /* It starts with a 0, so that no key is empty. */
-    uint64_t *words = binding_alloc(cx, binding, recent->longest_key, sizeof(uint64_t)), *next = words + 1;
+    uint64_t *words = binding_alloc(cx, binding, recent->longest_key, sizeof(uint64_t)), *next = words;
+    *next++ = binding->prepared != NULL;
     for (int i = 0; i < plan->params.count; i++)
         next = describe_argument(next, &plan->params.at[i], &binding->args[i]);
     for (int i = 0; i < plan->symbols.count; i++) {

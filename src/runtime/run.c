@@ -1,6 +1,7 @@
 #include "runtime/run.h"
 
 #include "base/integer.h"
+#include "runtime/prepared.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -52,7 +53,8 @@ static void walk_steps(Ctx *cx, const Walk *walk, PlanSteps steps)
 {
     Binding *binding = walk->binding;
     EACH (step, steps) {
-        if (step->guard && !formula_in_call(cx, binding, step->guard))
+        bool is_wanted = step->is_preparation ? binding->is_preparing || !binding->prepared : !binding->is_preparing;
+        if (!is_wanted || (step->guard && !formula_in_call(cx, binding, step->guard)))
             continue;
         if (step->kind == PLAN_LOOP) {
             int64_t trips = formula_in_call(cx, binding, step->trips);
@@ -128,7 +130,8 @@ static Span buffer_span(const PlanRun *run, PlanArg arg)
     const WorkspacePlace *place = &run->places[arg.index];
     if (place->is_param)
         return param_span(run, &run->binding->args[run->binding->plan->workspaces.at[arg.index].param]);
-    return (Span){run->workspace + (uint64_t)place->offset, place->bytes};
+    DeviceAddress start = place->is_prepared ? run->binding->prepared->memory : run->workspace;
+    return (Span){start + (uint64_t)place->offset, place->bytes};
 }
 
 static void describe_map(Ctx *cx, const PlanRun *run, const PlanTensorMap *planned, TensorMap *map)

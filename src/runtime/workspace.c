@@ -34,6 +34,9 @@ int64_t lay_out_workspace(Ctx *cx, Binding *binding, WorkspacePlace *places)
     for (int i = 0; i < count; i++) {
         if (planned[i].slot < 0 || planned[i].slot >= count)
             fail(cx, NO_LOC, "the workspace %s has slot %d of %d", planned[i].name, planned[i].slot, count);
+        places[i] = (WorkspacePlace){.is_prepared = planned[i].is_lasting && binding->prepared};
+        if (places[i].is_prepared || binding->is_preparing)
+            continue;
         places[i].is_param = is_param(cx, binding, &planned[i]);
         places[i].bytes = places[i].is_param ? 0 : workspace_bytes(cx, binding, i);
         slots[planned[i].slot] = max_i64(slots[planned[i].slot], places[i].bytes);
@@ -41,13 +44,25 @@ int64_t lay_out_workspace(Ctx *cx, Binding *binding, WorkspacePlace *places)
     int64_t total = 0;
     for (int slot = 0; slot < count; slot++)
         slots[slot] = reserve(cx, &total, slots[slot]);
-    for (int i = 0; i < count; i++)
-        places[i].offset = slots[planned[i].slot];
+    int64_t prepared = 0;
+    for (int i = 0; i < count; i++) {
+        places[i].bytes = places[i].is_prepared ? workspace_bytes(cx, binding, i) : places[i].bytes;
+        places[i].offset = places[i].is_prepared ? reserve(cx, &prepared, places[i].bytes) : slots[planned[i].slot];
+    }
     for (int i = 0; i < binding->plan->params.count; i++) {
         BufferUse *use = &binding->args[i].use;
         if (use->is_copied)
             use->copy_offset = reserve(cx, &total, use->bytes);
     }
+    return total;
+}
+
+int64_t lasting_bytes(Ctx *cx, const Binding *binding)
+{
+    int64_t total = 0;
+    for (int i = 0; i < binding->plan->workspaces.count; i++)
+        if (binding->plan->workspaces.at[i].is_lasting)
+            reserve(cx, &total, workspace_bytes(cx, binding, i));
     return total;
 }
 

@@ -195,7 +195,8 @@ static void launch_within(Ctx *cx, void *data)
     uint8_t **states = NEW_ARRAY(cx, uint8_t *, kernel->args.count);
     bool skips_blocks = job->simulator->options.max_blocks; /* which leaves holes that are nobody's fault */
     for (int i = 0; i < kernel->args.count && !skips_blocks; i++)
-        if (argument_in_launch(cx, plan, launch, i).kind == ARG_WORKSPACE && launch->arg_extents[i] > 0)
+        if (argument_in_launch(cx, plan, launch, i).kind == ARG_WORKSPACE && launch->arg_extents[i] > 0 &&
+            !plan->workspaces.at[kernel->args.at[i].index].is_lasting)
             states[i] =
                 workspace_states(cx, job->simulator, launch->run, kernel->args.at[i].index, launch->arg_extents[i]);
     run_launch(cx, job->program, place_tensor_maps(cx, kernel, launch), states);

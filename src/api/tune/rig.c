@@ -4,6 +4,7 @@
 #include "api/devices.h"
 #include "api/entry.h"
 #include "api/evaluate.h"
+#include "runtime/prepared.h"
 #include "runtime/run.h"
 
 #include <math.h>
@@ -148,10 +149,12 @@ Rig *set_up_rig(Ctx *cx, const tirc_module *module, const tirc_device *device, c
 
 /* Checking --------------------------------------------------------------------------------------------------------- */
 
-static void launch_on(Ctx *cx, const Rig *rig, const Contender *contender, const DeviceAddress *set)
+static void launch_on(Ctx *cx, const Rig *rig, const Contender *contender, const DeviceAddress *set,
+                      const Prepared *prepared)
 {
     Binding binding;
     bind_addresses(cx, rig, &binding, contender->lowered.plan, set);
+    binding.prepared = prepared;
     run_plan(cx, &binding, rig->device, contender->loaded, NULL);
 }
 
@@ -176,7 +179,7 @@ const char *find_fault(Ctx *cx, Rig *rig, const Contender *contender)
     const DeviceOps *ops = rig->device->ops;
     const DeviceAddress *set = rig->sets.at[0];
     upload(cx, rig, set, true);
-    launch_on(cx, rig, contender, set);
+    launch_on(cx, rig, contender, set, NULL);
     ops->synchronize(cx, rig->device, NULL);
     for (int i = 0; i < param_count(rig); i++)
         if (rig->bytes[i] && param_at(rig, i)->is_written)
@@ -197,6 +200,7 @@ typedef struct {
     Rig *rig;
     const Contender *contender;
     int calls;
+    Prepared *prepared; /* from one set, since all hold the same */
 } Batch;
 
 static void enqueue_batch(Ctx *cx, void *data)
@@ -205,7 +209,7 @@ static void enqueue_batch(Ctx *cx, void *data)
     Rig *rig = batch->rig;
     for (int i = 0; i < batch->calls; i++) {
         rig->next_set = (rig->next_set + 1) % rig->sets.count;
-        launch_on(cx, rig, batch->contender, rig->sets.at[rig->next_set]);
+        launch_on(cx, rig, batch->contender, rig->sets.at[rig->next_set], batch->prepared);
     }
 }
 
@@ -222,13 +226,19 @@ static void hold_device_back(Ctx *cx, Rig *rig, double seconds)
 
 static double time_batch(Ctx *cx, Rig *rig, const Contender *contender)
 {
-    Batch batch = {rig, contender, 1};
+    Binding binding;
+    bind_addresses(cx, rig, &binding, contender->lowered.plan, rig->sets.at[0]);
+    bind_preparations(cx, &binding);
+    Batch batch = {rig, contender, 1, run_preparations(cx, &binding, rig->device, contender->loaded, NULL)};
+    Cleanup *prepared = defer(cx, free_prepared, batch.prepared);
     if (contender->seconds > 0) {
         batch.calls = (int)fmin(ceil(BATCH_SECONDS / contender->seconds), MAX_BATCH);
         if (contender->seconds < 5 * ENQUEUE_SECONDS)
             hold_device_back(cx, rig, batch.calls * ENQUEUE_SECONDS);
     }
-    return rig->device->ops->time(cx, rig->device, NULL, enqueue_batch, &batch) / batch.calls;
+    double seconds = rig->device->ops->time(cx, rig->device, NULL, enqueue_batch, &batch);
+    cleanup_now(prepared);
+    return seconds / batch.calls;
 }
 
 void time_roughly(Ctx *cx, Rig *rig, Contender *contender)

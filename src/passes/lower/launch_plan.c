@@ -166,7 +166,8 @@ static PlanStep launch_step(PlanReader *self, Stmt s)
     PUSH(cx, &self->plan->kernels, kernel);
 
     PlanStep step = {PLAN_LAUNCH, .kernel = self->plan->kernels.count - 1,
-                     .shared_bytes = to_formula(self, s->kernel.shared_bytes)};
+                     .shared_bytes = to_formula(self, s->kernel.shared_bytes),
+                     .is_preparation = find_attr(s->attrs, ATTR_LASTING)};
     for (int i = 0; i < 3; i++)
         step.grid[i] = step.block[i] = leaf(cx, FORMULA_CONSTANT, 1);
     for (Stmt loop = s->body; is_bound_loop(loop); loop = loop->body)
@@ -179,7 +180,8 @@ static PlanStep launch_step(PlanReader *self, Stmt s)
 static PlanWorkspace workspace_of(PlanReader *self, Stmt alloc, Expr guard)
 {
     Ctx *cx = self->host->cx;
-    PlanWorkspace workspace = {alloc->alloc->name, .bytes = bytes_of(self, alloc->alloc)};
+    PlanWorkspace workspace = {alloc->alloc->name, .bytes = bytes_of(self, alloc->alloc),
+                               .is_lasting = find_attr(alloc->attrs, ATTR_LASTING)};
     if (!equals_int(guard, 1))
         workspace.bytes = formula(cx, FORMULA_MUL, to_formula(self, guard), workspace.bytes);
     const AttrValue *param = find_attr(alloc->attrs, ATTR_STANDS_FOR);

@@ -1,6 +1,8 @@
 /* Hands the function's stages to the families, until none is left. */
 #include "passes/plan/planner.h"
 
+#include "passes/plan/lasting.h"
+
 #include "passes/plan/overlap.h"
 
 typedef struct {
@@ -9,11 +11,8 @@ typedef struct {
 } Family;
 
 static const Family families[] = {
-    {"attention", plan_attention},
-    {"contraction", plan_contraction},
-    {"reduction", plan_reduction},
-    {"elementwise", plan_elementwise},
-    {"fallback", plan_fallback},
+    {"attention", plan_attention},     {"contraction", plan_contraction}, {"reduction", plan_reduction},
+    {"elementwise", plan_elementwise}, {"fallback", plan_fallback},
 };
 
 static Stmt plan_next_group(Planner *p)
@@ -74,12 +73,13 @@ static const Func *as_serial_code(Planner *p)
 
 static Stmt plan_all_groups(Planner *p, Stmt body)
 {
+    p->constants = find_constant_buffers(p, body);
     p->graph = read_graph(p->host, body);
     fuse_graph(p->host, &p->graph);
     Stmts launches = {0};
     while (p->graph.stages.count)
         PUSH(p->cx, &launches, plan_next_group(p));
-    return allocate_scratch(p, seq(p->cx, launches));
+    return after_lasting_copies(p, allocate_scratch(p, seq(p->cx, launches)));
 }
 
 Stmt plan_loop_body(Planner *p, Stmt body)

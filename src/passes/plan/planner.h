@@ -17,6 +17,11 @@ typedef struct {
 typedef VEC(Overlap) Overlaps;
 
 typedef struct {
+    const Stage *stage;
+    Stmt kernels;
+} LastingCopy;
+
+typedef struct {
     Ctx *cx;
     const Target *target;
     const Func *func;
@@ -24,6 +29,8 @@ typedef struct {
     const Preferences *preferences;
     Decisions decisions;
     Graph graph;
+    Buffers constants; /* this and the next: see lasting.h */
+    VEC(LastingCopy) lasting;
 
     /* The stages that the family at work has taken. It starts as the first that is left. */
     Stages group;

@@ -154,6 +154,7 @@ static void transfer_workspace(Codec *codec, void *item)
         TRANSFER(codec, workspace->param, 0, INT_MAX);
         expect_buffer(codec, workspace->param);
     }
+    TRANSFER(codec, workspace->is_lasting, 0, 1);
 }
 
 static void transfer_arg(Codec *codec, void *item)
@@ -230,6 +231,7 @@ static void transfer_step(Codec *codec, void *item)
     transfer_formulas(codec, step->grid, COUNT_OF(step->grid));
     transfer_formulas(codec, step->block, COUNT_OF(step->block));
     transfer_formula(codec, &step->shared_bytes);
+    TRANSFER(codec, step->is_preparation, 0, 1);
 }
 
 void transfer_plan(Codec *codec, Plan *plan)

@@ -29,7 +29,7 @@ static Plan *full_plan(void)
     output->is_written = true;
     PUSH(cx, &output->may_equal, 1);
     PUSH(cx, &plan->limits, (PlanLimit){formula(FORMULA_MUL, n, scalar), TYPE(I32)});
-    PUSH(cx, &plan->workspaces, (PlanWorkspace){"u", n, 1, formula(FORMULA_EQUAL, scalar, number(-7)), 2});
+    PUSH(cx, &plan->workspaces, (PlanWorkspace){"u", n, 1, formula(FORMULA_EQUAL, scalar, number(-7)), 2, true});
     PUSH(cx, &plan->workspaces, (PlanWorkspace){"v", number(INT64_C(1) << 40), .slot = 1});
     PUSH(cx, &plan->tensor_maps,
          (PlanTensorMap){{ARG_WORKSPACE, 1}, number(16), 2, 4, 64, {8, 9}, {n, one}, {number(32)}});

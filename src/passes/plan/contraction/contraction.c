@@ -2,6 +2,7 @@
 #include "passes/plan/contraction/contraction.h"
 
 #include "passes/plan/contraction/skipped.h"
+#include "passes/plan/lasting.h"
 #include "passes/plan/model.h"
 #include "passes/plan/tiles/drain.h"
 
@@ -108,6 +109,8 @@ static Stmt after_preparations(Family *family, const Contraction *c, Expr uses, 
         Expr others = map_get(&family->stand_in_uses, step->workspace);
         if (step->param)
             map_put(cx, &family->stand_in_uses, step->workspace, others ? either(cx, others, uses) : uses);
+        else if (step->is_lasting)
+            body = with_lasting_copy(c->planner, step->role, step->stage, body);
         else
             body =
                 allocate(cx, step->workspace, SEQ(cx, plan_map(c->planner, step->role, c->given, step->stage), body));

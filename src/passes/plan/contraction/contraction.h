@@ -9,8 +9,9 @@ typedef struct {
     const char *role;
     const Stage *stage;
     Buffer workspace;
-    Buffer param;  /* may be NULL: what the workspace is instead, */
-    Expr is_param; /* in the calls that then skip the map */
+    Buffer param;    /* may be NULL: what the workspace is instead, */
+    Expr is_param;   /* in the calls that then skip the map */
+    bool is_lasting; /* see lasting.h */
 } Preparation;
 typedef VEC(Preparation) Preparations;
 

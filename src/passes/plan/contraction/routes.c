@@ -2,6 +2,7 @@
 #include "passes/plan/contraction/contraction.h"
 
 #include "base/integer.h"
+#include "passes/plan/lasting.h"
 #include "passes/plan/model.h"
 #include "passes/plan/tiles/unit.h"
 
@@ -10,6 +11,8 @@
 /* A copy may be so many times larger than what it is made from, or else so small. */
 #define MAX_GROWTH 16
 #define SMALL_BYTES 32e6
+/* One that is kept may not: weights are quantized to save memory. */
+#define MAX_LASTING_GROWTH 1.5
 
 static Iters product_iters(Ctx *cx, const Product *product)
 {
@@ -121,6 +124,7 @@ static Contraction *with_preparation(const Contraction *c, Preparation preparati
 {
     Planner *p = c->planner;
     Contraction *result = ctx_copy(p->cx, c, 1, sizeof *c);
+    bytes = preparation.is_lasting ? 0 : bytes;
     result->preparations.capacity = 0;
     PUSH(p->cx, &result->preparations, preparation);
     result->route = format_text(p->cx, "%s%s", c->route, words);
@@ -182,6 +186,7 @@ static const Contraction *packed_route(const Contraction *c, int side, int axis)
     if (bytes > MAX_GROWTH * source_bytes && bytes > SMALL_BYTES)
         return NULL;
     Preparation preparation = prepare_packing(p, &packing, side);
+    preparation.is_lasting = bytes <= MAX_LASTING_GROWTH * source_bytes && is_lasting(p, preparation.stage);
     const char *words = format_text(p->cx, " %c=packed%s", 'a' + side, axis == ALONG_K ? "" : "_across");
     Contraction *result = with_preparation(c, preparation, words, bytes + source_bytes);
     result->factors[side] = factor_matrix(c, packing.space, preparation.stage->outputs.at[0].target);
@@ -215,16 +220,6 @@ static Expr stand_in_element(Planner *p, const Preparation *preparation, const P
     }
     return load(cx, preparation->workspace,
                 EXPRS(cx, simplify(p->host->an, add(cx, mul(cx, vectors, lanes), LAST(packing->stored).var))));
-}
-
-static bool copy_alike(Ctx *cx, const Stage *a, const Stage *b)
-{
-    Map renamed = {0};
-    for (int i = 0; i < a->spatial.count && i < b->spatial.count; i++)
-        if (a->spatial.at[i].extent == b->spatial.at[i].extent)
-            map_put(cx, &renamed, a->spatial.at[i].var, b->spatial.at[i].var);
-    return renamed.entries.count == a->spatial.count && a->spatial.count == b->spatial.count &&
-           substitute(cx, a->outputs.at[0].value, &renamed) == b->outputs.at[0].value;
 }
 
 static const Preparation *share_stand_in(const Contraction *c, const Preparation *preparation)
@@ -342,6 +337,7 @@ static void add_channels_last_routes(const Product *product, const Contraction *
     other.factors[side] = replace_expr(cx, product->factors[side], loads.at[0],
                                        load(cx, turned, with_last(cx, operands_of(loads.at[0]), channels)));
     Preparation preparation = {"transpose", flat_stage(p, copy), .workspace = flat_buffer(p->host, turned)};
+    preparation.is_lasting = is_lasting(p, preparation.stage);
     double bytes = 2 * likely_value(p, c->given, volume(cx, all)) * element_bytes(image->type);
     add_routes(
         with_preparation(arrange(c, &other), preparation, format_text(cx, " %c=channels_last", 'a' + side), bytes),
