@@ -189,15 +189,25 @@ def summary_cell(results: list[Measures]) -> str:
     return f"{clean} of {len(results)}" + "".join(f", {kind} {count}" for kind, count in sorted(kinds.items()))
 
 
+def first_loop_cell(results: list[Measures]) -> str:
+    first = results[0]
+    return f"{first.loop.others_per_step:.0f} ({first.triton:.0f})" if first.loop and first.triton else ""
+
+
 def print_summary(pairs: list[tuple[Workload, str]], results: list[Measures]) -> None:
     groups: dict[str, dict[str, list[Measures]]] = {}
     for (workload, target), result in zip(pairs, results, strict=True):
         groups.setdefault(workload.family, {}).setdefault(target, []).append(result)
     targets = list(dict.fromkeys(target for _, target in pairs))
-    print("\nHow many meet every measure, and how many miss each:\n")
-    print("| Family | " + " | ".join(targets) + " |\n" + "|---" * (len(targets) + 1) + "|")
-    for family, by_target in groups.items():
-        print(f"| {family} | " + " | ".join(summary_cell(by_target[target]) for target in targets) + " |")
+    tables = {
+        "How many meet every measure, and how many miss each:": summary_cell,
+        "The other instructions a step in the first of each family, with Triton's in brackets:": first_loop_cell,
+    }
+    for title, cell in tables.items():
+        print(f"\n{title}\n\n| Family | " + " | ".join(targets) + " |\n" + "|---" * (len(targets) + 1) + "|")
+        for family, by_target in groups.items():
+            if any(texts := [cell(by_target[target]) for target in targets]):
+                print(f"| {family} | " + " | ".join(texts) + " |")
 
 
 def read_arguments() -> argparse.Namespace:
