@@ -135,24 +135,33 @@ static StepCost step_cost(const SkinnySearch *s, const Skinny *skinny, const War
     return cost;
 }
 
+/* How many blocks one processor should hold; 0 if it cannot. */
+static int fit_skinny(const SkinnySearch *s, const Skinny *skinny, const WarpCost *warp, int64_t staged_bytes)
+{
+    const MatrixUnit *unit = skinny->unit;
+    int warps = skinny->warps[0] * skinny->warps[1], threads = warps * s->target->warp_lanes;
+    int sums = piece_count(skinny, 0) * piece_count(skinny, 1) * unit->registers[OPERAND_C] *
+               element_bytes(unit->types[OPERAND_C]) / 4;
+    bool has_more_sums = s->c->scales.depth || unit->is_offset[0] || unit->is_offset[1];
+    double registers = SPARE_REGISTERS + sums * (1 + has_more_sums) + warp->registers * skinny->stages +
+                       warp->loads / 2 + 2 * warp->fragments;
+    if (sums > MAX_SUMS || threads > s->target->max_threads)
+        return 0;
+    return (int)min_i64(resident_blocks(s->target, threads, (int)registers, staged_bytes), 2 * MAX_WARPS / warps);
+}
+
 static void try_skinny(SkinnySearch *s, Skinny skinny, const WarpCost *warp)
 {
     const Contraction *c = s->c;
     BlockCost block = {
         .warps = skinny.warps[0] * skinny.warps[1], .traffic_seconds = s->traffic_seconds, .sink_bytes = s->sink_bytes};
     skinny_extents(&skinny, block.tile, &block.depth);
-    int threads = block.warps * s->target->warp_lanes, bytes = element_bytes(c->sink.sum->type);
-    int sums = skinny.unit->instruction ? block.tile[0] * block.tile[1] * skinny.warps[ALONG_K] / threads
-                                        : skinny.shares[0].rows * skinny.shares[1].rows;
-    bool has_more_sums = c->scales.depth || skinny.unit->is_offset[0] || skinny.unit->is_offset[1];
-    int registers = SPARE_REGISTERS + sums * bytes / 4 * (1 + has_more_sums) +
-                    (int)(warp->registers * skinny.stages + warp->loads + 2 * warp->fragments);
-    int64_t staged = (int64_t)skinny.warps[ALONG_K] * (block.tile[0] + 8) * (block.tile[1] + 8) * bytes;
-    if (sums > MAX_SUMS || threads > s->target->max_threads ||
-        (skinny.warps[0] > 1 && block.tile[0] >= 2 * c->likely_extents[0]))
+    if ((skinny.warps[ALONG_OUTER] > 1 && block.tile[WEIGHTS] >= 2 * c->likely_extents[WEIGHTS]) ||
+        (skinny.warps[ALONG_K] > 1 && block.depth >= 2 * c->likely_depth))
         return;
-    skinny.resident = resident_blocks(s->target, threads, registers, staged);
-    skinny.resident = block.resident = (int)min_i64(skinny.resident, 2 * MAX_WARPS / block.warps);
+    int along = c->sink.contiguous, bytes = element_bytes(c->sink.sum->type);
+    int64_t staged = (int64_t)skinny.warps[ALONG_K] * block.tile[1 - along] * (block.tile[along] * bytes + LINE_BYTES);
+    skinny.resident = block.resident = fit_skinny(s, &skinny, warp, staged);
     block.step = step_cost(s, &skinny, warp, &block);
     /* Of kernels that are as fast, the shorter is compiled sooner and fetched sooner. */
     double fetching = warp->instructions * skinny.stages * 1e-10 + (double)staged / LINE_BYTES * 1e-9;
@@ -162,7 +171,7 @@ static void try_skinny(SkinnySearch *s, Skinny skinny, const WarpCost *warp)
         /* The wait for the first loads is counted anyway. */
         block.step.latency =
             LATENCY_SECONDS * s->target->hardware.gigahertz * 1e9 / (skinny.stages - 0.5) * (1 - skinny.stages / steps);
-        if (skinny.stages <= steps && (skinny.warps[ALONG_K] == 1 || block.depth < 2 * c->likely_depth))
+        if (skinny.stages <= steps)
             keep_if_good(s->best, KEPT_FOR_EACH_SHAPE,
                          (Offer){&skinny_engine, c, &skinny, splits, predict_blocks(c, &block, splits) + fetching},
                          sizeof skinny);
@@ -207,6 +216,22 @@ static LaneShare share_of(const Matrix *matrix, int rows, int run, bool may_have
     return (LaneShare){rows, has_neighbours, {has_neighbours ? rows : 1, is_plain_across ? 1 : run}};
 }
 
+static void try_run(SkinnySearch *s, Skinny skinny, Offers *offers)
+{
+    const Contraction *c = s->c;
+    const MatrixUnit *unit = skinny.unit;
+    const Matrix *weights = &c->factors[WEIGHTS];
+    int pieces = (int)ceil(fmin(c->likely_extents[ACTIVATIONS], MAX_COLUMNS) / unit->extents[ALONG_N]);
+    int columns = pieces * unit_spread(unit, OPERAND_B, HELD_BY_REGISTER, ALONG_OUTER);
+    skinny.shares[ACTIVATIONS] = share_of(&c->factors[ACTIVATIONS], columns, skinny.run, false);
+    int least = unit_spread(unit, OPERAND_A, HELD_BY_REGISTER, ALONG_OUTER);
+    int most = rows_of_load(weights) > 1 ? (int)max_i64(rows_of_load(weights), least) : 4 * least;
+    for (int rows = (int)max_i64(most / 4, least); rows <= most && rows * skinny.run <= MAX_LANES; rows *= 2) {
+        skinny.shares[WEIGHTS] = share_of(weights, rows, skinny.run, true);
+        try_shares(s, skinny, offers);
+    }
+}
+
 void offer_skinny_kernels(const Contraction *c, Offers *offers)
 {
     Planner *p = c->planner;
@@ -221,17 +246,10 @@ void offer_skinny_kernels(const Contraction *c, Offers *offers)
                        rows_of_load(weights) > 1 ? ALONG_OUTER : weights->contiguous, c->scales.depth);
     const MatrixUnit *unit = ctx_copy(p->cx, &found, 1, sizeof found);
     SkinnySearch s = {c, p->target, traffic_seconds(c), .sink_bytes = sink_bytes(p->cx, &c->sink)};
-    Skinny skinny = {unit, .run = run_length(c, unit)};
-    int pieces = (int)ceil(fmin(c->likely_extents[ACTIVATIONS], MAX_COLUMNS) / unit->extents[ALONG_N]);
-    skinny.shares[ACTIVATIONS] =
-        share_of(&c->factors[ACTIVATIONS], pieces * unit_spread(unit, OPERAND_B, HELD_BY_REGISTER, ALONG_OUTER),
-                 skinny.run, false);
-    int least = unit_spread(unit, OPERAND_A, HELD_BY_REGISTER, ALONG_OUTER);
-    bool is_across = rows_of_load(weights) > 1;
-    int most = is_across ? (int)max_i64(rows_of_load(weights), least) : 4 * least;
-    for (int rows = is_across ? (int)max_i64(most / 4, least) : least; rows <= most && rows * skinny.run <= MAX_LANES;
-         rows *= 2) {
-        skinny.shares[WEIGHTS] = share_of(weights, rows, skinny.run, true);
-        try_shares(&s, skinny, offers);
-    }
+    int run = run_length(c, unit);
+    try_run(&s, (Skinny){unit, .run = run}, offers);
+    /* Beside one load of narrow weights, the activations may take too many registers. */
+    if (run > unit_spread(unit, OPERAND_A, HELD_BY_REGISTER, ALONG_K) &&
+        run * element_bytes(unit->types[ACTIVATIONS]) > 2 * VECTOR_BYTES)
+        try_run(&s, (Skinny){unit, .run = run / 2}, offers);
 }
