@@ -40,7 +40,7 @@ static Exprs run_index(Ctx *cx, Expr first, int width)
     return EXPRS(cx, ramp(cx, first, index_constant(cx, 1), width));
 }
 
-static Exprs operands_at(Ctx *cx, Exprs lanes, int position)
+Exprs operands_at(Ctx *cx, Exprs lanes, int position)
 {
     Exprs operands = exprs_from(cx, lanes.at, lanes.count);
     EACH (operand, operands)
@@ -110,7 +110,7 @@ static Expr pack_selects(Kernel *k, Exprs lanes)
     return gains ? if_then_else(cx, all_of(k, conditions), whole, concat(cx, lanes)) : concat(cx, lanes);
 }
 
-static bool are_alike(Exprs lanes)
+bool are_alike(Exprs lanes)
 {
     Expr first = lanes.at[0];
     for (int i = 0; i < lanes.count; i++) {

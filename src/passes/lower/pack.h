@@ -12,5 +12,8 @@ Stmt pack_store(Kernel *k, Buffer buffer, Exprs offsets, Expr value);
 bool has_vector_access(Ctx *cx, Stmt s);
 
 bool are_same(Exprs lanes);
+/* Whether they are one operation, on operands of the same types. */
+bool are_alike(Exprs lanes);
+Exprs operands_at(Ctx *cx, Exprs lanes, int position);
 /* Whether all of them hold. */
 Expr all_of(Kernel *k, Exprs conditions);

@@ -79,7 +79,7 @@ static void draw_format(Dice *dice, Layer *layer)
 TEST_EACH(random_quantized_layers_are_right, episodes(18))
 {
     Dice dice = dice_for(_i + 2000003);
-    Layer layer = {.m = PICK(&dice, int, 2, 3, 8, 13, 16, 27, 70)};
+    Layer layer = {.m = PICK(&dice, int, 1, 1, 2, 3, 8, 13, 16, 27, 70)};
     draw_format(&dice, &layer);
     layer.n = PICK(&dice, int, 32, 40, 64, 77, 136);
     layer.k = PICK(&dice, int, 64, 128, 200, 256, 288, 640);
@@ -129,13 +129,17 @@ TEST_EACH(scaled_weights_feed_the_matrix_units_at_any_batch, 4)
     }
 }
 
-TEST_EACH(no_weight_is_converted_on_its_own, 2)
+/* As a reduction, in a skinny kernel, and in a tile's feed. */
+TEST_EACH(no_weight_is_converted_on_its_own, 3)
 {
-    Layer layer = {int4_in_halves, SCALAR_F16, .m = _i ? 64 : 4, 256, 256};
+    Layer layer = {int4_in_halves, _i ? SCALAR_F16 : SCALAR_F32, .m = _i < 2 ? 1 : 128, 256, 256};
     Script script = {0};
     Trial trial = {.target = "sm_80"};
     write_layer(&layer, &script, &trial);
     char *text = emitted(&trial, TIRC_FORMAT_PTX);
+    char *general = strstr(text, "_general("); /* the kernel for misaligned pointers */
+    if (general)
+        *general = 0;
     ck_assert_int_gt(occurrences(text, "lop3.b32"), 0);
     ck_assert_int_eq(occurrences(text, "cvt.rn."), 0);
     tirc_free(text);

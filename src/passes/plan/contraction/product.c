@@ -1,6 +1,7 @@
 #include "passes/plan/contraction/product.h"
 
 #include "passes/analysis/exact.h"
+#include "passes/analysis/fields.h"
 #include "passes/plan/contraction/scaled.h"
 #include "passes/plan/contraction/skipped.h"
 #include "passes/plan/tiles/unit.h"
@@ -221,13 +222,38 @@ static DType choose_types(Reader *self, Expr factors[2])
     return type;
 }
 
-bool sort_product_iters(Ctx *cx, Iters spatial, Product *product)
+typedef struct {
+    Kernel *host;
+    bool found;
+} FieldSearch;
+
+static bool note_small_field(Expr e, void *data)
 {
+    FieldSearch *search = data;
+    Quantized number;
+    search->found |= e->op == OP_CAST && read_quantized(search->host, e, &number) && number.field.bits < 8;
+    return e->is_data && e->op != OP_LOAD && !search->found;
+}
+
+/* So many weights come with each byte that multiply-adds would fall behind, even for one row. */
+static bool has_dense_weights(Planner *p, const Product *product, int side)
+{
+    FieldSearch search = {p->host, false};
+    visit_expr(product->factors[side], note_small_field, &search);
+    Expr narrow[2] = {product->factors[0], product->factors[1]};
+    return search.found && narrow_floats(p, narrow) &&
+           streaming_unit(p->cx, p->target, (DType[]){narrow[0]->type, narrow[1]->type}, ALONG_K, 0).instruction;
+}
+
+bool sort_product_iters(Planner *p, Iters spatial, Product *product)
+{
+    Ctx *cx = p->cx;
     EACH (iter, spatial) {
         bool in_a = uses_var(product->factors[0], iter->var), in_b = uses_var(product->factors[1], iter->var);
         PUSH(cx, in_a == in_b ? &product->batch : &product->outer[in_b], *iter);
     }
-    return product->outer[0].count && product->outer[1].count;
+    int side = product->outer[1].count > 0;
+    return product->outer[side].count && (product->outer[1 - side].count || has_dense_weights(p, product, side));
 }
 
 static Outputs outputs_of_sum(const Reader *self, Expr sum)
@@ -304,7 +330,6 @@ bool read_factors(Planner *p, const Stage *stage, Product *product)
 
 bool read_product_stage(Planner *p, const Stage *stage, Product *product)
 {
-    Ctx *cx = p->cx;
     if (stage->kind != STAGE_REDUCTION || reducer_op(stage) != OP_ADD || !stage->reduced.count)
         return false;
     Reader self = new_reader(p, stage);
@@ -314,7 +339,7 @@ bool read_product_stage(Planner *p, const Stage *stage, Product *product)
     *product = (Product){.depth = stage->reduced};
     if (!read_sides(&self, product->factors))
         return false;
-    if (!sort_product_iters(cx, self.stage.spatial, product))
+    if (!sort_product_iters(p, self.stage.spatial, product))
         return decline(p, "one factor has no axis of its own, so there is no matrix to tile");
     return read_sum(&self, product);
 }

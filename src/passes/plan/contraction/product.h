@@ -25,7 +25,8 @@ Stage *reduction_stage(Planner *p, Iters spatial, Iters reduced, Expr term, Op o
 bool read_factors(Planner *p, const Stage *stage, Product *product);
 /* A sum in which an iterator that the terms divide, as in h // 4, has become two. */
 Stage with_groups_split(Planner *p, const Stage *stage);
-/* Sorts the iterators by the product's factors. False unless each of those has one of its own. */
-bool sort_product_iters(Ctx *cx, Iters spatial, Product *product);
+/* Sorts the iterators by the product's factors. False unless each of those has one of its own, or the one that has
+ * is of weights under a byte. */
+bool sort_product_iters(Planner *p, Iters spatial, Product *product);
 /* Gives both in the narrowest float types that hold them and that the matrix units take, if there are such. */
 bool narrow_floats(Planner *p, Expr factors[2]);

@@ -54,7 +54,7 @@ static bool read_scaled_along(Planner *p, const Stage *stage, Exprs factors, int
         return false;
     for (int i = 0; i < 2; i++)
         product->factors[i] = varying.at[i];
-    if (!sort_product_iters(cx, stage->spatial, product))
+    if (!sort_product_iters(p, stage->spatial, product))
         return false;
     EACH (scale, scales) {
         int side = uses_any_var(*scale, vars_of(cx, product->outer[1]));

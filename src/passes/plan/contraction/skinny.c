@@ -1,14 +1,12 @@
 #include "passes/plan/contraction/skinny.h"
 
-#include "base/integer.h"
 #include "passes/lower/pack.h"
+#include "passes/plan/run_order.h"
 #include "passes/plan/tiles/drain.h"
 #include "passes/plan/tiles/feed_ring.h"
 #include "passes/plan/tiles/predicated.h"
 
 #include <math.h>
-
-enum { WORD_BYTES = 4 };
 
 /* One factor, as a lane sees it. */
 typedef struct {
@@ -45,44 +43,6 @@ void skinny_extents(const Skinny *skinny, int tile[2], int *depth)
     tile[WEIGHTS] = skinny->warps[ALONG_OUTER] * warp_extent(skinny, WEIGHTS);
     tile[ACTIVATIONS] = warp_extent(skinny, ACTIVATIONS);
     *depth = skinny->warps[ALONG_K] * warp_depth(skinny);
-}
-
-/* Where in the run the element is that goes to this place in the fragments. */
-static int reordered(DType type, int distance, int place)
-{
-    int in_word = (int)ceil_div(WORD_BYTES, element_bytes(type)), block = in_word * distance;
-    return place / block * block + place % in_word * distance + place % block / in_word;
-}
-
-/* The scalars of a run, as the vectors that its instructions take. */
-static Exprs pack_run(Builder *b, const Expr *scalars, int count, int distance, int deep)
-{
-    Exprs vectors = {0};
-    for (int first = 0; first < count; first += deep) {
-        Exprs lanes = {0};
-        for (int i = first; i < first + deep; i++)
-            PUSH(b->k.cx, &lanes, scalars[reordered(scalars[0]->type, distance, i)]);
-        PUSH(b->k.cx, &vectors, pack_lanes(&b->k, lanes));
-    }
-    return vectors;
-}
-
-RunOrder cheapest_order(Builder *b, const MatrixRun *patch, int deep)
-{
-    const Exprs *values = &patch->fetch.values;
-    int count = patch->run.lanes, in_word = WORD_BYTES / element_bytes(values->at[0]->type);
-    RunOrder best = {1, INFINITY};
-    for (int distance = 1; distance == 1 || (in_word > 1 && distance * in_word <= count); distance *= 2) {
-        Exprs vectors = {0};
-        for (int first = 0; first < values->count; first += count) {
-            Exprs row = pack_run(b, values->at + first, count, distance, (int)min_i64(deep, count));
-            EACH (vector, row)
-                PUSH(b->k.cx, &vectors, *vector);
-        }
-        double instructions = vector_instructions(&b->k, vectors);
-        best = instructions < best.instructions ? (RunOrder){distance, instructions} : best;
-    }
-    return best;
 }
 
 static Expr as_zero(Rewriter *rw, Expr e)
@@ -215,8 +175,8 @@ static Exprs factor_vectors(const SkinnyKernel *self, int side, Expr number, int
                 factor->needs_mask ? if_then_else(cx, is_inside, value, constant(cx, value->type, 0)) : value;
         }
     }
-    return pack_run(b, scalars, rows * run, self->distance,
-                    unit_spread(self->skinny->unit, side, HELD_BY_REGISTER, ALONG_K));
+    return pack_in_order(&b->k, (Exprs){scalars, rows * run, 0}, self->distance,
+                         unit_spread(self->skinny->unit, side, HELD_BY_REGISTER, ALONG_K));
 }
 
 static Stmt fill_fragments(const SkinnyKernel *self, int side, Exprs vectors, int instruction)
@@ -402,9 +362,10 @@ Stmt build_skinny_kernel(Builder *b, const Contraction *c, const void *parameter
                   {add(cx, corner.first[0], mul(cx, warp, warp_extent(skinny, WEIGHTS))), corner.first[1]}};
     for (int side = 0; side < 2; side++)
         plan_factor(&self, side, &c->factors[side], own.first[side]);
-    self.distance =
-        cheapest_order(b, &self.factors[WEIGHTS].patch, unit_spread(unit, OPERAND_A, HELD_BY_REGISTER, ALONG_K))
-            .distance;
+    const MatrixRun *patch = &self.factors[WEIGHTS].patch;
+    self.distance = cheapest_order(&b->k, patch->fetch.values, patch->run.lanes,
+                                   unit_spread(unit, OPERAND_A, HELD_BY_REGISTER, ALONG_K))
+                        .distance;
     self.scaled = new_scaled_sums(b, &c->scales, unit,
                                   (int[]){self.factors[0].fragments.pieces, self.factors[1].fragments.pieces});
     Layout layout = sums_layout(&self);

@@ -26,12 +26,4 @@ typedef struct {
 /* The extents of a block's tile, and how deep one of its steps is. */
 void skinny_extents(const Skinny *skinny, int tile[2], int *depth);
 
-/* A row of a patch, with its elements in the order in which they are cheapest to make. */
-typedef struct {
-    int distance; /* along k, between the neighbours in a word */
-    double instructions;
-} RunOrder;
-
-RunOrder cheapest_order(Builder *b, const MatrixRun *patch, int deep);
-
 Stmt build_skinny_kernel(Builder *b, const Contraction *c, const void *skinny);

@@ -4,6 +4,7 @@
 #include "base/integer.h"
 #include "passes/plan/contraction/block_cost.h"
 #include "passes/plan/model.h"
+#include "passes/plan/run_order.h"
 #include "passes/plan/tiles/drain.h"
 #include "passes/plan/tiles/shared_tile.h"
 
@@ -17,6 +18,7 @@ enum {
     MAX_UNROLLED = 1400, /* instructions there */
     MAX_STAGES = 8,
     MAX_WARPS = 16,
+    MAX_ROW_WARPS = 4,
     SPARE_REGISTERS = 28, /* for counters and addresses */
     KEPT_FOR_EACH_SHAPE = 2,
 };
@@ -34,7 +36,8 @@ static const Engine skinny_engine = {describe_skinny, build_skinny_kernel};
 
 /* What a warp does in a step, for one factor or for all. */
 typedef struct {
-    double loads, lines, registers, instructions;
+    double loads, cache_clocks, registers, instructions;
+    double addresses; /* the registers that its pointers take */
     double fragments; /* the registers of those that are computed, for one instruction */
 } WarpCost;
 
@@ -60,7 +63,8 @@ static const PatchCost *measure_patch(SkinnySearch *s, const Skinny *skinny, int
         return cost;
     Builder *trial = start_kernel(s->c->planner, "trial", s->c->given, s->c->trust);
     MatrixRun patch = plan_matrix_patch(trial, &s->c->factors[side], most, 1);
-    RunOrder order = cheapest_order(trial, &patch, unit_spread(skinny->unit, side, HELD_BY_REGISTER, ALONG_K));
+    RunOrder order = cheapest_order(&trial->k, patch.fetch.values, patch.run.lanes,
+                                    unit_spread(skinny->unit, side, HELD_BY_REGISTER, ALONG_K));
     /* Elements that come from different loads must be put together. */
     bool is_gathered = patch.run.lanes == 1 && element_bytes(skinny->unit->types[side]) < 4;
     *cost = (PatchCost){{most[0], most[1]},
@@ -76,7 +80,7 @@ static int piece_count(const Skinny *skinny, int side)
     return skinny->shares[side].rows / unit_spread(skinny->unit, side, HELD_BY_REGISTER, ALONG_OUTER);
 }
 
-/* That one load of a warp touches. The first-level cache takes a clock for each. */
+/* That one load of a warp touches. */
 static double lines_of_load(const SkinnySearch *s, const Skinny *skinny, int side)
 {
     const Matrix *matrix = &s->c->factors[side];
@@ -95,7 +99,9 @@ static WarpCost warp_cost(SkinnySearch *s, const Skinny *skinny)
     const int pieces[2] = {piece_count(skinny, 0), piece_count(skinny, 1)};
     int products = pieces[0] * pieces[1] * skinny->run / unit_spread(unit, OPERAND_A, HELD_BY_REGISTER, ALONG_K);
     ScalingCost scaling = scaling_cost(&s->c->scales, unit, pieces);
-    WarpCost cost = {scaling.loads, 4 * scaling.loads, scaling.loads,
+    /* From Volta on, the first-level cache looks up four lines at once. */
+    double lines_per_clock = target_has(s->target, CAP_WMMA_F16) ? 4 : 1;
+    WarpCost cost = {scaling.loads, 8 * scaling.loads / lines_per_clock, scaling.loads,
                      .instructions = 6 + products * unit->instructions + scaling.instructions};
     for (int side = 0; side < 2; side++) {
         const Matrix *matrix = &s->c->factors[side];
@@ -103,8 +109,14 @@ static WarpCost warp_cost(SkinnySearch *s, const Skinny *skinny)
         double patches = skinny->shares[side].rows * skinny->run / patch->elements, loads = patches * patch->loads;
         double filled_lines = s->target->warp_lanes * 4.0 * patch->registers / fmax(patch->loads, 1) / LINE_BYTES;
         int decoding = 3 * (matrix->space.axes[0].count + matrix->space.axes[1].count - 2);
+        /* Rows that may be clamped have a pointer each. */
+        int extent = skinny->shares[side].rows * unit_spread(unit, side, HELD_BY_LANE, ALONG_OUTER) * MAX_ROW_WARPS;
+        bool is_whole = known_divisor(s->c->planner->host->an, s->c->extents[side]) %
+                            (side == WEIGHTS ? extent : extent / MAX_ROW_WARPS) ==
+                        0;
+        cost.addresses += (is_whole ? 0.5 : 1.5) * (loads + scaling.loads / 2);
         cost.loads += loads;
-        cost.lines += loads * fmax(lines_of_load(s, skinny, side), filled_lines);
+        cost.cache_clocks += loads * fmax(lines_of_load(s, skinny, side) / lines_per_clock, filled_lines);
         cost.registers += patches * patch->registers;
         cost.instructions += 2 * loads + patches * (patch->instructions + decoding);
         if (patch->instructions > 0)
@@ -116,7 +128,7 @@ static WarpCost warp_cost(SkinnySearch *s, const Skinny *skinny)
 static StepCost step_cost(const SkinnySearch *s, const Skinny *skinny, const WarpCost *warp, const BlockCost *block)
 {
     const MatrixUnit *unit = skinny->unit;
-    StepCost cost = {.shared = warp->lines * block->warps,
+    StepCost cost = {.shared = warp->cache_clocks * block->warps,
                      .issue = issue_clocks(s->target, warp->instructions * block->warps)};
     double macs = (double)block->tile[0] * block->tile[1] * block->depth;
     if (!unit->instruction)
@@ -136,18 +148,20 @@ static StepCost step_cost(const SkinnySearch *s, const Skinny *skinny, const War
 }
 
 /* How many blocks one processor should hold; 0 if it cannot. */
-static int fit_skinny(const SkinnySearch *s, const Skinny *skinny, const WarpCost *warp, int64_t staged_bytes)
+static int fit_skinny(const SkinnySearch *s, const Skinny *skinny, const WarpCost *warp, int64_t staged_bytes,
+                      double slack)
 {
     const MatrixUnit *unit = skinny->unit;
     int warps = skinny->warps[0] * skinny->warps[1], threads = warps * s->target->warp_lanes;
     int sums = piece_count(skinny, 0) * piece_count(skinny, 1) * unit->registers[OPERAND_C] *
                element_bytes(unit->types[OPERAND_C]) / 4;
     bool has_more_sums = s->c->scales.depth || unit->is_offset[0] || unit->is_offset[1];
-    double registers = SPARE_REGISTERS + sums * (1 + has_more_sums) + warp->registers * skinny->stages +
-                       warp->loads / 2 + 2 * warp->fragments;
+    double registers = SPARE_REGISTERS + sums * (1 + has_more_sums * fmin(skinny->stages, 2)) +
+                       warp->registers * skinny->stages + warp->addresses + 2 * warp->fragments;
     if (sums > MAX_SUMS || threads > s->target->max_threads)
         return 0;
-    return (int)min_i64(resident_blocks(s->target, threads, (int)registers, staged_bytes), 2 * MAX_WARPS / warps);
+    return (int)min_i64(resident_blocks(s->target, threads, (int)(slack * registers), staged_bytes),
+                        2 * MAX_WARPS / warps);
 }
 
 static void try_skinny(SkinnySearch *s, Skinny skinny, const WarpCost *warp)
@@ -161,11 +175,13 @@ static void try_skinny(SkinnySearch *s, Skinny skinny, const WarpCost *warp)
         return;
     int along = c->sink.contiguous, bytes = element_bytes(c->sink.sum->type);
     int64_t staged = (int64_t)skinny.warps[ALONG_K] * block.tile[1 - along] * (block.tile[along] * bytes + LINE_BYTES);
-    skinny.resident = block.resident = fit_skinny(s, &skinny, warp, staged);
+    block.resident = fit_skinny(s, &skinny, warp, staged, 1);
+    /* The compiler must not be held to a mere estimate. */
+    skinny.resident = (int)max_i64(fit_skinny(s, &skinny, warp, staged, 1.4), 1);
     block.step = step_cost(s, &skinny, warp, &block);
     /* Of kernels that are as fast, the shorter is compiled sooner and fetched sooner. */
     double fetching = warp->instructions * skinny.stages * 1e-10 + (double)staged / LINE_BYTES * 1e-9;
-    for (int splits = 1; splits && skinny.resident;
+    for (int splits = 1; splits && block.resident;
          splits = next_split(c, tile_total(c, block.tile), block.depth / 4, splits)) {
         double steps = ceil(ceil(c->likely_depth / block.depth) / splits);
         /* The wait for the first loads is counted anyway. */
@@ -184,7 +200,7 @@ static void try_shares(SkinnySearch *s, Skinny skinny, Offers *offers)
     for (skinny.stages = 1; skinny.stages <= MAX_STAGES; skinny.stages *= 2) {
         if (warp.loads * skinny.stages > MAX_LOADS || warp.instructions * skinny.stages > MAX_UNROLLED)
             break;
-        for (skinny.warps[0] = 1; skinny.warps[0] <= 4; skinny.warps[0] *= 2)
+        for (skinny.warps[0] = 1; skinny.warps[0] <= MAX_ROW_WARPS; skinny.warps[0] *= 2)
             for (skinny.warps[1] = 1; skinny.warps[0] * skinny.warps[1] <= MAX_WARPS; skinny.warps[1] *= 2)
                 try_skinny(s, skinny, &warp);
     }

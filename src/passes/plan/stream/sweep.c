@@ -3,6 +3,8 @@
 #include "base/integer.h"
 #include "passes/analysis/reducer.h"
 #include "passes/lower/pack.h"
+#include "passes/lower/unpack.h"
+#include "passes/plan/run_order.h"
 
 static void add_lane(Ctx *cx, Stretch *stretch, Expr var, Expr value)
 {
@@ -168,10 +170,37 @@ static Exprs across_points(Ctx *cx, Exprs values, int which, int count)
     return lanes;
 }
 
-/* Both vendors compute on pairs of float16. */
-static bool gains_from_packing(Expr term)
+static void name_packed(Kernel *k, Exprs lanes, Stmts *packs)
 {
-    return term->op == OP_CAST && term->args[0]->type.scalar == SCALAR_F16 && term->args[0]->op != OP_LOAD;
+    Ctx *cx = k->cx;
+    int distance = cheapest_order(k, lanes, lanes.count, lanes.count).distance;
+    Expr packed = pack_in_order(k, lanes, distance, lanes.count).at[0], var = new_data_var(cx, "terms", packed->type);
+    PUSH(cx, packs, let(cx, var, packed, nothing(cx)));
+    for (int place = 0; place < lanes.count; place++)
+        lanes.at[reordered(var->type, distance, place)] = slice(cx, var, place, 1);
+}
+
+/* Takes the parts of the points' terms that are cheaper as vectors from variables, which `packs` binds: quantized
+ * numbers, and arithmetic on 16-bit floats, which both vendors do in pairs. */
+static void pack_parts(Kernel *k, Exprs lanes, Stmts *packs)
+{
+    Expr first = lanes.at[0];
+    bool is_arithmetic = first->op == OP_ADD || first->op == OP_SUB || first->op == OP_MUL;
+    if (are_same(lanes) || !is_float(first->type) || first->op == OP_LOAD)
+        return;
+    if (element_bytes(first->type) == 2 || unpack_lanes(k, lanes)) {
+        name_packed(k, lanes, packs);
+        return;
+    }
+    for (int i = 0; (is_arithmetic || first->op == OP_CAST) && are_alike(lanes) && i < first->count; i++) {
+        Exprs operands = operands_at(k->cx, lanes, i);
+        pack_parts(k, operands, packs);
+        for (int point = 0; point < lanes.count; point++) {
+            Exprs own = exprs_from(k->cx, lanes.at[point]->args, first->count);
+            own.at[i] = operands.at[point];
+            lanes.at[point] = with_operands(k->cx, lanes.at[point], own.at);
+        }
+    }
 }
 
 /* `values` ends, at each point, with the terms. */
@@ -182,12 +211,10 @@ static Stmt take_in_terms(const Visit *v, const RowPass *pass, Exprs values)
     int count = values.count / v->points, first = count - pass->terms.count;
     Stmts packs = {0}, steps = {0};
     for (int i = first; i < count; i++) {
-        if (v->points == 1 || !gains_from_packing(values.at[i]))
-            continue;
-        Expr packed = pack_lanes(k, across_points(cx, values, i, count)), var = new_data_var(cx, "terms", packed->type);
-        PUSH(cx, &packs, let(cx, var, packed, nothing(cx)));
+        Exprs terms = across_points(cx, values, i, count);
+        pack_parts(k, terms, &packs);
         for (int point = 0; point < v->points; point++)
-            values.at[point * count + i] = slice(cx, var, point, 1);
+            values.at[point * count + i] = terms.at[point];
     }
     Reducer reducer = v->is_in_order ? reducer_in_order(v->kernel->builder->planner, pass) : pass->reducer;
     for (int point = 0; point < v->points; point++) {
