@@ -108,9 +108,9 @@ static void run_swap(Warp *warp, const Site *site)
 
 static void read_first_lane(Warp *warp, const Site *site)
 {
-    (void)site;
     EACH_LANE (lane, warp->here)
-        set_result_word(&warp->lanes[lane], 0, operand_word(&warp->lanes[__builtin_ctzll(warp->here)], 0));
+        for (int word = 0; word < site->model.variant; word++)
+            set_result_word(&warp->lanes[lane], word, operand_word(&warp->lanes[__builtin_ctzll(warp->here)], word));
 }
 
 static uint32_t named_lane(const Warp *warp, int lane)
@@ -147,7 +147,10 @@ const ModelRow amd_lane_models[] = {
     {"amdgcn.permlane32.swap", HAS_MFMA_GFX950, WHOLE("a permlane", run_swap, 2 * ROW)},
     {"amdgcn.readfirstlane.i32",
      HAS_AMD,
-     {.title = "readfirstlane", .needs = needs_no_lane, .run_together = read_first_lane}},
+     {.title = "readfirstlane", .needs = needs_no_lane, .run_together = read_first_lane, .variant = 1}},
+    {"amdgcn.readfirstlane.i64",
+     HAS_AMD,
+     {.title = "readfirstlane", .needs = needs_no_lane, .run_together = read_first_lane, .variant = 2}},
     {"amdgcn.readlane.i32", HAS_AMD, {.title = "readlane", .needs = needs_named_lane, .run_together = read_lane}},
     {"amdgcn.readlane.f32", HAS_AMD, {.title = "readlane", .needs = needs_named_lane, .run_together = read_lane}},
     {0},

@@ -15,7 +15,8 @@ enum {
     MAX_WAVES = 2,
 };
 
-static void (*const engines[])(const Problem *problem, Proposals *proposals) = {propose_warp_kernels};
+static void (*const engines[])(const Problem *problem, Proposals *proposals) = {propose_warp_kernels,
+                                                                                propose_group_kernels};
 
 typedef enum { NEVER_SPLIT, MAY_SPLIT, MUST_SPLIT } Splitting;
 

@@ -21,7 +21,7 @@ typedef struct {
     Expr dot, peak, mass, mix; /* float32 data variables */
     Expr is_empty;             /* a data variable: no key counts */
     Expr score;                /* over `dot` */
-    Expr least_peak, offset;   /* the second is over `peak` */
+    Expr least_peak, offset;   /* the second is over `peak` and `is_empty` */
     double rate;
     Outputs outputs;     /* of `peak`, `mass`, `mix` and `is_empty` */
     Outputs row_outputs; /* without `mix` and the width */

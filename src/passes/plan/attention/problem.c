@@ -80,7 +80,7 @@ bool read_problem(Planner *p, const Attention *attention, Problem *problem)
     a->outputs = flat_outputs(problem, a->outputs);
     a->row_outputs = flat_outputs(problem, a->row_outputs);
     a->least_peak = flat_expr(p, a->least_peak);
-    a->offset = flat_expr(p, a->offset);
+    a->offset = replace_var(cx, flat_expr(p, a->offset), a->is_empty, problem->mask.is_empty);
     a->query = flat_expr(p, a->query);
     assume_iters(cx, an, (Iters){&a->keys, 1, 0});
     a->key = flat_expr(p, a->key);

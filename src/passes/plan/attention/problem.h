@@ -21,7 +21,7 @@ typedef struct {
     Iter part;
 } Problem;
 
-enum { LARGEST_HEAD = 512 };
+enum { LARGEST_HEAD = 512, EXPS_PER_CLOCK = 16 /* of one processor */ };
 
 /* All but the matrices and the likely sizes. False after `decline`. */
 bool read_problem(Planner *p, const Attention *attention, Problem *problem);
@@ -34,6 +34,10 @@ int weight_operand(Planner *p, DType type);
 /* For each score, between the limits. */
 int score_loads(const Problem *problem);
 double score_instructions(const Problem *problem);
+
+/* Each product reads the ring with its own number. */
+typedef enum { OF_SCORES, OF_MIXES } ProductKind;
+typedef enum { KEY_TILE, VALUE_TILE, QUERY_TILE, WEIGHT_TILE } TileKind;
 
 /* What every engine has to choose. */
 typedef struct {
@@ -54,6 +58,7 @@ typedef struct {
 typedef VEC(Proposal) Proposals;
 
 void propose_warp_kernels(const Problem *problem, Proposals *proposals);
+void propose_group_kernels(const Problem *problem, Proposals *proposals);
 
 /* Gives each of `parts` blocks outputs of its own, in these workspaces, and the stage that merges them. */
 const Stage *split_keys(Problem *problem, Expr parts, Buffers *workspaces);

@@ -167,10 +167,9 @@ static bool read_exponent(Matcher *self, const Weighting *w)
         return decline(p, "the exponent is not a score less the largest score");
     Expr hidden = real_constant(cx, TYPE(F32), -INFINITY);
     a->score = if_then_else(cx, w->is_kept, term, hidden);
-    a->offset = as_float32(cx, offset);
     /* A weight that is dropped is 0 even where all are. */
-    if (!equals_int(w->is_kept, 1))
-        a->offset = if_then_else(cx, equal(cx, a->peak, hidden), constant(cx, TYPE(F32), 0), a->offset);
+    Expr has_none = equals_int(w->is_kept, 1) ? a->is_empty : equal(cx, a->peak, hidden);
+    a->offset = if_then_else(cx, has_none, constant(cx, TYPE(F32), 0), as_float32(cx, offset));
     map_put(cx, &self->results, self->peak->results.at[0], cast(cx, self->peak->results.at[0]->type, a->peak));
     return true;
 }
@@ -179,7 +178,7 @@ static bool read_exponent(Matcher *self, const Weighting *w)
 static Expr whole_sum(Matcher *self, Expr init, Expr sum, Expr scale)
 {
     Ctx *cx = self->planner->cx;
-    Expr value = if_then_else(cx, self->found->is_empty, constant(cx, TYPE(F32), 0), times(cx, scale, sum));
+    Expr value = scale ? mul(cx, sum, if_then_else(cx, self->found->is_empty, constant(cx, sum->type, 0), scale)) : sum;
     value = is_real(init, 0) ? value : add(cx, as_float32(cx, init), value);
     return cast(cx, init->type, substitute(cx, value, &self->results));
 }

@@ -161,17 +161,20 @@ static Stmt shape_scores(const Softmax *softmax)
     return seq(cx, steps);
 }
 
-/* Each limit's distance from the thread's first key, for each row, fits 32 bits once it is cut to the tile. */
-static Stmt measure_limits(const Softmax *softmax, Expr first_key, Buffer distances)
+/* Each limit's distance from the thread's first key, for each row. It fits 32 bits once it is cut to the tile. */
+static Stmt measure_limits(const Softmax *softmax, Expr tile, Buffer distances)
 {
     Ctx *cx = softmax->share->builder->k.cx;
     const Mask *mask = &softmax->share->problem->mask;
+    int keys = softmax->share->blocking.keys;
     Stmts steps = {0};
     for (int i = 0; i < softmax->row_count * mask->limits.count; i++) {
         Expr bound =
             substitute(cx, mask->limits.at[i % mask->limits.count].bound, &softmax->rows[i / mask->limits.count].place);
-        Expr distance = minimum(cx, maximum(cx, sub(cx, bound, first_key), 0), softmax->share->blocking.keys);
-        PUSH(cx, &steps, assign_element(cx, vector_at(cx, distances, index_constant(cx, i), 1), distance));
+        Expr distance = vector_at(cx, distances, index_constant(cx, i), 1);
+        PUSH(cx, &steps,
+             assign_element(cx, distance, minimum(cx, maximum(cx, sub(cx, bound, mul(cx, tile, keys)), 0), keys)));
+        PUSH(cx, &steps, assign_element(cx, distance, sub(cx, distance, cast(cx, TYPE(I32), softmax->first_key))));
     }
     return seq(cx, steps);
 }
@@ -210,20 +213,21 @@ static Stmt apply_score(const Softmax *softmax, Expr tile, bool is_edge)
         PUSH(cx, &steps, assign_element(cx, targets.at[i], fetch.values.at[i]));
     for (int row = 0; row < softmax->row_count; row++)
         PUSH(cx, &steps, assign_element(cx, row_state(softmax, row, ROW_SLOPE), is_edge ? real(cx, 1) : mask->gain));
-    return SEQ(cx, is_edge ? measure_limits(softmax, first_key, distances) : NULL,
+    return SEQ(cx, is_edge ? measure_limits(softmax, tile, distances) : NULL,
                issue_fetch(cx, &fetch, boolean(cx, true)), seq(cx, steps));
 }
 
 /* Leaves the scores over a positive gain, which is in ROW_SLOPE. */
-static Stmt compute_scores(const Softmax *softmax, Expr tile)
+static Stmt compute_scores(const Softmax *softmax, Expr tile, bool as_edge)
 {
     Ctx *cx = softmax->share->builder->k.cx;
     Expr gain = softmax->share->problem->mask.gain;
     Expr is_plain = both(cx, less(cx, real(cx, 1e-20), gain), less(cx, gain, real(cx, 1e20)));
     Expr is_edge = either(cx, unary(cx, OP_NOT, is_plain), is_edge_tile(softmax->share, tile));
-    Stmt shapes = shape_scores(softmax), open = apply_score(softmax, tile, false);
-    return SEQ(cx, shapes,
-               equals_int(is_edge, 0) ? open : if_else(cx, is_edge, apply_score(softmax, tile, true), open));
+    if (as_edge || equals_int(is_edge, 0))
+        return SEQ(cx, shape_scores(softmax), apply_score(softmax, tile, !equals_int(is_edge, 0)));
+    Stmt edge = apply_score(softmax, tile, true);
+    return SEQ(cx, shape_scores(softmax), if_else(cx, is_edge, edge, apply_score(softmax, tile, false)));
 }
 
 /* Weights ---------------------------------------------------------------------------------------------------------- */
@@ -269,7 +273,7 @@ static Stmt move_reference(const Softmax *softmax, int row)
                guarded(cx, less(cx, real(cx, MODERATE), unary(cx, OP_ABS, shift)), seq(cx, large)));
 }
 
-Stmt weigh_scores(const Softmax *softmax, Expr tile)
+Stmt weigh_scores(const Softmax *softmax, Expr tile, bool as_edge)
 {
     const Kernel *k = &softmax->share->builder->k;
     Ctx *cx = k->cx;
@@ -294,7 +298,7 @@ Stmt weigh_scores(const Softmax *softmax, Expr tile)
         PUSH(cx, &weights, assign_element(cx, mass, add(cx, mass, combine_all(cx, sum_of, scores, chains))));
     }
     Expr owed = owed_register(softmax);
-    return SEQ(cx, compute_scores(softmax, tile), seq(cx, peaks), assign_element(cx, owed, real(cx, 0)),
+    return SEQ(cx, compute_scores(softmax, tile, as_edge), seq(cx, peaks), assign_element(cx, owed, real(cx, 0)),
                guarded(cx, has_grown, SEQ(cx, seq(cx, moves), assign_element(cx, owed, real(cx, 1)))),
                seq(cx, weights));
 }
@@ -363,14 +367,11 @@ Stmt share_doubt(const Share *share, Expr warp, int warps, Stmt meet)
 {
     Builder *b = share->builder;
     Ctx *cx = b->k.cx;
-    if (warps == 1)
-        return NULL;
     Buffer doubts = new_shared(b, "doubts", TYPE(I32), warps, VECTOR_BYTES);
     Expr doubt = doubt_register(share);
     Exprs all = {0};
     for (int i = 0; i < warps; i++)
         PUSH(cx, &all, vector_at(cx, doubts, index_constant(cx, i), 1));
-    return SEQ(cx, meet,
-               guarded(cx, equal(cx, share->lane, 0), assign_element(cx, vector_at(cx, doubts, warp, 1), doubt)), meet,
-               assign_element(cx, doubt, combine_all(cx, larger_of, all, 1)), meet);
+    return SEQ(cx, guarded(cx, equal(cx, share->lane, 0), assign_element(cx, vector_at(cx, doubts, warp, 1), doubt)),
+               meet, assign_element(cx, doubt, combine_all(cx, larger_of, all, 1)));
 }

@@ -57,8 +57,9 @@ Expr sum_register(Ctx *cx, const Accumulator *accumulator, int number);
 Softmax plan_softmax(const Share *share, const Accumulator *scores, const Accumulator *mixes, int row_axis,
                      Expr first_row, Expr lane);
 Stmt start_softmax(const Softmax *softmax);
-/* Turns the dot products with this tile of keys into weights, in place. */
-Stmt weigh_scores(const Softmax *softmax, Expr tile);
+/* Turns the dot products with this tile of keys into weights, in place. Taking it for an edge tile is always right, and
+ * makes less code. */
+Stmt weigh_scores(const Softmax *softmax, Expr tile, bool as_edge);
 /* After that, and before the weights are mixed in. */
 Stmt shrink_mixes(const Softmax *softmax);
 /* Where the registers of a piece of the weights' operand lie, at one step along the keys. */

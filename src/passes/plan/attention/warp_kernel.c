@@ -80,10 +80,8 @@ static Stmt bring_queries(WarpKernel *self)
     Feed feed = plan_feed(b, &self->problem->query, &self->queries, self->thread, self->threads);
     Expr zero = index_constant(cx, 0);
     Corner corner = {self->share.batch, {self->share.first_row, zero}};
-    Stmt start = start_feed(&feed, &corner, zero, boolean(cx, true));
     bool waits = feed.shape.is_async && (self->tiling->stages_queries || !self->ring.is_async);
-    Stmt bring = SEQ(cx, start, finish_feed(&feed, &corner, zero), feed.shape.is_async ? commit_async_copies(cx) : NULL,
-                     waits ? await_async_copies(cx, 0) : NULL);
+    Stmt bring = SEQ(cx, feed_once(&feed, &corner), waits ? await_async_copies(cx, 0) : NULL);
     return self->tiling->stages_queries ? SEQ(cx, bring, barrier(cx), hold_queries(self), barrier(cx)) : bring;
 }
 
@@ -230,7 +228,7 @@ static Stmt visit_tiles(WarpKernel *self, const Pass *pass)
     assume_range(b->k.an, number, index_constant(cx, 0), pass->count);
     Expr slot = read_slot(ring, number);
     Stmt start = start_tiles(ring, ahead), scores = whole_product(self, OF_SCORES, slot);
-    Stmt weights = weigh_scores(&self->softmax, walked_tile(ring, number));
+    Stmt weights = weigh_scores(&self->softmax, walked_tile(ring, number), false);
     Stmt mixes = whole_product(self, OF_MIXES, slot);
     Stmt body = SEQ(cx, start, keep_order(&b->k), clear_sums(cx, &self->sums[OF_SCORES]), scores, weights,
                     shrink_mixes(&self->softmax), self->weights.buffer ? publish_weights(self) : NULL, mixes,
@@ -294,9 +292,9 @@ Stmt build_warp_kernel(Builder *b, const Problem *problem, const void *parameter
     Pass pass = begin_passes(&self.share);
     Stmt visit = visit_tiles(&self, &pass), settle = self.ring.is_async ? await_async_copies(cx, 0) : NULL;
     b->shared_top = 0;
-    Stmt weigh = may_doubt(&self.share) ? SEQ(cx, weigh_doubt(&self.softmax),
-                                              share_doubt(&self.share, self.warp, tiling->warps, barrier(cx)))
-                                        : NULL;
+    Stmt weigh = may_doubt(&self.share) ? weigh_doubt(&self.softmax) : NULL;
+    if (weigh && tiling->warps > 1)
+        weigh = SEQ(cx, weigh, share_doubt(&self.share, self.warp, tiling->warps, barrier(cx)), barrier(cx));
     Stmt passes = end_passes(&self.share, &pass, SEQ(cx, visit, settle, settle ? barrier(cx) : NULL), weigh);
 
     Expr zero = index_constant(cx, 0);

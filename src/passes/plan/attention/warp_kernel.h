@@ -4,8 +4,6 @@
 #include "passes/plan/attention/problem.h"
 #include "passes/plan/tiles/feed_ring.h"
 
-typedef enum { OF_SCORES, OF_MIXES } ProductKind;
-
 typedef struct {
     const MatrixUnit *units[2];
     /* Which operand the queries and weights are. A unit's sums lie like its B on AMD, and like its A on NVIDIA. */
@@ -15,8 +13,6 @@ typedef struct {
     bool holds_queries;  /* in registers, rather than in shared memory */
     bool stages_queries; /* those pass through the ring's memory, before the keys */
 } WarpTiling;
-
-typedef enum { KEY_TILE, VALUE_TILE, QUERY_TILE, WEIGHT_TILE } TileKind;
 
 /* Only a unit that is no matrix instruction needs the weights in shared memory. */
 SharedTile warp_tile(const Problem *problem, const WarpTiling *tiling, TileKind kind);

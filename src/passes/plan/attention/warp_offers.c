@@ -12,9 +12,9 @@ enum {
     MAX_ROUNDS = 16, /* of a feed, which are all unrolled */
     MAX_THREAD_SCORES = 64,
     MAX_STAGES = 4,
+    MAX_EXCESS = 64, /* of registers */
     MAX_WARPS = 8,
-    ENOUGH_WARPS = 12, /* on one processor */
-    EXPS_PER_CLOCK = 16,
+    ENOUGH_WARPS = 12,      /* on one processor */
     TILE_WAIT_CLOCKS = 200, /* for the shuffles, the barrier and the first fragments */
 };
 
@@ -24,6 +24,7 @@ typedef struct {
     WarpTiling t;
     FeedShape feeds[2];
     int64_t ring_bytes, query_bytes;
+    int excess;
     int scores, mixes, queries; /* a thread's registers */
 } Sizing;
 
@@ -62,11 +63,13 @@ static int thread_registers(const Sizing *s)
     const MatrixUnit *unit = t->units[OF_SCORES];
     int warp_rows = t->blocking.rows / t->warps;
     int rows = warp_rows / unit->extents[t->row_axis] * (!unit->instruction ? 4 : t->row_axis == ALONG_M ? 2 : 1);
-    int fragments = unit->instruction ? 16 + 2 * words_of(unit, 1 - t->row_axis) : 16 + s->mixes;
-    int count = SPARE_REGISTERS + rows * ROW_REGISTERS + s->scores + s->mixes + fragments;
+    int fragments = unit->instruction ? 8 + 5 * words_of(unit, 1 - t->row_axis) : 16 + s->mixes;
+    int count = SPARE_REGISTERS + (s->target->vendor == VENDOR_AMD ? 4 : 0) + rows * ROW_REGISTERS + s->scores +
+                s->mixes + fragments;
     count += (t->holds_queries ? s->queries : 0) + (score_loads(s->problem) ? s->scores : 0);
     for (int side = 0; side < 2; side++)
-        count += s->feeds[side].registers + s->feeds[side].rounds * s->feeds[side].rows / 2;
+        count += s->feeds[side].registers * (s->feeds[side].transposes ? 3 : 2) / 2 +
+                 s->feeds[side].rounds * s->feeds[side].rows / 2;
     return count;
 }
 
@@ -75,8 +78,12 @@ static bool fit_tiling(Sizing *s)
 {
     WarpTiling *t = &s->t;
     int threads = t->warps * s->target->warp_lanes, registers = thread_registers(s);
-    /* Beyond this, MFMA's sums would be in registers that other instructions cannot reach. */
-    if (registers > 256)
+    /* Beyond the limit, MFMA's sums would be in registers that other instructions cannot reach. A kernel that may spill
+     * a little is still better than storing the scores. */
+    int limit = (int)min_i64(register_limit(s->target, threads), 256);
+    s->excess = (int)max_i64(registers - limit, 0);
+    registers -= s->excess;
+    if (s->excess > MAX_EXCESS)
         return false;
     int most = (int)max_i64(ENOUGH_WARPS / t->warps, 1);
     int apart = (int)min_i64(resident_blocks(s->target, threads, registers, s->ring_bytes + s->query_bytes), most);
@@ -115,7 +122,8 @@ static void predict_tile(const Sizing *s, Proposal *proposal)
         /* The warps of one block are in the same phase, so other blocks overlap more of it. */
         double exposed = 0.6 / sqrt(fmax(warps, 1) * fmin(blocks, 2));
         *clocks[i] = hypot(blocks * (longest + exposed * rest) + TILE_WAIT_CLOCKS * (t->stages == 1 ? 1.5 : 1) / blocks,
-                           latency);
+                           latency) *
+                     (s->excess ? 4 + s->excess : 1);
     }
     proposal->end_clocks = (t->stages_queries ? 3 : 2) * LATENCY_SECONDS * target->hardware.gigahertz * 1e9 +
                            t->blocking.rows * both * bytes / cache_bytes_per_clock(target);
@@ -170,8 +178,7 @@ void propose_warp_kernels(const Problem *problem, Proposals *proposals)
         for (int rows = least; rows <= 2 * least; rows *= 2)
             for (t.warps = 1; t.warps <= MAX_WARPS; t.warps *= 2) {
                 t.blocking.rows = rows * t.warps;
-                if (t.blocking.rows == least || t.blocking.rows < 2 * problem->likely_rows ||
-                    (rows == least && t.warps <= 4))
+                if (t.blocking.rows == least || t.blocking.rows < 2 * problem->likely_rows || rows == least)
                     try_shape(problem, t, proposals);
             }
     }

@@ -212,3 +212,11 @@ Stmt finish_feed(const Feed *feed, const Corner *corner, Expr slot)
         PUSH(cx, &steps, (feed->shape.transposes ? store_transposed : store_run)(feed, corner, slot, round));
     return seq(cx, steps);
 }
+
+Stmt feed_once(Feed *feed, const Corner *corner)
+{
+    Ctx *cx = feed->builder->k.cx;
+    Stmt start = start_feed(feed, corner, index_constant(cx, 0), boolean(cx, true));
+    return SEQ(cx, start,
+               feed->shape.is_async ? commit_async_copies(cx) : finish_feed(feed, corner, index_constant(cx, 0)));
+}

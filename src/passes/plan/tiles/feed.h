@@ -41,3 +41,5 @@ Feed plan_feed(Builder *b, const Matrix *matrix, SharedTile *tile, Expr thread, 
 Stmt start_feed(Feed *feed, const Corner *corner, Expr slot, Expr is_wanted);
 /* Stores what went through registers. Make it after all the starts that it may follow. */
 Stmt finish_feed(const Feed *feed, const Corner *corner, Expr slot);
+/* Both, into slot 0. Asynchronous copies are committed, but not awaited. */
+Stmt feed_once(Feed *feed, const Corner *corner);
