@@ -2,41 +2,12 @@
  * It takes a GPU if there is one, else the simulator.
  *
  *     build/examples/matmul examples/matmul_wmma.py */
-#include <tirc/tirc.h>
-
-#include <stdio.h>
-#include <stdlib.h>
+#include "host.h"
 
 enum { M = 128, N = 128, K = 128 };
 
 static _Float16 a[M][K], b[K][N];
 static float c[M][N];
-static tirc_error error;
-
-static void check(tirc_status status)
-{
-    if (status != TIRC_OK) {
-        fprintf(stderr, "%s:%d:%d: error: %s\n", error.file, error.line, error.column, error.cause);
-        exit(EXIT_FAILURE);
-    }
-}
-
-static tirc_module *compile_file(const char *path, const char *target)
-{
-    static char source[1 << 16];
-    FILE *file = fopen(path, "rb");
-    if (!file) {
-        perror(path);
-        exit(EXIT_FAILURE);
-    }
-    size_t size = fread(source, 1, sizeof source, file);
-    fclose(file);
-
-    tirc_compile_options options = {.struct_size = sizeof options, .file = path, .target = target};
-    tirc_module *module = NULL;
-    check(tirc_compile(source, size, &options, &module, &error));
-    return module;
-}
 
 /* A program that already has tensors on the GPU passes its own DLTensors or pointers instead. */
 static DLTensor upload_matrix(tirc_device *device, const void *host, int64_t shape[2], uint8_t bits)
@@ -97,7 +68,8 @@ int main(int argc, char **argv)
     tirc_device *device = NULL;
     check(tirc_device_open(NULL, &device, &error));
     const tirc_device_info *info = tirc_device_describe(device);
-    tirc_module *module = compile_file(argv[1], info->target);
+    tirc_compile_options options = {.struct_size = sizeof options, .file = argv[1], .target = info->target};
+    tirc_module *module = compile_file(&options);
     tirc_executable *executable = NULL;
     check(tirc_load(module, device, &executable, &error));
 

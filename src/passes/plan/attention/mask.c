@@ -5,7 +5,7 @@
 
 #include <math.h>
 
-enum { MAX_LIMITS = 6 };
+enum { MAX_LIMITS = 6, LEAST_QUERY_LIMIT = 32 };
 
 /* A score below this is taken to be meant as a mask. That steers only which tiles are tried first. */
 #define MASKING_SCORE (-1000.0)
@@ -109,10 +109,21 @@ static Expr note_comparisons(Rewriter *rw, Expr e)
     return e;
 }
 
-static double largest_dot(const Attention *a, Ctx *cx)
+/* An added constant hides a score only while the dot product cannot make up for it, which small queries guarantee. This
+ * lowers `largest_query` as far as that takes, if that is not too far. */
+static double hidden_ceiling(Ctx *cx, const Attention *a, Expr hidden, double *largest_query)
 {
-    Expr depth = volume(cx, a->depth);
-    return float_max(a->query->type) * float_max(a->key->type) * (double)depth->integer;
+    double unit = float_max(a->key->type) * (double)volume(cx, a->depth)->integer;
+    double wanted = fmin(largest_value(hidden, a->dot, 0, true) / 2, MASKING_SCORE);
+    double ceiling = largest_value(hidden, a->dot, unit * float_max(a->query->type), false);
+    for (int64_t query = 1 << 15; ceiling > MASKING_SCORE && query >= LEAST_QUERY_LIMIT; query /= 2) {
+        double lower = largest_value(hidden, a->dot, unit * (double)query, false);
+        if (lower <= wanted) {
+            *largest_query = fmin(*largest_query, (double)query);
+            return lower;
+        }
+    }
+    return ceiling;
 }
 
 static void add_limit(MaskReader *self, Expr comparison)
@@ -125,7 +136,7 @@ static void add_limit(MaskReader *self, Expr comparison)
         Expr hidden = replace_expr(cx, mask->edge, comparison, boolean(cx, hides));
         if (largest_value(hidden, a->dot, 0, true) > MASKING_SCORE)
             continue;
-        double ceiling = largest_value(hidden, a->dot, largest_dot(a, cx), false);
+        double ceiling = hidden_ceiling(cx, a, hidden, &mask->largest_query);
         limit.is_upper ^= hides;
         limit.skips = ceiling <= MASKING_SCORE;
         mask->ceiling = limit.skips ? fmax(mask->ceiling, ceiling) : mask->ceiling;
@@ -223,7 +234,7 @@ bool read_mask(Planner *p, const Attention *a, Mask *mask)
     Ctx *cx = p->cx;
     MaskReader self = {{cx, .expr = note_comparisons}, p->host, a, .mask = mask};
     Expr hidden = real_constant(cx, TYPE(F32), -INFINITY), exists = new_data_var(cx, "exists", TYPE(BOOL));
-    *mask = (Mask){.ceiling = -INFINITY};
+    *mask = (Mask){.ceiling = -INFINITY, .largest_query = INFINITY};
     PUSH(cx, &mask->limits, (Limit){exists, a->keys.extent, true, true});
     int mark = facts_mark(p->host->an);
     assume_iters(cx, p->host->an, joined_iters(cx, a->batch, a->rows));

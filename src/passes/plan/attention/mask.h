@@ -17,7 +17,8 @@ typedef struct {
     Expr edge;         /* the score, over the tests */
     Expr open, gain;   /* the score is their product where all tests hold; the gain is the same for a whole call */
     double ceiling;
-    Expr is_empty; /* over the batch */
+    double largest_query; /* with a larger one, the ceiling does not hold */
+    Expr is_empty;        /* over the batch */
 } Mask;
 
 /* The expressions are flat. False after `decline`. */

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "passes/plan/attention/mask.h"
-#include "passes/plan/tiles/matrix.h"
+#include "passes/plan/contraction/contraction.h"
 
 typedef struct {
     Planner *planner;
@@ -16,6 +16,8 @@ typedef struct {
     int depth, width;
     double likely_batches, likely_rows, likely_keys;
     double likely_share; /* of all scores, those in tiles that are not skipped */
+
+    VEC(Preparation) preparations; /* that compute the keys and values ahead */
 
     /* So many blocks share a row's keys, and the outputs are over this iterator too. Its extent is 1 otherwise. */
     Iter part;

@@ -348,6 +348,34 @@ Expr packed_weights(const Softmax *softmax, DType type, const Cell *cells, int c
 
 /* Doubt ------------------------------------------------------------------------------------------------------------ */
 
+/* The warp reads its rows' queries again, a run in each lane. */
+static Stmt doubt_large_queries(const Softmax *softmax)
+{
+    const Share *share = softmax->share;
+    Builder *b = share->builder;
+    Ctx *cx = b->k.cx;
+    const Matrix *query = &share->problem->query;
+    Matrix by_rows = *query;
+    by_rows.contiguous = ALONG_K;
+    MatrixRun run = plan_matrix_run(b, &by_rows, query->contiguous == ALONG_K ? query->lanes : 1, 1);
+    int lanes = b->k.target->warp_lanes, runs = share->problem->depth / run.run.lanes;
+    int rows = softmax->row_count * (lanes >> __builtin_popcount((unsigned)softmax->row_lanes));
+    Iter round = new_iter(cx, "round", index_constant(cx, (rows * runs + lanes - 1) / lanes));
+    assume_iters(cx, b->k.an, (Iters){&round, 1, 0});
+    Expr number = add(cx, mul(cx, round.var, lanes), share->lane), inside[2];
+    Expr first = add(cx, share->first_row, mul(cx, floordiv(cx, softmax->rows[0].in_tile, rows), rows));
+    const Expr position[2] = {add(cx, first, floordiv(cx, number, runs)), floormod(cx, number, runs)};
+    Map place = place_in_space(b, &run.space, share->batch, position, inside);
+    Expr largest = real(cx, 0), doubt = doubt_register(share);
+    EACH (value, run.fetch.values)
+        largest = larger_of(cx, largest, unary(cx, OP_ABS, cast(cx, TYPE(F32), *value)));
+    Stmt look = SEQ(cx, issue_fetch(cx, &run.fetch, boolean(cx, true)),
+                    guarded(cx, less(cx, real(cx, share->problem->mask.largest_query), largest),
+                            assign_element(cx, doubt, constant(cx, doubt->type, 1))));
+    return for_loop(cx, LOOP_SERIAL, round.var, round.extent,
+                    substitute_stmt(cx, guarded(cx, both(cx, inside[ALONG_OUTER], run.mask), look), &place));
+}
+
 Stmt weigh_doubt(const Softmax *softmax)
 {
     const Kernel *k = &softmax->share->builder->k;
@@ -360,7 +388,8 @@ Stmt weigh_doubt(const Softmax *softmax)
                         both(cx, softmax->rows[row].is_inside, less(cx, lead, real(cx, NEGLIGIBLE / problem->a.rate))));
     }
     return SEQ(cx, assign_element(cx, doubt, doubts),
-               combine_in_warp(cx, larger_of, doubt, (k->target->warp_lanes - 1) & ~softmax->row_lanes));
+               isfinite(problem->mask.largest_query) ? doubt_large_queries(softmax) : NULL,
+               combine_in_warp(cx, larger_of, doubt, k->target->warp_lanes - 1));
 }
 
 Stmt share_doubt(const Share *share, Expr warp, int warps, Stmt meet)

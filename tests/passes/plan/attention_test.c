@@ -1,0 +1,296 @@
+/* What attention promises beyond right sums: its kernels and workspace, what it reads, and the corners of its masks. */
+#include "attention_case.h"
+
+#include <jansson.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+static const char *const chips[] = {"sm_80", "sm_90a", "gfx942", "gfx1100"};
+static Script script;
+
+static AttentionCase plain_case(int queries, int keys)
+{
+    return (AttentionCase){1, 1, 1, queries, keys, 32, 32, .type = "float16"};
+}
+
+static void expect_reference(const AttentionCase *c, const char *target)
+{
+    Trial trial = attention_trial(c, target, &script);
+    Memory memory = run_unchecked(&trial);
+    ck_assert_double_le(attention_error(c, &memory), 1);
+    free_memory(&memory);
+    free_inputs(&trial);
+}
+
+typedef struct {
+    int kernels, of_attention;
+    int64_t workspace_bytes;
+} Outline;
+
+/* Unless `part` is NULL, the plan must mention it. */
+static Outline outline_of(const Trial *trial, const char *part)
+{
+    char *text = explained(trial);
+    ck_assert_msg(!part || strstr(text, part), "the plan does not say '%s'", part);
+    json_t *plan = json_loads(text, 0, NULL), *kernels = json_object_get(plan, "kernels");
+    Outline outline = {(int)json_array_size(kernels), 0, json_integer_value(json_object_get(plan, "workspace_bytes"))};
+    for (size_t i = 0; i < json_array_size(kernels); i++) {
+        const char *name = json_string_value(json_object_get(json_array_get(kernels, i), "name"));
+        outline.of_attention += strstr(name, "_attention") || strstr(name, "_decode") || strstr(name, "_merge");
+    }
+    json_decref(plan);
+    tirc_free(text);
+    return outline;
+}
+
+TEST_EACH(one_source_prefills_in_one_kernel_and_decodes_in_two, 4)
+{
+    static const char *const instructions[] = {"nvvm.mma.m16n8k16", "wgmma.mma_async", "amdgcn.mfma", "amdgcn.wmma"};
+    AttentionCase c = {1, 8, 4, 1, 1, 128, 128, "float16", .is_causal = true, .is_symbolic = true};
+    Trial trial = attention_trial(&c, chips[_i], &script);
+    trial.settings[0].value = trial.settings[1].value = tirc_int(16384);
+    Outline prefill = outline_of(&trial, instructions[_i]);
+    ck_assert(prefill.kernels == 1 && prefill.of_attention == 1);
+    ck_assert_int_eq(prefill.workspace_bytes, 0);
+
+    trial.settings[0].value = tirc_int(1);
+    trial.settings[1].value = tirc_int(1 << 20);
+    Outline decode = outline_of(&trial, NULL);
+    ck_assert(decode.kernels == 2 && decode.of_attention == 2);
+    ck_assert_int_le(decode.workspace_bytes, 4 << 20);
+    free_inputs(&trial);
+}
+
+static Counts counts_for(const AttentionCase *c, const char *target)
+{
+    Trial trial = attention_trial(c, target, &script);
+    Counts counts = counts_of(&trial);
+    free_inputs(&trial);
+    return counts;
+}
+
+TEST_EACH(ragged_paged_decode_reads_each_cached_key_once, 4)
+{
+    int lengths[] = {130, 3};
+    AttentionCase c = {
+        2, 1, 4, 1, 768, 64, 64, "float16", .lengths = MASKED_LENGTHS, .page = 16, .given_lengths = lengths};
+    c.hiding = _i % 2 ? BY_INFINITY : BY_MIN_VALUE;
+    Counts before = counts_for(&c, chips[_i]);
+    lengths[0] += 512;
+    int64_t bytes = (counts_for(&c, chips[_i]).global_sectors - before.global_sectors) * 32,
+            needed = INT64_C(512) * 2 * 64 * 2;
+    ck_assert_int_ge(bytes, needed);
+    ck_assert_int_le(bytes, needed * 21 / 20);
+}
+
+/* With symbolic lengths the tiles are those of large calls. More keys add main loop and nothing else. */
+TEST_EACH(main_loops_have_no_bank_conflicts, 4)
+{
+    AttentionCase c = plain_case(40, 128);
+    c.depth = c.width = _i % 2 ? 64 : 128;
+    c.is_symbolic = true;
+    Counts once = counts_for(&c, chips[_i]);
+    c.keys *= 2;
+    ck_assert_int_eq(counts_for(&c, chips[_i]).bank_conflicts, once.bank_conflicts);
+}
+
+TEST_EACH(hidden_tiles_are_not_read, 4)
+{
+    AttentionCase c = plain_case(70, 768);
+    c.is_causal = true;
+    c.window = 60;
+    c.hiding = (Hiding[]){BY_MIN_VALUE, ADDING_INFINITY, ADDING_MIN_VALUE, ADDING_A_BILLION}[_i];
+    Trial trial = attention_trial(&c, chips[_i], &script);
+    /* Those that no row sees lie far before the windows. */
+    for (int i = 0; i < 384 * c.width; i++)
+        set_float(c.type, (void *)trial.inputs[VALUES], i, NAN);
+    Memory memory = run_unchecked(&trial);
+    memset(memory.before[VALUES], 0, (size_t)384 * (size_t)c.width * 2);
+    ck_assert_double_le(attention_error(&c, &memory), 1);
+    free_memory(&memory);
+    free_inputs(&trial);
+}
+
+/* A billion is not much beside these products. */
+TEST_EACH(a_key_that_outgrows_an_added_mask_counts, 4)
+{
+    AttentionCase c = plain_case(_i % 2 ? 70 : 2, 768);
+    c.is_causal = true;
+    c.window = 60;
+    c.hiding = ADDING_A_BILLION;
+    Trial trial = attention_trial(&c, chips[_i], &script);
+    for (int d = 0; d < c.depth; d++) {
+        set_float(c.type, (void *)trial.inputs[QUERIES], (c.queries - 1) * c.depth + d, d < 28 ? 0 : 60000);
+        set_float(c.type, (void *)trial.inputs[KEYS], 5 * c.depth + d, 60000);
+    }
+    Memory memory = run_unchecked(&trial);
+    ck_assert_double_eq(float_at(c.type, memory.after[RESULT], (int64_t)(c.queries - 1) * c.width),
+                        float_at(c.type, memory.before[VALUES], INT64_C(5) * c.width));
+    free_memory(&memory);
+    free_inputs(&trial);
+}
+
+/* With more queries than keys, the first rows see nothing, and nor does a sequence of no length. */
+TEST_EACH(a_wholly_hidden_row_gives_what_the_source_gives, 8)
+{
+    static const int lengths[] = {0, 20};
+    AttentionCase c = plain_case(_i < 4 ? 70 : 2, 300);
+    c.batches = 2;
+    c.is_causal = true;
+    c.lengths = MASKED_LENGTHS;
+    c.given_lengths = lengths;
+    c.hiding = (Hiding[]){BY_INFINITY, BY_MIN_VALUE, ADDING_A_BILLION, BY_MIN_VALUE}[(_i + _i / 4) % 4];
+    Trial trial = attention_trial(&c, chips[_i % 4], &script);
+    Memory memory = run_unchecked(&trial);
+    double mean = 0, first = float_at(c.type, memory.after[RESULT], 0);
+    for (int j = 0; j < c.keys; j++)
+        mean += float_at(c.type, memory.before[VALUES], (int64_t)j * c.width) / c.keys;
+    ck_assert(c.hiding == BY_INFINITY ? isnan(first) : fabs(first - mean) < 1e-3);
+    ck_assert_double_le(attention_error(&c, &memory), 1);
+    free_memory(&memory);
+    free_inputs(&trial);
+}
+
+/* Peaks keep growing by more than the slack, and pass the size at which the exponent is rounded in one step. */
+TEST_EACH(huge_scores_stay_finite, 4)
+{
+    AttentionCase c = plain_case(40, 400);
+    c.loudness = _i % 2 ? 30000 : 40;
+    c.extra = LOG_SUM_OUTPUT;
+    expect_reference(&c, chips[_i]);
+}
+
+TEST_EACH(no_keys_give_what_the_source_gives, 2)
+{
+    AttentionCase c = plain_case(_i ? 40 : 1, 64);
+    c.lengths = SKIPPED_LENGTHS;
+    c.given_lengths = (int[]){0};
+    c.divides_first = _i;
+    expect_reference(&c, "sm_80");
+}
+
+static void replace_in_script(const char *part, const char *replacement)
+{
+    char *at = strstr(script.text, part);
+    ck_assert_msg(at, "the script lacks %s", part);
+    memmove(at + strlen(replacement), at + strlen(part), strlen(at + strlen(part)) + 1);
+    memcpy(at, replacement, strlen(replacement)); // NOLINT(bugprone-not-null-terminated-result): within the text
+}
+
+static const struct {
+    const char *part, *replacement, *reason;
+} lookalikes[] = {
+    {"T.max(Peak[b, h, i], Score[b, h, i, j])", "T.max(Peak[b, h, i], Dot[b, h, i, j])",
+     "the maximum is not of the scores"},
+    {"+ Weight[b, h, i, j]", "+ T.exp(Dot[b, h, i, j] - Peak[b, h, i])", "does not sum the weights"},
+    {"Share[b, h, i, j] = Weight[b, h, i, j]", "Share[b, h, i, j] = T.sqrt(Weight[b, h, i, j])",
+     "not exponentials times values"},
+    {"Share[b, h, i, j] = ", "Bias[i, j] = T.Cast(\"float16\", Score[b, h, i, j])\n            Share[b, h, i, j] = ",
+     "is needed elsewhere"},
+    {"- Peak[b, h, i]", "- Peak[b, h, 0]", "the maximum is not of the scores"},
+};
+
+TEST_EACH(lookalikes_are_declined_with_the_reason, sizeof lookalikes / sizeof *lookalikes)
+{
+    AttentionCase c = plain_case(20, 40);
+    Trial trial = attention_trial(&c, "sm_80", &script);
+    replace_in_script(lookalikes[_i].part, lookalikes[_i].replacement);
+    ck_assert_int_eq(outline_of(&trial, lookalikes[_i].reason).of_attention, 0);
+    expect_correct(&trial, NULL);
+    free_inputs(&trial);
+}
+
+static const struct {
+    const char *part, *replacement;
+} variations[] = {
+    {"j <= i + 90 - 70", "T.abs(i - j) < 9"},
+    {"j <= i + 90 - 70", "j // 16 <= i // 16"},
+    {"j <= i + 90 - 70", "j < 4 or i - 3 <= j and j <= i"},
+    {"j <= i + 90 - 70", "j <= i and Bias[0, j] > T.float16(0)"},
+    {"j <= i + 90 - 70", "j <= Table[0, 0] + 2 * i"},
+    {"Weight[b, h, i, j] = T.exp(", "Weight[b, h, i, j] = T.Cast(\"float32\", 1) * T.exp("},
+    {"T.exp((Score[b, h, i, j] - Peak[b, h, i]))",
+     "T.exp2(Score[b, h, i, j] * T.float32(0.5) - Peak[b, h, i] * T.float32(0.5))"},
+    {"T.exp((Score[b, h, i, j] - Peak[b, h, i]))",
+     "T.if_then_else(j <= i + 20, T.exp(Score[b, h, i, j] - Peak[b, h, i]), T.float32(0))"},
+    {"/ Mass[b, h, i]", "/ T.max(Mass[b, h, i], T.float32(3))"},
+    {"Dot[b, h, i, j] * ", "T.Cast(\"float32\", j - i) * T.float32(0.25) + Dot[b, h, i, j] * "},
+};
+
+TEST_EACH(other_masks_and_spellings_are_fused, sizeof variations / sizeof *variations)
+{
+    AttentionCase c = plain_case(70, 90);
+    c.is_causal = true;
+    Trial trial = attention_trial(&c, chips[_i % 4], &script);
+    replace_in_script(variations[_i].part, variations[_i].replacement);
+    Outline outline = outline_of(&trial, NULL);
+    ck_assert_int_eq(outline.of_attention, outline.kernels);
+    expect_correct(&trial, NULL);
+    free_inputs(&trial);
+}
+
+/* The checker ------------------------------------------------------------------------------------------------------ */
+
+/* Judges a run by the script as it now stands. */
+static bool passes_check(const Memory *memory)
+{
+    tirc_module *module = NULL;
+    tirc_error error;
+    tirc_compile_options options = {sizeof options, .target = "sm_80", .lazy = true};
+    ck_assert_int_eq(tirc_compile(script.text, strlen(script.text), &options, &module, &error), TIRC_OK);
+    tirc_arg before[MAX_TEST_PARAMS], after[MAX_TEST_PARAMS];
+    for (int i = 0; i < MAX_TEST_PARAMS; i++) {
+        before[i] = tirc_pointer(memory->before[i]);
+        after[i] = tirc_pointer(memory->after[i]);
+    }
+    tirc_call call = {sizeof call, .args = before, .arg_count = MAX_TEST_PARAMS}, finished = call;
+    finished.args = after;
+    tirc_verdict verdict = {.struct_size = sizeof verdict};
+    ck_assert_int_eq(tirc_check(module, &call, &finished, &verdict, &error), TIRC_OK);
+    tirc_module_free(module);
+    return verdict.wrong == 0;
+}
+
+static const struct {
+    const char *part, *replacement;
+} mistakes[] = {
+    {"(j <= i", "(j != 123 and j <= i"}, /* a dropped key */
+    {"(j <= i", "(j < i"},
+    {"Dot[b, h, i, j] * ", "Dot[b, h, i, j] * T.float32(1.05) * "},
+    {"/ Mass[b, h, i]", "/ Mass[b, h, i] * T.float32(1.05)"},
+};
+
+TEST_EACH(the_checker_allows_rounded_weights_and_catches_mistakes, 2)
+{
+    AttentionCase c = plain_case(8, _i ? 200 : 1000);
+    c.is_causal = true;
+    c.type = _i ? "bfloat16" : "float16";
+    Trial trial = attention_trial(&c, "sm_80", &script);
+    Memory memory = run_unchecked(&trial);
+    ck_assert(passes_check(&memory));
+    for (size_t i = 0; i < sizeof mistakes / sizeof *mistakes; i++) {
+        replace_in_script(mistakes[i].part, mistakes[i].replacement);
+        ck_assert_msg(!passes_check(&memory), "%s passes", mistakes[i].replacement);
+        replace_in_script(mistakes[i].replacement, mistakes[i].part);
+    }
+    free_memory(&memory);
+    free_inputs(&trial);
+}
+
+TEST(the_checker_allows_no_rounded_weights_in_a_float32_result)
+{
+    AttentionCase c = plain_case(8, 100);
+    c.result_type = "float32";
+    Trial trial = attention_trial(&c, "sm_80", &script);
+    const char *exact = "= Weight[b, h, i, j]\n",
+               *narrow = "= T.Cast(\"float32\", T.Cast(\"float16\", Weight[b, h, i, j]))\n";
+    for (int rounds = 0; rounds < 2; rounds++) {
+        replace_in_script(exact, rounds ? narrow : exact);
+        Memory memory = run_unchecked(&trial);
+        replace_in_script(rounds ? narrow : exact, exact);
+        ck_assert(passes_check(&memory) != rounds);
+        free_memory(&memory);
+    }
+    free_inputs(&trial);
+}
