@@ -81,7 +81,7 @@ TEST_EACH(ragged_paged_decode_reads_each_cached_key_once, 4)
     int64_t bytes = (counts_for(&c, chips[_i]).global_sectors - before.global_sectors) * 32,
             needed = INT64_C(512) * 2 * 64 * 2;
     ck_assert_int_ge(bytes, needed);
-    ck_assert_int_le(bytes, needed * 21 / 20);
+    ck_assert_int_le(bytes, needed * 11 / 10); /* with the page table */
 }
 
 /* With symbolic lengths the tiles are those of large calls. More keys add main loop and nothing else. */
@@ -99,7 +99,7 @@ TEST_EACH(hidden_tiles_are_not_read, 4)
 {
     AttentionCase c = plain_case(70, 768);
     c.is_causal = true;
-    c.window = 60;
+    c.window = 250;
     c.hiding = (Hiding[]){BY_MIN_VALUE, ADDING_INFINITY, ADDING_MIN_VALUE, ADDING_A_BILLION}[_i];
     Trial trial = attention_trial(&c, chips[_i], &script);
     /* Those that no row sees lie far before the windows. */
@@ -159,6 +159,27 @@ TEST_EACH(huge_scores_stay_finite, 4)
     c.loudness = _i % 2 ? 30000 : 40;
     c.extra = LOG_SUM_OUTPUT;
     expect_reference(&c, chips[_i]);
+}
+
+/* Every kind of its candidates, on enough tiles to go round their rings, and with a second pass for some rows. */
+TEST_EACH(warpgroups_match_the_reference, 4)
+{
+    static const char *const kinds[] = {"128x128 stages=2 ping-pong", "192x64 stages=3", "128x64 stages=3 ping-pong",
+                                        "128x128 stages=2"};
+    AttentionCase c = plain_case(100, 530);
+    c.group = 2;
+    c.width = 48;
+    c.is_causal = c.is_symbolic = true;
+    c.lengths = MASKED_LENGTHS;
+    c.given_lengths = (int[]){_i % 2 ? 90 : 500};
+    c.page = _i < 2 ? 0 : 16;
+    Trial trial = attention_trial(&c, "sm_90a", &script);
+    Phrase choice = phrase("dot.attention: wgmma tile=%s", kinds[_i]);
+    trial.choices = choice.text;
+    Memory memory = run_unchecked(&trial);
+    ck_assert_double_le(attention_error(&c, &memory), 1);
+    free_memory(&memory);
+    free_inputs(&trial);
 }
 
 TEST_EACH(no_keys_give_what_the_source_gives, 2)

@@ -45,7 +45,7 @@ static double predict_choice(const Choice *choice, double traffic)
     const Proposal *proposal = choice->proposal;
     const Target *target = problem->planner->target;
     Blocking blocking = proposal->blocking;
-    double parts = likely_value(problem->planner, problem->given, part_count(choice));
+    double parts = likely_value(problem->planner, problem->typical, part_count(choice));
     double each = ceil(problem->likely_batches * ceil(problem->likely_rows / blocking.rows) * parts /
                        target->hardware.processors);
     /* A tile that a limit crosses is computed whole. */
@@ -61,6 +61,12 @@ static double predict_choice(const Choice *choice, double traffic)
     return LAUNCH_SECONDS + fmax(seconds, traffic) + 0.1 * fmin(seconds, traffic) + merge;
 }
 
+static double cached_bytes(const Problem *problem)
+{
+    Planner *p = problem->planner;
+    return matrix_bytes(p, problem->typical, &problem->key) + matrix_bytes(p, problem->typical, &problem->value);
+}
+
 static void keep_candidate(Ctx *cx, Candidates *candidates, Choice choice, double seconds)
 {
     Candidate *worst = candidates->at;
@@ -68,7 +74,8 @@ static void keep_candidate(Ctx *cx, Candidates *candidates, Choice choice, doubl
         worst = candidate->seconds >= worst->seconds ? candidate : worst;
     if (candidates->count == MAX_CANDIDATES && worst->seconds <= seconds)
         return;
-    const char *settings = choice.proposal->settings;
+    const char *settings =
+        format_text(cx, "%s%s", choice.proposal->settings, choice.problem->preparations.count ? " packed" : "");
     Candidate candidate = {choice.waves ? format_text(cx, "%s split=%d", settings, choice.waves) : settings, seconds,
                            ctx_copy(cx, &choice, 1, sizeof choice)};
     if (candidates->count == MAX_CANDIDATES)
@@ -77,29 +84,38 @@ static void keep_candidate(Ctx *cx, Candidates *candidates, Choice choice, doubl
         PUSH(cx, candidates, candidate);
 }
 
-/* `typical` narrows the calls to those that the model should think of. NULL if no tiling fits. */
-static const Candidate *choose_kernel(const Problem *source, const char *role, Expr given, Expr typical, Trust trust,
-                                      Splitting splitting)
+static void add_candidates(const Problem *problem, Splitting splitting, double before, Candidates *candidates)
 {
-    Planner *p = source->planner;
-    Ctx *cx = p->cx;
-    Problem *problem = NEW(cx, Problem);
-    *problem = measured_problem(source, given, trust);
-    problem->given = typical;
-    problem->likely_rows = likely_value(p, typical, problem->rows);
+    Planner *p = problem->planner;
     Proposals proposals = {0};
     for (int i = 0; i < COUNT_OF(engines); i++)
         engines[i](problem, &proposals);
-    double bytes = matrix_bytes(p, typical, &problem->key) + matrix_bytes(p, typical, &problem->value);
-    double traffic = memory_seconds(p->target, bytes + 2 * matrix_bytes(p, typical, &problem->query), INFINITY);
-    Candidates candidates = {0};
+    double bytes = cached_bytes(problem) + 2 * matrix_bytes(p, problem->typical, &problem->query);
+    double traffic = memory_seconds(p->target, bytes, INFINITY);
     EACH (proposal, proposals) {
         for (int waves = splitting == MUST_SPLIT; waves <= (splitting == NEVER_SPLIT ? 0 : MAX_WAVES); waves++) {
             Choice choice = {problem, proposal, waves};
             if (!waves || splitting == MUST_SPLIT || !equals_int(part_count(&choice), 1))
-                keep_candidate(cx, &candidates, choice, predict_choice(&choice, traffic));
+                keep_candidate(p->cx, candidates, choice, before + predict_choice(&choice, traffic));
         }
     }
+}
+
+/* NULL if no tiling fits. */
+static const Candidate *choose_kernel(const Problem *source, const char *role, Expr given, Expr typical, Trust trust,
+                                      Splitting splitting)
+{
+    Planner *p = source->planner;
+    Problem *direct = NEW(p->cx, Problem), *packed = NEW(p->cx, Problem);
+    *direct = measured_problem(source, given, typical, trust);
+    *packed = *direct;
+    Candidates candidates = {0};
+    add_candidates(direct, splitting, 0, &candidates);
+    if (splitting != MUST_SPLIT)
+        pack_cached(packed);
+    double copying = memory_seconds(p->target, cached_bytes(direct) + cached_bytes(packed), INFINITY);
+    if (packed->preparations.count)
+        add_candidates(packed, splitting, packed->preparations.count * LAUNCH_SECONDS + copying, &candidates);
     return candidates.count ? decide(p, role, given, candidates) : NULL;
 }
 
@@ -123,6 +139,8 @@ static Stmt plan_kernels(const Problem *source, const char *role, Expr given, Ex
     Stmt result = close_kernel(b, body);
     if (merge)
         result = allocate_all(cx, workspaces, SEQ(cx, result, plan_lone_reduction(p, "merge", given, merge)));
+    EACH (step, problem.preparations)
+        result = allocate(cx, step->workspace, SEQ(cx, plan_map(p, step->role, given, step->stage), result));
     if (equals_int(assumed, 1))
         return result;
     Stmt otherwise = plan_kernels(source, format_text(cx, "%s_unaligned", role),

@@ -105,18 +105,42 @@ static double shown_share(const Problem *problem)
     EACH (limit, problem->mask.limits) {
         double queries = 1;
         EACH (iter, problem->a.rows)
-            queries *= uses_var(limit->bound, iter->var) ? likely_value(p, problem->given, iter->extent) : 1;
+            queries *= uses_var(limit->bound, iter->var) ? likely_value(p, problem->typical, iter->extent) : 1;
         share *= limit->skips ? 1 - fmin(queries / problem->likely_keys, 1) / 2 : 1;
     }
     return share;
 }
 
-Problem measured_problem(const Problem *source, Expr given, Trust trust)
+void pack_cached(Problem *problem)
+{
+    Planner *p = problem->planner;
+    Ctx *cx = p->cx;
+    Attention *a = &problem->a;
+    Matrix *matrices[] = {&problem->key, &problem->value};
+    Iters keys = {0};
+    PUSH(cx, &keys, a->keys);
+    for (int i = 0; i < COUNT_OF(matrices); i++) {
+        Iters head = i ? a->width : a->depth, stored = joined_iters(cx, joined_iters(cx, a->batch, keys), head);
+        Expr value = i ? a->value : a->key;
+        bool is_ideal = matrices[i]->is_copy && matrices[i]->load_bytes == VECTOR_BYTES;
+        if (is_ideal || is_gathered(matrices[i]) ||
+            (i ? problem->width : problem->depth) * element_bytes(value->type) % VECTOR_BYTES)
+            continue;
+        Buffer workspace = new_workspace(p, i ? "packed_values" : "packed_keys", value->type, volume(cx, stored));
+        Expr element = load(cx, workspace, EXPRS(cx, simplify(p->host->an, linear_position(cx, stored))));
+        PUSH(cx, &problem->preparations,
+             (Preparation){"pack", copy_stage(p, stored, element, value), .workspace = workspace});
+        *matrices[i] = i ? head_matrix(problem, head, keys, element) : head_matrix(problem, keys, head, element);
+    }
+}
+
+Problem measured_problem(const Problem *source, Expr given, Expr typical, Trust trust)
 {
     Problem problem = *source;
     Planner *p = problem.planner;
     const Attention *a = &problem.a;
     problem.given = given;
+    problem.typical = typical;
     problem.trust = trust;
     Iters keys = {0};
     PUSH(p->cx, &keys, a->keys);
@@ -129,9 +153,9 @@ Problem measured_problem(const Problem *source, Expr given, Trust trust)
             find_units(p->cx, p->target, (DType[]){a->value->type, a->value->type}, (int[]){ALONG_K, ALONG_K}).at;
         problem.value.lanes = (int)min_i64(problem.value.lanes, layout_run(&unit->layouts[OPERAND_C], ALONG_M));
     }
-    problem.likely_batches = likely_value(p, given, problem.batches);
-    problem.likely_rows = likely_value(p, given, problem.rows);
-    problem.likely_keys = likely_value(p, given, a->keys.extent);
+    problem.likely_batches = likely_value(p, typical, problem.batches);
+    problem.likely_rows = likely_value(p, typical, problem.rows);
+    problem.likely_keys = likely_value(p, typical, a->keys.extent);
     problem.likely_share = shown_share(&problem);
     return problem;
 }

@@ -7,6 +7,7 @@
 typedef struct {
     Planner *planner;
     Expr given;
+    Expr typical; /* of those calls, the ones that the model thinks of */
     Trust trust;
     Attention a; /* over flat buffers */
     Mask mask;
@@ -17,7 +18,7 @@ typedef struct {
     double likely_batches, likely_rows, likely_keys;
     double likely_share; /* of all scores, those in tiles that are not skipped */
 
-    VEC(Preparation) preparations; /* that compute the keys and values ahead */
+    Preparations preparations; /* that compute the keys and values ahead */
 
     /* So many blocks share a row's keys, and the outputs are over this iterator too. Its extent is 1 otherwise. */
     Iter part;
@@ -27,7 +28,11 @@ enum { LARGEST_HEAD = 512, EXPS_PER_CLOCK = 16 /* of one processor */ };
 
 /* All but the matrices and the likely sizes. False after `decline`. */
 bool read_problem(Planner *p, const Attention *attention, Problem *problem);
-Problem measured_problem(const Problem *source, Expr given, Trust trust);
+Problem measured_problem(const Problem *source, Expr given, Expr typical, Trust trust);
+
+/* Makes the keys and values that are computed, or cannot be read in vectors, copies in workspace. It leaves gathers
+ * alone, since a copy of all their pages could be any size. */
+void pack_cached(Problem *problem);
 
 /* What a tile holds of a head, so that its rows are whole lines or divide one. */
 int padded_head(DType type, int elements);
@@ -40,6 +45,11 @@ double score_instructions(const Problem *problem);
 /* Each product reads the ring with its own number. */
 typedef enum { OF_SCORES, OF_MIXES } ProductKind;
 typedef enum { KEY_TILE, VALUE_TILE, QUERY_TILE, WEIGHT_TILE } TileKind;
+
+static inline int key_axis(TileKind kind)
+{
+    return kind == KEY_TILE ? ALONG_OUTER : ALONG_K;
+}
 
 /* What every engine has to choose. */
 typedef struct {

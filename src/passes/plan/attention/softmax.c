@@ -204,10 +204,11 @@ static Stmt apply_score(const Softmax *softmax, Expr tile, bool is_edge)
         PUSH(cx, &values, mask->edge->reads_memory ? simplify(b->k.an, value) : value);
     }
     /* A bias is no reason for a second kernel, so this relies on no size. */
-    Trust trust = b->k.trust;
-    b->k.trust = trust == TRUST_WISHES ? TRUST_POINTERS : trust;
+    Kernel wishing = b->k;
+    b->k.trust = TRUST_POINTERS;
+    b->k.wished_divisors = (Map){0};
     Fetch fetch = plan_fetch(b, values, 1);
-    b->k.trust = trust;
+    b->k = wishing;
     Stmts steps = {0};
     for (int i = 0; i < targets.count; i++)
         PUSH(cx, &steps, assign_element(cx, targets.at[i], fetch.values.at[i]));
@@ -221,13 +222,18 @@ static Stmt apply_score(const Softmax *softmax, Expr tile, bool is_edge)
 static Stmt compute_scores(const Softmax *softmax, Expr tile, bool as_edge)
 {
     Ctx *cx = softmax->share->builder->k.cx;
-    Expr gain = softmax->share->problem->mask.gain;
+    const Mask *mask = &softmax->share->problem->mask;
+    Expr gain = mask->gain;
     Expr is_plain = both(cx, less(cx, real(cx, 1e-20), gain), less(cx, gain, real(cx, 1e20)));
     Expr is_edge = either(cx, unary(cx, OP_NOT, is_plain), is_edge_tile(softmax->share, tile));
     if (as_edge || equals_int(is_edge, 0))
         return SEQ(cx, shape_scores(softmax), apply_score(softmax, tile, !equals_int(is_edge, 0)));
     Stmt edge = apply_score(softmax, tile, true);
-    return SEQ(cx, shape_scores(softmax), if_else(cx, is_edge, edge, apply_score(softmax, tile, false)));
+    Stmt open = apply_score(softmax, tile, false);
+    /* AMD's back end would sink the products into a second arm, and keep all their fragments until then. */
+    if (mask->open == mask->shaped)
+        return SEQ(cx, shape_scores(softmax), open, guarded(cx, is_edge, edge));
+    return SEQ(cx, shape_scores(softmax), if_else(cx, is_edge, edge, open));
 }
 
 /* Weights ---------------------------------------------------------------------------------------------------------- */

@@ -245,7 +245,7 @@ static void plan_memory(WarpKernel *self)
     for (TileKind kind = KEY_TILE; kind <= VALUE_TILE; kind++) {
         self->ring.tiles[kind] = warp_tile(problem, self->tiling, kind);
         self->ring.corners[kind] = (Corner){self->share.batch, {index_constant(cx, 0), index_constant(cx, 0)}};
-        self->ring.walked[kind] = kind == KEY_TILE ? ALONG_OUTER : ALONG_K;
+        self->ring.walked[kind] = key_axis(kind);
     }
     plan_feed_ring(b, &self->ring, (const Matrix *[]){&problem->key, &problem->value},
                    (const char *[]){"keys", "values"}, self->thread, self->threads);

@@ -18,6 +18,7 @@ typedef struct {
     Share share;
     SharedTile tiles[QUERY_TILE + 1];
     TensorCopy copies[2];
+    Feed feeds[2];
     Pipe pipes[2];
     Expr passed; /* a register: the pipes' number for the first tile of a pass */
     Accumulator sums[2];
@@ -77,30 +78,51 @@ static Expr count_to(Builder *b, Expr extent)
 
 /* The producer --------------------------------------------------------------------------------------------------- */
 
+/* Only a pass's first tile can be ragged. */
+static Stmt produce_tile(GroupKernel *self, TileKind kind, const Flow *flow, Expr number)
+{
+    Builder *b = self->builder;
+    Ctx *cx = b->k.cx;
+    const Pipe *pipe = &self->pipes[kind];
+    Expr in_pipe = add(cx, flow->base, number), slot = pipe_slot(cx, pipe, in_pipe), zero = index_constant(cx, 0);
+    Corner corner = {self->share.batch, {zero, zero}};
+    corner.first[key_axis(kind)] = mul(cx, tile_of(cx, flow, number), self->tiling->blocking.keys);
+    self->feeds[kind].takes_whole_tiles[key_axis(kind)] = !equals_int(number, 0);
+    if (!self->tiling->uses_tma)
+        return SEQ(cx, acquire_slot(cx, pipe, in_pipe),
+                   start_feed(&self->feeds[kind], &corner, slot, boolean(cx, true)),
+                   commit_copies_to_slot(cx, pipe, slot));
+    const TensorCopy *copy = &self->copies[kind];
+    return SEQ(cx, acquire_slot(cx, pipe, in_pipe), commit_bytes(cx, pipe, slot, copied_bytes(copy)),
+               load_tensor_tile(b, copy, &corner, slot, full_barrier(cx, pipe, slot), zero));
+}
+
+static Stmt produce_both(GroupKernel *self, const Flow *flow, Expr number)
+{
+    Stmt keys = produce_tile(self, KEY_TILE, flow, number);
+    return SEQ(self->builder->k.cx, keys, produce_tile(self, VALUE_TILE, flow, number));
+}
+
+static int producer_warps(const GroupKernel *self)
+{
+    return self->tiling->uses_tma ? 1 : WARPGROUP_WARPS;
+}
+
 static Stmt produce(GroupKernel *self)
 {
     Builder *b = self->builder;
     Ctx *cx = b->k.cx;
     Flow flow = begin_flow(self);
+    Stmt first = self->tiling->uses_tma ? NULL : produce_both(self, &flow, index_constant(cx, 0));
     int mark = facts_mark(b->k.an);
-    Expr number = count_to(b, flow.pass.count), in_pipe = add(cx, flow.base, number), zero = index_constant(cx, 0);
-    Stmts loads = {0};
-    for (TileKind kind = KEY_TILE; kind <= VALUE_TILE; kind++) {
-        const Pipe *pipe = &self->pipes[kind];
-        Corner corner = {self->share.batch, {zero, zero}};
-        corner.first[kind == KEY_TILE ? ALONG_OUTER : ALONG_K] =
-            mul(cx, tile_of(cx, &flow, number), self->tiling->blocking.keys);
-        PUSH(cx, &loads,
-             SEQ(cx, acquire_slot(cx, pipe, in_pipe),
-                 commit_bytes(cx, pipe, in_pipe, copied_bytes(&self->copies[kind])),
-                 load_tensor_tile(b, &self->copies[kind], &corner, pipe_slot(cx, pipe, in_pipe),
-                                  full_barrier(cx, pipe, in_pipe), zero)));
-    }
+    Expr later = sub(cx, flow.pass.count, first != NULL), number = count_to(b, later);
+    Stmt loop = SEQ(
+        cx, first, for_loop(cx, LOOP_SERIAL, number, later, produce_both(self, &flow, add(cx, number, first != NULL))));
     forget_since(b->k.an, mark);
-    Stmt visit =
-        SEQ(cx, in_one_lane(cx, for_loop(cx, LOOP_SERIAL, number, flow.pass.count, seq(cx, loads))), sync_warp(cx));
+    Stmt visit = self->tiling->uses_tma ? SEQ(cx, in_one_lane(cx, loop), sync_warp(cx))
+                                        : SEQ(cx, loop, nvvm_call(cx, "cp.async.wait.all", (Exprs){0}));
     return SEQ(cx, set_registers(b, self->tiling->producer_registers),
-               guarded(cx, equal(cx, self->place.warp, 0),
+               guarded(cx, less(cx, self->place.warp, producer_warps(self)),
                        SEQ(cx, find_spans(&self->share), end_flow(self, &flow, visit, NULL))));
 }
 
@@ -130,11 +152,17 @@ static TileFactor ring_factor(const GroupKernel *self, TileKind kind, Expr in_pi
     return (TileFactor){&self->tiles[kind], pipe_slot(cx, &self->pipes[kind], in_pipe), index_constant(cx, 0)};
 }
 
+static Stmt begin_reading(const GroupKernel *self)
+{
+    Ctx *cx = self->builder->k.cx;
+    return SEQ(cx, self->tiling->uses_tma ? NULL : fence_async_proxy(cx), begin_products(cx));
+}
+
 static Stmt start_scores(const GroupKernel *self, Expr in_pipe)
 {
     Ctx *cx = self->builder->k.cx;
     TileFactor queries = {&self->tiles[QUERY_TILE], index_constant(cx, 0), mul(cx, self->consumer, WGMMA_ROWS)};
-    return SEQ(cx, begin_products(cx),
+    return SEQ(cx, begin_reading(self),
                multiply_tiles(cx, &self->sums[OF_SCORES], queries, ring_factor(self, KEY_TILE, in_pipe), false),
                commit_products(cx));
 }
@@ -143,7 +171,7 @@ static Stmt start_mixes(const GroupKernel *self, Expr in_pipe)
 {
     Ctx *cx = self->builder->k.cx;
     return SEQ(
-        cx, await_slot(cx, &self->pipes[VALUE_TILE], in_pipe), begin_products(cx),
+        cx, await_slot(cx, &self->pipes[VALUE_TILE], in_pipe), begin_reading(self),
         multiply_registers(cx, &self->sums[OF_MIXES], self->weights, ring_factor(self, VALUE_TILE, in_pipe), true),
         commit_products(cx));
 }
@@ -240,10 +268,11 @@ static Stmt consume(GroupKernel *self)
     Flow flow = begin_flow(self);
     Stmt visit = visit_tiles(self, &flow);
     Stmt passes = end_flow(self, &flow, visit, may_doubt(&self->share) ? weigh_doubt(&self->softmax) : NULL);
-    Drain drain = {&self->sums[OF_MIXES], {1, 1},
-                   {zero, zero},          self->place.thread,
-                   self->place.thread,    sync_named(cx, add(cx, self->consumer, DRAIN_BARRIER), WARPGROUP_THREADS),
-                   tiling->drain_bytes,   tiling->consumers, .group = self->consumer};
+    Drain drain = {&self->sums[OF_MIXES],  {1, 1},
+                   {zero, zero},           self->place.thread,
+                   self->place.thread,     sync_named(cx, add(cx, self->consumer, DRAIN_BARRIER), WARPGROUP_THREADS),
+                   tiling->drain_bytes,    tiling->consumers,
+                   .group = self->consumer};
     return SEQ(cx, set_registers(b, tiling->consumer_registers), queries, find_spans(&self->share),
                start_softmax(&self->softmax), passes, finish_softmax(&self->softmax, &drain, first_row));
 }
@@ -264,14 +293,19 @@ Stmt build_group_kernel(Builder *b, const Problem *problem, const void *paramete
     }
     Stmts setups = {0};
     for (TileKind kind = KEY_TILE; kind <= VALUE_TILE; kind++) {
-        self.copies[kind] = plan_tensor_copy(b, &tiling->views[kind], &self.tiles[kind], 1);
-        self.pipes[kind] = new_pipe(b, tiling->stages, 1, 1, tiling->consumers * WARPGROUP_WARPS);
-        PUSH(cx, &setups, SEQ(cx, prefetch_map(cx, &self.copies[kind]), self.pipes[kind].setup));
+        self.pipes[kind] = new_pipe(b, tiling->stages, 1, tiling->uses_tma ? 1 : WARPGROUP_THREADS,
+                                    tiling->consumers * WARPGROUP_WARPS);
+        if (tiling->uses_tma)
+            self.copies[kind] = plan_tensor_copy(b, &tiling->views[kind], &self.tiles[kind], 1);
+        else
+            self.feeds[kind] = plan_feed(b, kind == KEY_TILE ? &problem->key : &problem->value, &self.tiles[kind],
+                                         self.place.thread, WARPGROUP_THREADS);
+        PUSH(cx, &setups,
+             SEQ(cx, tiling->uses_tma ? prefetch_map(cx, &self.copies[kind]) : NULL, self.pipes[kind].setup));
     }
-    /* The producer's warp has no doubt of its own, but must learn of the others'. */
-    int warps = tiling->consumers * WARPGROUP_WARPS + 1;
-    Expr warp =
-        maximum(cx, add(cx, mul(cx, sub(cx, self.place.group, 1), WARPGROUP_WARPS), add(cx, self.place.warp, 1)), 0);
+    /* The producer has no doubt of its own, but must learn of the others'. */
+    int idle = WARPGROUP_WARPS - producer_warps(&self), warps = (tiling->consumers + 1) * WARPGROUP_WARPS - idle;
+    Expr warp = maximum(cx, add(cx, mul(cx, self.place.group, WARPGROUP_WARPS), sub(cx, self.place.warp, idle)), 0);
     if (may_doubt(&self.share))
         self.share_doubt = share_doubt(&self.share, warp, warps,
                                        sync_named(cx, index_constant(cx, DOUBT_BARRIER), warps * WARP_LANES));

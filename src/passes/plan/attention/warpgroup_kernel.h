@@ -1,4 +1,5 @@
-/* The engine for chips with wgmma and TMA. One warp brings keys and values, and each of a few warpgroups has 64 rows.
+/* The engine for chips with wgmma and TMA. One warpgroup brings keys and values, and each of a few warpgroups has 64
+ * rows.
  */
 #pragma once
 
@@ -13,6 +14,7 @@ typedef struct {
     bool takes_turns; /* one consumer multiplies while the others exponentiate */
     int producer_registers, consumer_registers;
     int64_t drain_bytes; /* for each consumer */
+    bool uses_tma;       /* else the whole producer copies with cp.async */
     TensorView views[2]; /* of the keys and the values */
 } GroupTiling;
 

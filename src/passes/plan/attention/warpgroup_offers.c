@@ -7,7 +7,7 @@
 #include <math.h>
 
 enum {
-    SPARE_REGISTERS = 56,
+    SPARE_REGISTERS = 26,
     MAX_CONSUMERS = 3,
     MAX_STAGES = 3,
     SMALL_BYTES = 4096, /* for the mbarriers, the doubts, the rows' totals and alignment */
@@ -25,12 +25,13 @@ static bool fit_group_tiling(const Problem *problem, GroupTiling *t)
         left -= tile_bytes(&tile);
     }
     t->drain_bytes = min_i64(left / t->consumers, MOST_DRAIN_BYTES);
-    t->producer_registers = t->consumers == MAX_CONSUMERS ? 32 : 24;
-    int all = (t->consumers + 1) * register_limit(target, (t->consumers + 1) * WARPGROUP_THREADS);
-    t->consumer_registers = (all - t->producer_registers) / t->consumers / 8 * 8;
     int width = (int)round_up(problem->width, t->unit->depth), scores = t->blocking.keys / 2;
-    int registers = SPARE_REGISTERS - (t->consumers == MAX_CONSUMERS ? 24 : 0) +
-                    scores * (score_loads(problem) ? 5 : 3) / 2 + width / 2;
+    int registers = SPARE_REGISTERS + scores * (score_loads(problem) ? 5 : 3) / 2 + width / 2;
+    /* What is the same in all passes is kept in registers, and most of that is for wide heads. */
+    registers += width / (problem->mask.ceiling > -INFINITY ? 6 : 10);
+    int all = (t->consumers + 1) * register_limit(target, (t->consumers + 1) * WARPGROUP_THREADS);
+    t->producer_registers = t->consumers == MAX_CONSUMERS ? 32 : t->uses_tma ? 40 : 88;
+    t->consumer_registers = (all - t->producer_registers) / t->consumers / 8 * 8;
     /* The drain halves its passes only while they stay whole pieces. */
     int64_t least_drain = (int64_t)WGMMA_ROWS * (width / (int)gcd_i64(width / WGMMA_COLUMNS, 64) + 8) * 4;
     return registers <= t->consumer_registers && t->drain_bytes >= max_i64(least_drain, LEAST_DRAIN_BYTES);
@@ -73,12 +74,17 @@ void propose_group_kernels(const Problem *problem, Proposals *proposals)
     if (!t.unit || problem->width > MAX_WGMMA_COLUMNS || problem->likely_rows <= WGMMA_ROWS / 2.0)
         return;
     const Matrix *matrices[] = {&problem->key, &problem->value};
-    for (int i = 0; i < COUNT_OF(matrices); i++)
-        if (!as_tensor_view(p->host, p->func, &matrices[i]->space, matrices[i]->contiguous, matrices[i]->value, false,
-                            &t.views[i]))
-            return;
-    for (t.consumers = 2; t.consumers <= MAX_CONSUMERS; t.consumers++)
-        for (int keys = 64; keys <= 128; keys *= 2)
+    bool can_copy = t.uses_tma = true;
+    for (int i = 0; i < COUNT_OF(matrices); i++) {
+        const Matrix *matrix = matrices[i];
+        can_copy &= matrix->is_copy && matrix->load_bytes == VECTOR_BYTES;
+        t.uses_tma &=
+            as_tensor_view(p->host, p->func, &matrix->space, matrix->contiguous, matrix->value, false, &t.views[i]);
+    }
+    if (!t.uses_tma && !can_copy)
+        return;
+    for (t.consumers = 2; t.consumers <= (t.uses_tma ? MAX_CONSUMERS : 2); t.consumers++)
+        for (int keys = 48; keys <= 128; keys += keys < 64 ? 16 : 32)
             for (t.stages = 2; t.stages <= MAX_STAGES; t.stages++)
                 for (int takes_turns = 0; takes_turns < 2; takes_turns++) {
                     t.blocking = (Blocking){t.consumers * WGMMA_ROWS, keys, 1};

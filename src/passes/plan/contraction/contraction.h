@@ -15,6 +15,9 @@ typedef struct {
 } Preparation;
 typedef VEC(Preparation) Preparations;
 
+/* A map of the group at work, with one output. */
+const Stage *copy_stage(Planner *p, Iters spatial, Expr target, Expr value);
+
 /* sink[b, m, n] of the sum over k of factors[0][b, m, k] * factors[1][b, n, k] */
 typedef struct {
     Planner *planner;

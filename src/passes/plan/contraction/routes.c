@@ -99,7 +99,7 @@ static Contraction *arrange(const Contraction *blank, const Product *product)
     return c;
 }
 
-static const Stage *copy_stage(Planner *p, Iters spatial, Expr target, Expr value)
+const Stage *copy_stage(Planner *p, Iters spatial, Expr target, Expr value)
 {
     Ctx *cx = p->cx;
     Stage *stage = NEW(cx, Stage);

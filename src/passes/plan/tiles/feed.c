@@ -37,6 +37,7 @@ FeedShape shape_feed(const Target *target, const Matrix *matrix, const SharedTil
 Feed plan_feed(Builder *b, const Matrix *matrix, SharedTile *tile, Expr thread, int threads)
 {
     Feed feed = {b, tile, shape_feed(b->k.target, matrix, tile, threads), .along = matrix->contiguous, thread, threads};
+    feed.gathers = matrix->is_copy && is_gathered(matrix);
     feed.source = plan_matrix_run(b, matrix, feed.shape.lanes, feed.shape.rounds * feed.shape.rows);
     if (feed.source.run.lanes != feed.shape.lanes || (feed.shape.is_async && !feed.source.is_copy))
         fail(b->k.cx, b->k.loc, "internal error: a factor cannot be read as it was measured");
@@ -52,10 +53,11 @@ Feed plan_feed(Builder *b, const Matrix *matrix, SharedTile *tile, Expr thread, 
 
 /* One run of one thread. */
 typedef struct {
-    Expr in_tile[2]; /* of its first element */
-    Expr exists;     /* whether the thread has work in this round */
-    Expr is_inside;  /* whether it may be read */
-    Expr matters;    /* if not, it must be zeros */
+    Expr in_tile[2];  /* of its first element */
+    Expr exists;      /* whether the thread has work in this round */
+    Expr is_inside;   /* whether it may be read */
+    Expr matters;     /* if not, it must be zeros */
+    bool has_address; /* which may be computed even if it is not inside */
     Map place;
 } Portion;
 
@@ -104,6 +106,13 @@ static Portion portion_of(const Feed *feed, const Corner *corner, int round, int
     position[along] = add(cx, floordiv(cx, corner->first[along], shape->lanes), digits[along]);
     position[across] = add(cx, corner->first[across], digits[across]);
     portion.place = place_in_space(b, &feed->source.space, corner->batch, position, inside);
+    /* A gather's addresses are loaded. Past the end it takes the last one, which needs no branch. */
+    portion.has_address = shape->is_async && feed->gathers && equals_int(feed->source.mask, 1);
+    for (int axis = 0; axis < 2 && portion.has_address; axis++)
+        if (!feed->takes_whole_tiles[axis])
+            position[axis] = minimum(cx, position[axis], sub(cx, volume(cx, feed->source.space.axes[axis]), 1));
+    if (portion.has_address)
+        portion.place = place_in_space(b, &feed->source.space, corner->batch, position, (Expr[2]){0});
     for (int axis = 0; axis < 2; axis++) {
         if (feed->takes_whole_tiles[axis])
             inside[axis] = boolean(cx, true);
@@ -117,11 +126,11 @@ static Portion portion_of(const Feed *feed, const Corner *corner, int round, int
     return portion;
 }
 
-static Stmt copy_portion(const Feed *feed, const Portion *portion, Expr slot, Expr is_inside)
+static Stmt copy_portion(const Feed *feed, const Portion *portion, Expr slot, Expr is_inside, Expr is_wanted)
 {
     Ctx *cx = feed->builder->k.cx;
     Expr from = substitute(cx, feed->source.fetch.loads.at[0].load, &portion->place), index = element_index(from);
-    if (index->is_data)
+    if (index->is_data && !(portion->has_address && equals_int(is_wanted, 1)))
         from = vector_at(cx, from->buffer, if_then_else(cx, is_inside, index, index_constant(cx, 0)), from->type.lanes);
     Expr to = tile_element(feed->builder, feed->tile, slot, portion->in_tile, feed->shape.lanes);
     return guarded(cx, portion->exists, async_copy(cx, to, from, is_inside));
@@ -136,7 +145,7 @@ Stmt start_feed(Feed *feed, const Corner *corner, Expr slot, Expr is_wanted)
         Portion portion = portion_of(feed, corner, i / feed->shape.rows, i % feed->shape.rows);
         Expr is_inside = simplify(b->k.an, both(cx, is_wanted, portion.is_inside));
         if (feed->shape.is_async) {
-            PUSH(cx, &steps, copy_portion(feed, &portion, slot, is_inside));
+            PUSH(cx, &steps, copy_portion(feed, &portion, slot, is_inside, is_wanted));
             continue;
         }
         Predicated loads = issue_predicated(b, &feed->source, &portion.place, both(cx, portion.exists, is_inside));

@@ -26,6 +26,7 @@ typedef struct {
     int along; /* the matrix's contiguous axis */
     Expr thread;
     int threads;
+    bool gathers; /* it copies from addresses that it loads */
     /* May be NULL. Its register number is a place along ALONG_K in the tile, and its coordinate what goes there. It
      * keeps runs whole. */
     const Layout *order;

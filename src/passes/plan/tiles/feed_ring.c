@@ -81,16 +81,20 @@ static Corner aim_feed(FeedRing *ring, int side, Expr number)
     return corner;
 }
 
+/* Under one branch, the runs of a tile can share the loads that their addresses come from. */
 Stmt start_tiles(FeedRing *ring, Expr number)
 {
     Ctx *cx = ring->builder->k.cx;
     Expr is_wanted = equals_int(number, 0) ? boolean(cx, true) : less(cx, number, ring->count);
+    bool branches = (ring->feeds[0].gathers || ring->feeds[1].gathers) && !equals_int(is_wanted, 1);
     Stmt starts[2];
     for (int side = 0; side < 2; side++) {
         Corner corner = aim_feed(ring, side, number);
-        starts[side] = start_feed(&ring->feeds[side], &corner, slot_of(ring, WRITTEN_SLOT, number), is_wanted);
+        starts[side] = start_feed(&ring->feeds[side], &corner, slot_of(ring, WRITTEN_SLOT, number),
+                                  branches ? boolean(cx, true) : is_wanted);
     }
-    return SEQ(cx, starts[0], starts[1], ring->is_async ? commit_async_copies(cx) : NULL);
+    Stmt start = seq_from(cx, starts, 2);
+    return SEQ(cx, branches ? guarded(cx, is_wanted, start) : start, ring->is_async ? commit_async_copies(cx) : NULL);
 }
 
 Stmt finish_tiles(FeedRing *ring, Expr number)

@@ -285,6 +285,19 @@ Matrix measure_matrix(Planner *p, Expr given, Trust trust, MatrixSpace space, Ex
     return matrix;
 }
 
+static bool note_gather(Expr e, void *data)
+{
+    *(bool *)data |= e->op == OP_LOAD && e->args[0]->is_data;
+    return e->reads_memory;
+}
+
+bool is_gathered(const Matrix *matrix)
+{
+    bool gathers = false;
+    visit_expr(matrix->value, note_gather, &gathers);
+    return gathers;
+}
+
 double matrix_bytes(Planner *p, Expr given, const Matrix *matrix)
 {
     Exprs loads = {0};

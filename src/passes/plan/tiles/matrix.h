@@ -58,6 +58,8 @@ Expr clamped_position(Builder *b, Expr position, Expr extent);
 /* Fills in the rest from the space and the value, for kernels with this trust. */
 Matrix measure_matrix(Planner *p, Expr given, Trust trust, MatrixSpace space, Expr value);
 
+/* Whether it is read at addresses that come from memory. */
+bool is_gathered(const Matrix *matrix);
 /* The distinct bytes of global memory that the whole batch reads. */
 double matrix_bytes(Planner *p, Expr given, const Matrix *matrix);
 
