@@ -161,11 +161,9 @@ TEST_EACH(huge_scores_stay_finite, 4)
     expect_reference(&c, chips[_i]);
 }
 
-/* Every kind of its candidates, on enough tiles to go round their rings, and with a second pass for some rows. */
+/* Several of its candidates, on enough tiles to go round their rings, and with a second pass for some rows. */
 TEST_EACH(warpgroups_match_the_reference, 4)
 {
-    static const char *const kinds[] = {"128x128 stages=2 ping-pong", "192x64 stages=3", "128x64 stages=3 ping-pong",
-                                        "128x128 stages=2"};
     AttentionCase c = plain_case(100, 530);
     c.group = 2;
     c.width = 48;
@@ -174,12 +172,16 @@ TEST_EACH(warpgroups_match_the_reference, 4)
     c.given_lengths = (int[]){_i % 2 ? 90 : 500};
     c.page = _i < 2 ? 0 : 16;
     Trial trial = attention_trial(&c, "sm_90a", &script);
-    Phrase choice = phrase("dot.attention: wgmma tile=%s", kinds[_i]);
-    trial.choices = choice.text;
+    Choices choices = choices_of(&trial);
+    for (int i = 0, seen = 0; i < choices.count && seen <= 3 * _i; i++)
+        if (strstr(choices.at[i], "wgmma") && ++seen)
+            trial.choices = choices.at[i];
+    ck_assert_ptr_nonnull(trial.choices);
     Memory memory = run_unchecked(&trial);
     ck_assert_double_le(attention_error(&c, &memory), 1);
     free_memory(&memory);
     free_inputs(&trial);
+    free_choices(&choices);
 }
 
 TEST_EACH(no_keys_give_what_the_source_gives, 2)

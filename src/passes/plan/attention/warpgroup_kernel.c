@@ -176,10 +176,10 @@ static Stmt start_mixes(const GroupKernel *self, Expr in_pipe)
         commit_products(cx));
 }
 
-static Stmt await_product(const GroupKernel *self, ProductKind kind, int pending, Expr in_pipe)
+static Stmt await_product(const GroupKernel *self, ProductKind kind, Expr in_pipe)
 {
     Ctx *cx = self->builder->k.cx;
-    return SEQ(cx, await_products(cx, pending), pin_sums(cx, &self->sums[kind]),
+    return SEQ(cx, await_products(cx, 0), pin_sums(cx, &self->sums[kind]),
                release_slot(cx, &self->pipes[kind], in_pipe, self->place.lane));
 }
 
@@ -213,15 +213,16 @@ static Stmt pass_turn(const GroupKernel *self)
     return self->tiling->takes_turns ? arrive_named(cx, add(cx, next, TURN_BARRIER), 2 * WARPGROUP_THREADS) : NULL;
 }
 
-/* No mass is negative. Asking keeps ptxas from computing the weights any later than this. */
-static Stmt await_keys(const GroupKernel *self, const Flow *flow, Expr number)
+/* No mass is negative. Asking makes the release depend on all weights, which ptxas would otherwise compute only after
+ * the wait that follows. */
+static Stmt release_keys_after_softmax(const GroupKernel *self, Expr in_pipe)
 {
     Ctx *cx = self->builder->k.cx;
     Expr masses = row_state(&self->softmax, 0, ROW_MASS);
     for (int row = 1; row < self->softmax.row_count; row++)
         masses = add(cx, masses, row_state(&self->softmax, row, ROW_MASS));
-    Expr is_wanted = binary(cx, OP_BIT_AND, less(cx, number, flow->pass.count), unary(cx, OP_NOT, less(cx, masses, 0)));
-    return guarded(cx, is_wanted, await_slot(cx, &self->pipes[KEY_TILE], add(cx, flow->base, number)));
+    Expr lane = add(cx, cast(cx, TYPE(I32), self->place.lane), cast(cx, TYPE(I32), less(cx, masses, 0)));
+    return release_slot(cx, &self->pipes[KEY_TILE], in_pipe, lane);
 }
 
 /* A tile's softmax runs while the tile before is mixed in. */
@@ -233,23 +234,23 @@ static Stmt visit_tiles(GroupKernel *self, const Flow *flow)
     Expr later = sub(cx, flow->pass.count, 1), last = add(cx, flow->base, maximum(cx, later, 0));
     Stmt first =
         SEQ(cx, await_slot(cx, keys, flow->base), start_scores(self, flow->base),
-            await_product(self, OF_SCORES, 0, flow->base),
+            await_product(self, OF_SCORES, flow->base),
             weigh_scores(&self->softmax, tile_of(cx, flow, index_constant(cx, 0)), true), hand_over_weights(self));
 
     int mark = facts_mark(b->k.an);
     Expr number = count_to(b, later), before = add(cx, flow->base, number), in_pipe = add(cx, before, 1);
-    Stmt start = SEQ(cx, await_turn(self), start_scores(self, in_pipe), start_mixes(self, before), pass_turn(self));
+    Stmt start = SEQ(cx, await_slot(cx, keys, in_pipe), await_turn(self), start_scores(self, in_pipe),
+                     start_mixes(self, before), pass_turn(self));
     Stmt weigh = weigh_scores(&self->softmax, tile_of(cx, flow, add(cx, number, 1)), false);
     Stmt body =
-        SEQ(cx, start, await_product(self, OF_SCORES, 1, in_pipe), weigh, await_keys(self, flow, add(cx, number, 2)),
-            await_product(self, OF_MIXES, 0, before), hand_over_weights(self));
+        SEQ(cx, start, await_products(cx, 1), pin_sums(cx, &self->sums[OF_SCORES]), weigh,
+            release_keys_after_softmax(self, in_pipe), await_product(self, OF_MIXES, before), hand_over_weights(self));
     forget_since(b->k.an, mark);
 
     Stmt open = pass_turn(self), close = await_turn(self);
     return SEQ(cx, open ? guarded(cx, equal(cx, self->consumer, self->tiling->consumers - 1), open) : NULL, first,
-               await_keys(self, flow, index_constant(cx, 1)), for_loop(cx, LOOP_SERIAL, number, later, body),
-               start_mixes(self, last), await_product(self, OF_MIXES, 0, last),
-               close ? guarded(cx, equal(cx, self->consumer, 0), close) : NULL);
+               for_loop(cx, LOOP_SERIAL, number, later, body), start_mixes(self, last),
+               await_product(self, OF_MIXES, last), close ? guarded(cx, equal(cx, self->consumer, 0), close) : NULL);
 }
 
 static Stmt consume(GroupKernel *self)

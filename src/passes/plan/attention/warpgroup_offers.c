@@ -27,8 +27,7 @@ static bool fit_group_tiling(const Problem *problem, GroupTiling *t)
     t->drain_bytes = min_i64(left / t->consumers, MOST_DRAIN_BYTES);
     int width = (int)round_up(problem->width, t->unit->depth), scores = t->blocking.keys / 2;
     int registers = SPARE_REGISTERS + scores * (score_loads(problem) ? 5 : 3) / 2 + width / 2;
-    /* What is the same in all passes is kept in registers, and most of that is for wide heads. */
-    registers += width / (problem->mask.ceiling > -INFINITY ? 6 : 10);
+    registers += width / 10; /* for descriptors */
     int all = (t->consumers + 1) * register_limit(target, (t->consumers + 1) * WARPGROUP_THREADS);
     t->producer_registers = t->consumers == MAX_CONSUMERS ? 32 : t->uses_tma ? 40 : 88;
     t->consumer_registers = (all - t->producer_registers) / t->consumers / 8 * 8;
@@ -84,7 +83,7 @@ void propose_group_kernels(const Problem *problem, Proposals *proposals)
     if (!t.uses_tma && !can_copy)
         return;
     for (t.consumers = 2; t.consumers <= (t.uses_tma ? MAX_CONSUMERS : 2); t.consumers++)
-        for (int keys = 48; keys <= 128; keys += keys < 64 ? 16 : 32)
+        for (int keys = 64; keys <= 128; keys += 32)
             for (t.stages = 2; t.stages <= MAX_STAGES; t.stages++)
                 for (int takes_turns = 0; takes_turns < 2; takes_turns++) {
                     t.blocking = (Blocking){t.consumers * WGMMA_ROWS, keys, 1};
