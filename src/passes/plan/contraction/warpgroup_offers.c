@@ -24,6 +24,8 @@ enum {
 
 /* TMA asks for whole lines, and the requests of neighbouring processors are merged. */
 #define TMA_CACHE_SPEEDUP 1.25
+/* The consumers hold one slot, and the one before until its last product has ended. */
+#define HELD_STAGES 1.25
 
 static const int tile_widths[] = {16, 32, 64, 96, 128, 160, 192, 224, 256};
 
@@ -133,7 +135,8 @@ static double step_clocks(const Search *s, const WarpgroupTiling *t, const FeedS
     }
     bool is_async = feeds[0].is_async && feeds[1].is_async;
     const double limits[] = {matrix_clocks(s, t), lines * step_lines(t), bytes / cache_bytes_per_clock(s->target),
-                             is_async ? fmax(s->latency_clocks / (t->stages - 2), issue) : s->latency_clocks + issue};
+                             is_async ? fmax(s->latency_clocks / (t->stages - HELD_STAGES), issue)
+                                      : s->latency_clocks + issue};
     /* A limit begins to tell before it is the longest. */
     double sum = 0;
     for (int i = 0; i < COUNT_OF(limits); i++)

@@ -26,6 +26,8 @@ Pipe new_pipe(Builder *b, int slots, int blocks, int commits, int warps)
 {
     Ctx *cx = b->k.cx;
     Pipe pipe = {new_shared(b, "mbarriers", TYPE(U64), INT64_C(2) * slots, sizeof(uint64_t)), slots, .blocks = blocks};
+    /* LLVM may compute a block's address in every lane, so each has a rank that exists. */
+    pipe.peer = name_index(b, "peer", floormod(cx, b->k.index[AXIS_THREAD_X], blocks));
     Expr slot = new_index(cx, "slot");
     Stmt inits[2];
     for (BarrierKind kind = FULL; kind <= EMPTY; kind++)
@@ -97,10 +99,10 @@ Stmt close_pipe(Ctx *cx, const Pipe *pipe, Expr next_number)
 Stmt release_slot(Ctx *cx, const Pipe *pipe, Expr number, Expr lane)
 {
     Expr own = barrier_of(cx, pipe, EMPTY, number);
-    Stmts arrivals = {0};
-    for (int rank = 0; rank < pipe->blocks; rank++) {
-        Expr of_block = machine(cx, TYPE(POINTER), "llvm.nvvm.mapa.shared.cluster", EXPRS(cx, own, word(cx, rank)));
-        PUSH(cx, &arrivals, nvvm_call(cx, "mbarrier.arrive.scope.cta.space.cluster", EXPRS(cx, of_block, word(cx, 1))));
-    }
-    return guarded(cx, equal(cx, lane, 0), pipe->blocks > 1 ? seq(cx, arrivals) : arrive_here(cx, own));
+    if (pipe->blocks == 1)
+        return guarded(cx, equal(cx, lane, 0), arrive_here(cx, own));
+    Expr of_block =
+        machine(cx, TYPE(POINTER), "llvm.nvvm.mapa.shared.cluster", EXPRS(cx, own, cast(cx, TYPE(I32), pipe->peer)));
+    return guarded(cx, less(cx, lane, pipe->blocks),
+                   nvvm_call(cx, "mbarrier.arrive.scope.cta.space.cluster", EXPRS(cx, of_block, word(cx, 1))));
 }

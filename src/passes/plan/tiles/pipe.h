@@ -10,6 +10,7 @@ typedef struct {
     Buffer barriers;
     int slots;
     int blocks; /* of the cluster. With more than 1, a slot is free once all of them have released it. */
+    Expr peer;  /* the block that this lane sends releases to */
     Stmt setup;
 } Pipe;
 

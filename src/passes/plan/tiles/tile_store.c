@@ -11,7 +11,7 @@ enum {
     MOST_CHUNK_COLUMNS = 64,
     MATRIX_PAIRS = 4,   /* that one stmatrix takes */
     SHORT_EPILOGUE = 6, /* nodes */
-    LONG_EPILOGUE = 20, /* instructions */
+    LONG_EPILOGUE = 10, /* instructions */
 };
 
 static bool view_of_sink(Kernel *k, const Func *func, const Sink *sink, TensorView *view)

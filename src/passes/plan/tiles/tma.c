@@ -55,6 +55,8 @@ bool as_tensor_view(Kernel *k, const Func *func, const MatrixSpace *space, int c
     if (is_written && (is_view(k, buffer) || !is_whole_vectors(k, row.extent, buffer)))
         return false;
     Expr pitch = strides[1 - contiguous];
+    if (prove(k->an, less(k->cx, pitch, row.extent)))
+        return false; /* cuda.h does not provide for rows that overlap */
     if (!equals_int(strides[contiguous], 1) || equals_int(pitch, 0) || !is_valid_pitch(k, func, pitch, buffer) ||
         !is_whole_vectors(k, strided.base, buffer))
         return false;
