@@ -1,2 +1,6 @@
 tirc_suite(plan tirc tirc_passes m)
 target_sources(test_plan PRIVATE ../lower/harness.c)
+find_program(PTXAS ptxas PATHS /usr/local/cuda/bin)
+if(PTXAS)
+  set_source_files_properties(warpgroup_test.c PROPERTIES COMPILE_DEFINITIONS PTXAS="${PTXAS}")
+endif()

@@ -25,26 +25,26 @@ typedef struct {
 #define PLAIN "stages=?"
 
 static const Product products[] = {
-    {"tile=128x256x64 " PLAIN, 260, 1000, 24, "mk", .instruction = "stmatrix"},
-    {"* cluster=2x1", 260, 520, 72, "mk", ACROSS_B, .instruction = "multicast::cluster"},
-    {"* cluster=1x2", 264, 40, 328, "mnk", ACROSS_A, .types = {"bfloat16", "bfloat16", "float32"}},
-    {"* " PLAIN " ping-pong", 704, 136, 72, "mk", ACROSS_A, ACROSS_B, .epilogue = "T.max(x + Bias[j], 0)"},
-    {"* cluster=2x1 ping-pong", 650, 72, 136, "mk", .types[2] = "float32", .epilogue = "x + Out[g, i, j]"},
-    {"* cluster=1x2 ping-pong", 260, 777, 24, "mk", .epilogue = "x * T.sigmoid(x)"},
-    {"* cluster=2x1", 260, 264, 0, "mk", .epilogue = "x + Bias[j]"},
-    {"* ping-pong", 700, 264, 0, "mk", .instruction = "cp.async.bulk.tensor"},
-    {"*", 260, 72, 35, "mk", .b = "B[0, j, r]", .batches = 3},
-    {"tile=*x*x128 *", 260, 96, 136, "mk", ACROSS_B, .batches = 2},
+    {"tile=128x256x64 " PLAIN, 260, 1000, 24, "ek", .instruction = "stmatrix"},
+    {"* cluster=2x1", 260, 520, 72, "ek", ACROSS_B, .instruction = "mapa"},
+    {"* cluster=1x2", 264, 40, 328, "enk", ACROSS_A, .types = {"bfloat16", "bfloat16", "float32"}},
+    {"* " PLAIN " ping-pong", 704, 136, 72, "ek", ACROSS_A, ACROSS_B, .epilogue = "T.max(x + Bias[j], 0)"},
+    {"* cluster=2x1 ping-pong", 650, 72, 136, "ek", .types[2] = "float32", .epilogue = "x + Out[g, i, j]"},
+    {"* cluster=1x2 ping-pong", 260, 777, 24, "ek", .epilogue = "x * T.sigmoid(x)"},
+    {"* cluster=2x1", 260, 264, 0, "ek", .epilogue = "x + Bias[j]"},
+    {"* ping-pong", 700, 264, 0, "ek", .instruction = "setmaxnreg"},
+    {"*", 260, 72, 35, "ek", .b = "B[0, j, r]", .batches = 3},
+    {"tile=*x*x128 *", 260, 96, 136, "ek", ACROSS_B, .batches = 2},
     {"* split=*", 250, 128, 136, "k", .epilogue = "x + Bias[j]"},
-    {"* swapped*", 20, 300, 136, "nk", .instruction = "st.global"},
-    {"* cluster=2x1*", 260, 264, 48, "mk", .types = {"int8", "uint8", "int32"}, .instruction = "s32.s8.u8"},
-    {"*", 260, 160, 32, "mk", .types = {"uint8", "int8", "int8"}, .epilogue = "x // 4096"},
-    {"* fed=b*", 260, 48, 150, "mnk", ACROSS_B, .types = {"int8", "int8", "int32"}},
-    {"* b=packed", 260, 48, 150, "mnk", ACROSS_B, .types = {"uint8", "uint8", "int32"}, .instruction = "s32.u8.u8"},
-    {"* " PLAIN, 260, 24, 400, "mnk", .types = {"float8_e4m3fn", "float8_e5m2", "bfloat16"},
+    {"* swapped*", 20, 300, 136, "nk", .instruction = "barrier.cta.sync"},
+    {"* cluster=2x1*", 260, 264, 48, "ek", .types = {"int8", "uint8", "int32"}, .instruction = "s32.s8.u8"},
+    {"*", 260, 160, 32, "ek", .types = {"uint8", "int8", "int8"}, .epilogue = "x // 4096"},
+    {"* fed=b*", 260, 48, 150, "enk", ACROSS_B, .types = {"int8", "int8", "int32"}},
+    {"* b=packed", 260, 48, 150, "enk", ACROSS_B, .types = {"uint8", "uint8", "int32"}, .instruction = "s32.u8.u8"},
+    {"* " PLAIN, 260, 24, 400, "enk", .types = {"float8_e4m3fn", "float8_e5m2", "bfloat16"},
      .instruction = "e4m3.e5m2"},
-    {"* cluster=2x1* fed=a", 300, 24, 400, "mnk", .a = "A[g, i * 7 % m, r]", .instruction = "cp.async.mbarrier.arrive"},
-    {"* ping-pong fed=a*", 700, 24, 200, "mnk", .a = "T.max(A[g, i, r], 0)"},
+    {"* cluster=2x1* fed=a", 300, 24, 400, "enk", .a = "A[g, i * 7 % m, r]", .instruction = "cp.async.mbarrier.arrive"},
+    {"* ping-pong fed=a*", 700, 24, 200, "enk", .a = "T.max(A[g, i, r], 0)"},
     {"* fed=ab*", 120, 72, 100, "e", .a = "T.max(A[g, i, r], 0)", .b = "B[g, j * 7 % n, r]", .batches = 5},
 };
 
@@ -118,9 +118,9 @@ TEST_EACH(each_kind_of_warpgroup_kernel_is_right, COUNT_OF(products))
     trial.choices = matching(&choices, products[_i].wanted, 0);
     expect_correct(&trial, NULL);
     if (products[_i].instruction) {
-        char *ptx = emitted(&trial, TIRC_FORMAT_PTX);
-        ck_assert_msg(strstr(ptx, products[_i].instruction), "%s lacks %s", trial.choices, products[_i].instruction);
-        tirc_free(ptx);
+        char *code = emitted(&trial, TIRC_FORMAT_LOWERED);
+        ck_assert_msg(strstr(code, products[_i].instruction), "%s lacks %s", trial.choices, products[_i].instruction);
+        tirc_free(code);
     }
     free_choices(&choices);
 }
@@ -159,3 +159,33 @@ TEST(a_source_with_tensor_maps_is_parsed_and_refused)
     ck_assert_msg(strstr(error.cause, "only in lowered code"), "%s", error.cause);
     tirc_free(lowered);
 }
+
+#ifdef PTXAS
+/* ptxas only remarks that it makes each wgmma wait for the last. The first three once made it do so. */
+static const Product assembled[] = {
+    {"tile=64x16x* ping-pong swapped", 16, 4096, 64, .symbols = "k"},
+    {"tile=128x* ping-pong", 8000, 8000, 64, .symbols = ""},
+    {"tile=256x*", 8000, 8000, 64, .symbols = ""},
+    {"*", 8000, 8000, 2048, "", .epilogue = "T.erf(x + Bias[j]) * x + Out[g, i, j]"},
+    {"* fed=a", 16384, 256, 4096, "", .a = "T.max(A[g, i, r], 0)"},
+};
+
+TEST_EACH(ptxas_neither_spills_nor_serializes, COUNT_OF(assembled))
+{
+    Script script = {0};
+    Trial trial = write_product(&script, &assembled[_i]);
+    Choices choices = choices_of(&trial);
+    trial.choices = matching(&choices, assembled[_i].wanted, 0);
+    char *ptx = emitted(&trial, TIRC_FORMAT_PTX);
+    /* setmaxnreg waits for ever unless the block starts with all the registers that its groups trade. */
+    static const char command[] = "log=$(" PTXAS " -v -arch sm_90a -o /dev/null /dev/stdin 2>&1) && "
+                                  "echo \"$log\" | grep -q 'Used 168 registers' && "
+                                  "! echo \"$log\" | grep -E 'C75|[1-9][0-9]* bytes spill'";
+    FILE *assembler = popen(command, "w"); // NOLINT(bugprone-command-processor,cert-env33-c): a fixed command
+    ck_assert_ptr_nonnull(assembler);
+    fputs(ptx, assembler);
+    ck_assert_msg(pclose(assembler) == 0, "%s", trial.choices);
+    tirc_free(ptx);
+    free_choices(&choices);
+}
+#endif

@@ -48,6 +48,7 @@ static int cluster_blocks(const WarpgroupTiling *tiling)
 
 /* What a block does in one turn. Where the tiles do not fill the last cluster, one lies wholly outside. */
 typedef struct {
+    Expr number;
     Assignment work;
     Expr first[2];
     Expr first_number; /* in the pipe */
@@ -68,7 +69,7 @@ static Turn begin_turn(const WarpgroupKernel *self, Expr turn)
     Expr number = bind_index(b, "assignment", add(cx, self->cluster.cluster, mul(cx, turn, self->clusters)),
                              minimum(cx, assignment_count(b, self->c, self->span), INT32_MAX));
     int at_once = b->k.target->hardware.processors / cluster_blocks(tiling);
-    Turn result = {.work = assign_tile(b, self->c, self->span, tiling->depth, at_once, number)};
+    Turn result = {turn, .work = assign_tile(b, self->c, self->span, tiling->depth, at_once, number)};
     for (int axis = 0; axis < 2; axis++) {
         result.first[axis] = mul(cx, result.work.tile[axis], self->span[axis]);
         if (tiling->cluster[axis] > 1)
@@ -160,13 +161,32 @@ static Expr first_own_row(const WarpgroupKernel *self)
     return mul(self->builder->k.cx, self->consumer, self->tiling->takes_turns ? 0 : consumer_rows(self->tiling));
 }
 
-static Stmt start_products(const WarpgroupKernel *self, const Accumulator *sums, Expr number, bool adds)
+/* A consumer that takes turns starts when the other has seen its last slot, which also keeps it from taking an earlier
+ * round of the ring for its own. */
+static Stmt await_turn(const WarpgroupKernel *self, const Turn *turn)
 {
     Ctx *cx = self->builder->k.cx;
+    return guarded(cx, both(cx, boolean(cx, self->tiling->takes_turns), less(cx, 0, turn->number)),
+                   sync_named(cx, add(cx, self->consumer, TURN_BARRIER), CONSUMERS * WARPGROUP_THREADS));
+}
+
+static Stmt pass_turn(const WarpgroupKernel *self, const Turn *turn, Expr step)
+{
+    Ctx *cx = self->builder->k.cx;
+    Expr is_due = both(cx, equal(cx, add(cx, step, 1), self->steps), less(cx, add(cx, turn->number, 1), self->turns));
+    return guarded(cx, both(cx, boolean(cx, self->tiling->takes_turns), is_due),
+                   arrive_named(cx, sub(cx, TURN_BARRIER + 1, self->consumer), CONSUMERS * WARPGROUP_THREADS));
+}
+
+static Stmt start_products(const WarpgroupKernel *self, const Accumulator *sums, const Turn *turn, Expr step, bool adds)
+{
+    Ctx *cx = self->builder->k.cx;
+    Expr number = add(cx, turn->first_number, step);
     Expr slot = name_index(self->builder, "slot", pipe_slot(cx, &self->pipe, number));
     TileFactor a = {&self->rings[0], slot, first_own_row(self)}, b = {&self->rings[1], slot, index_constant(cx, 0)};
     return SEQ(cx, await_slot(cx, &self->pipe, number), has_feed(self) ? fence_async_proxy(cx) : NULL,
-               begin_products(cx), multiply_tiles(cx, sums, a, b, adds), commit_products(cx));
+               begin_products(cx), multiply_tiles(cx, sums, a, b, adds), commit_products(cx),
+               pass_turn(self, turn, step));
 }
 
 /* Of the last of so many steps. */
@@ -186,8 +206,8 @@ static bool takes_one_step(const WarpgroupKernel *self)
 static Stmt overlapped_step(WarpgroupKernel *self, const Turn *turn, Expr step)
 {
     Ctx *cx = self->builder->k.cx;
-    return SEQ(cx, start_products(self, &self->sums, add(cx, turn->first_number, step), !takes_one_step(self)),
-               await_products(cx, 1), release_last(self, turn, step));
+    return SEQ(cx, start_products(self, &self->sums, turn, step, !takes_one_step(self)), await_products(cx, 1),
+               release_last(self, turn, step));
 }
 
 /* The instruction's sums are shorter than float32, so each step has its own, which are then added. */
@@ -202,7 +222,7 @@ static Stmt promoted_step(WarpgroupKernel *self, const Turn *turn, Expr step)
             Expr total = piece_sums(cx, &self->sums, m, n);
             PUSH(cx, &additions, assign_element(cx, total, add(cx, total, piece_sums(cx, &part, m, n))));
         }
-    return SEQ(cx, start_products(self, &part, number, false), await_products(cx, 0), pin_sums(cx, &part),
+    return SEQ(cx, start_products(self, &part, turn, step, false), await_products(cx, 0), pin_sums(cx, &part),
                release_slot(cx, &self->pipe, number, self->place.lane), seq(cx, additions));
 }
 
@@ -213,7 +233,7 @@ static Stmt scaled_step(WarpgroupKernel *self, const Turn *turn, Expr step)
     const ScaledSums *scaled = &self->scaled;
     Expr number = add(cx, turn->first_number, step), run = add(cx, turn->work.first_step, step);
     return SEQ(cx, load_scales(scaled, run, 0, boolean(cx, true)),
-               start_products(self, &scaled->partial, number, false), await_products(cx, 0),
+               start_products(self, &scaled->partial, turn, step, false), await_products(cx, 0),
                pin_sums(cx, &scaled->partial), release_slot(cx, &self->pipe, number, self->place.lane),
                add_scaled_sums(scaled, run, 0));
 }
@@ -237,8 +257,6 @@ static Stmt send_sums(const WarpgroupKernel *self, const Turn *turn, Expr earlie
     return drain_tile(self->builder, &self->c->sink, &drain, &corner);
 }
 
-/* A consumer that takes turns starts when the other has seen its last slot, which also keeps it from taking an earlier
- * round of the ring for its own. */
 static Stmt consume_tile(WarpgroupKernel *self, const Turn *none, Expr earlier)
 {
     (void)none;
@@ -253,15 +271,12 @@ static Stmt consume_tile(WarpgroupKernel *self, const Turn *none, Expr earlier)
                           self->c->scales.depth ? scaled_step
                           : promotes            ? promoted_step
                                                 : overlapped_step);
-    if (takes_turns) {
-        int threads = CONSUMERS * WARPGROUP_THREADS;
-        Expr own = add(cx, self->consumer, TURN_BARRIER), other = sub(cx, TURN_BARRIER + 1, self->consumer);
-        loop = SEQ(cx, guarded(cx, less(cx, 0, number), sync_named(cx, own, threads)), loop,
-                   guarded(cx, less(cx, add(cx, number, 1), self->turns), arrive_named(cx, other, threads)));
-    }
     if (!promotes)
         loop = SEQ(cx, loop, await_products(cx, 0), pin_sums(cx, &self->sums), release_last(self, &turn, self->steps));
-    return SEQ(cx, takes_one_step(self) ? NULL : clear_sums(cx, &self->sums), loop, send_sums(self, &turn, earlier));
+    /* Any branch between the loop and the wait can make ptxas serialize the products. */
+    return SEQ(cx, takes_one_step(self) ? NULL : clear_sums(cx, &self->sums),
+               guarded(cx, less(cx, 0, self->steps), SEQ(cx, await_turn(self, &turn), loop)),
+               send_sums(self, &turn, earlier));
 }
 
 static Stmt consumer_role(WarpgroupKernel *self)
