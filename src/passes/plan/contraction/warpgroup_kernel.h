@@ -32,4 +32,4 @@ static inline int consumer_rows(const WarpgroupTiling *tiling)
 SharedTile warpgroup_ring(const WarpgroupTiling *tiling, int side);
 /* False if TMA cannot bring the factor to that unit. */
 bool view_of_factor(const Contraction *c, const MatrixUnit *unit, int side, TensorView *view);
-Stmt build_warpgroup_kernel(Builder *b, const Contraction *c, const void *tiling);
+Stmt build_warpgroup_kernel(Builder *b, const Contraction *c, const void *parameters);

@@ -9,7 +9,7 @@ Expr pipe_slot(Ctx *cx, const Pipe *pipe, Expr number)
 
 static Expr barrier_of(Ctx *cx, const Pipe *pipe, BarrierKind kind, Expr number)
 {
-    return address_of(cx, pipe->barriers, EXPRS(cx, add(cx, pipe_slot(cx, pipe, number), kind * pipe->slots)));
+    return address_of(cx, pipe->barriers, EXPRS(cx, add(cx, pipe_slot(cx, pipe, number), (int64_t)kind * pipe->slots)));
 }
 
 Expr full_barrier(Ctx *cx, const Pipe *pipe, Expr number)

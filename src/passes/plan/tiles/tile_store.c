@@ -86,7 +86,7 @@ static void locate_pair(const WarpChunk *chunk, int pair, Expr in_chunk[2])
     const Expr numbers[HOLDER_COUNT] = {index_constant(cx, (int64_t)pair % 2 * PAIR), chunk->store->place->lane,
                                         index_constant(cx, 0)};
     in_chunk[ALONG_M] = layout_coordinate(cx, layout, ALONG_M, numbers);
-    in_chunk[ALONG_N] = add(cx, layout_coordinate(cx, layout, ALONG_N, numbers), pair / 2 * WGMMA_COLUMNS);
+    in_chunk[ALONG_N] = add(cx, layout_coordinate(cx, layout, ALONG_N, numbers), (int64_t)pair / 2 * WGMMA_COLUMNS);
 }
 
 bool only_converts(const Sink *sink)

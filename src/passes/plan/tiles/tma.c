@@ -106,7 +106,7 @@ static void locate_box(Builder *b, const TensorCopy *copy, const Corner *corner,
     Ctx *cx = b->k.cx;
     int along = copy->view.contiguous;
     Expr position[2], inside[2];
-    position[along] = add(cx, corner->first[along], panel * copy->tile->panel);
+    position[along] = add(cx, corner->first[along], (int64_t)panel * copy->tile->panel);
     position[1 - along] = add(cx, corner->first[1 - along], row);
     Map place = place_in_space(b, &copy->view.space, corner->batch, position, inside);
     PUSH(cx, operands, copy->view.map.var);
@@ -117,7 +117,7 @@ static void locate_box(Builder *b, const TensorCopy *copy, const Corner *corner,
 static Expr box_address(Ctx *cx, const SharedTile *tile, Expr slot, int panel, Expr row)
 {
     Expr first = add(cx, mul(cx, slot, tile->slot_stride), mul(cx, row, tile->pitch));
-    return address_of(cx, tile->buffer, EXPRS(cx, add(cx, first, panel * tile->panel_stride)));
+    return address_of(cx, tile->buffer, EXPRS(cx, add(cx, first, (int64_t)panel * tile->panel_stride)));
 }
 
 static int panel_count(const SharedTile *tile)
