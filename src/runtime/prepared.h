@@ -14,6 +14,7 @@ struct Prepared {
 void bind_preparations(Ctx *cx, Binding *binding);
 /* Runs those, and waits for them. */
 Prepared *run_preparations(Ctx *cx, Binding *binding, Device *device, DeviceModule *module, void *stream);
-void free_prepared(void *prepared);
+/* Takes a Prepared, or NULL. */
+void free_prepared(void *resource);
 /* Fails unless what the binding brings, if anything, was prepared for this module and these buffers. */
 void check_prepared(Ctx *cx, const Binding *binding, const DeviceModule *module);

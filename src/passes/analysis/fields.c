@@ -3,7 +3,15 @@
 #include "base/integer.h"
 #include "passes/analysis/exact.h"
 
-enum { WIDEST = 64, WORD_BITS = 32, WORD_BYTES = 4, MAX_FIELD_BITS = 8, NO_SOURCE = -1, MAX_CONSTANT = 1 << 16 };
+enum {
+    WIDEST = 64,
+    WORD_BITS = 32,
+    WORD_BYTES = 4,
+    MAX_FIELD_BITS = 8,
+    NO_SOURCE = -1,
+    MAX_CONSTANT = 1 << 16,
+    MAX_DEPTH = 64
+};
 
 /* Bit `from` of the source, or 0 if that is NO_SOURCE; then inverted if it `is_flipped`. */
 typedef struct {
@@ -149,7 +157,7 @@ static bool read_modular(Kernel *k, Expr e, Quantized *number);
 
 bool read_quantized(Kernel *k, Expr e, Quantized *number)
 {
-    return read_modular(k, e, number) && fits_range(quantized_range(number), e->type);
+    return e->depth <= MAX_DEPTH && read_modular(k, e, number) && fits_range(quantized_range(number), e->type);
 }
 
 static bool take_away(Kernel *k, Expr e, int sign, Quantized *number)

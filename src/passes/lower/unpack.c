@@ -46,6 +46,7 @@ static Expr fields_as_floats(Kernel *k, DType type, const Quantized *numbers, in
 {
     Ctx *cx = k->cx;
     Exprs biased = {0}, biases = {0}, zeros = {0};
+    bool has_zeros = false;
     for (const Quantized *number = numbers; number != numbers + count; number++) {
         int position = mantissa_position(type, &number->field);
         int64_t power = INT64_C(1) << (mantissa_bits(type) - position), bias = power - number->constant;
@@ -56,10 +57,11 @@ static Expr fields_as_floats(Kernel *k, DType type, const Quantized *numbers, in
         Expr word = isolated(cx, type, &number->field, position, float_to_bits(type, (double)power));
         PUSH(cx, &biased, part_of(cx, type, word, &number->field));
         PUSH(cx, &biases, constant(cx, type, bias));
+        has_zeros |= number->zero != NULL;
         PUSH(cx, &zeros, number->zero ? cast(cx, type, number->zero) : constant(cx, type, 0));
     }
     Expr taken = concat(cx, biases);
-    if (!are_same(zeros) || zeros.at[0]->op != OP_FLOAT)
+    if (has_zeros)
         taken = add(cx, pack_lanes(k, zeros), taken);
     return sub(cx, join_lanes(cx, biased), taken);
 }

@@ -8,6 +8,15 @@
 
 const char *const warp_kinds[3] = {"sm_80", "gfx942", "gfx1100"};
 
+const char *target_in_turn(int number)
+{
+    tirc_target_info info = {.struct_size = sizeof info};
+    for (size_t index = 0; number >= 0; number--, index++)
+        if (!tirc_target_at(index, &info))
+            tirc_target_at(index = 0, &info);
+    return info.name;
+}
+
 static void expect_ok(tirc_status status, const tirc_error *error, const Trial *trial)
 {
     if (status == TIRC_OK)

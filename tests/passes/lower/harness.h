@@ -24,6 +24,8 @@ typedef struct {
 
 /* One target of each kind of warp: NVIDIA, CDNA and RDNA. */
 extern const char *const warp_kinds[3];
+/* Every target, as the number counts up. */
+const char *target_in_turn(int number);
 
 /* The memory of a finished run, before and after. */
 typedef struct {

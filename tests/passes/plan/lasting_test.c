@@ -47,6 +47,7 @@ static tirc_module *saved_and_opened(tirc_module *module)
 static Model *load_model(const char *target, bool by_attribute)
 {
     Model *model = aligned_alloc(_Alignof(Model), sizeof *model);
+    ck_assert_ptr_nonnull(model);
     Dice dice = dice_for(1);
     for (size_t i = 0; i < sizeof *model; i++)
         ((char *)model)[i] = (char)roll(&dice, 256);
@@ -70,9 +71,9 @@ static void free_model(Model *model)
     free(model);
 }
 
-static tirc_status prepare(const Model *model, int8_t *weights, tirc_prepared **prepared, tirc_error *error)
+static tirc_status prepare(const Model *model, tirc_arg weights, tirc_prepared **prepared, tirc_error *error)
 {
-    tirc_arg args[3] = {[1] = weights ? tirc_pointer(weights) : (tirc_arg){0}};
+    tirc_arg args[3] = {[1] = weights};
     return tirc_prepare(model->executable, &(tirc_call){sizeof(tirc_call), args, .arg_count = 3}, prepared, error);
 }
 
@@ -103,7 +104,7 @@ TEST_EACH(prepared_launches_read_the_copy_and_others_make_their_own, 2)
     int8_t *layers[2] = {model->weights[0], model->weights[1] + 1 /* misaligned */}, kept[COLUMNS * DEPTH];
     tirc_prepared *prepared[2];
     for (int i = 0; i < 2; i++)
-        EXPECT_OK(prepare(model, layers[i], &prepared[i], &error));
+        EXPECT_OK(prepare(model, tirc_pointer(layers[i]), &prepared[i], &error));
     for (int i = 0; i < 4; i++) {
         EXPECT_OK(launch(model, ROWS, layers[i % 2], i < 2 ? prepared[i] : NULL, &error));
         ck_assert_int_eq(wrong_sums(model, layers[i % 2]), 0);
@@ -125,9 +126,9 @@ TEST(constants_serve_only_what_they_were_prepared_from)
     Model *model = load_model("sm_80", true);
     tirc_error error;
     tirc_prepared *prepared = NULL;
-    ck_assert_int_eq(prepare(model, NULL, &prepared, &error), TIRC_ERROR_ARGUMENT);
+    ck_assert_int_eq(prepare(model, (tirc_arg){0}, &prepared, &error), TIRC_ERROR_ARGUMENT);
     ck_assert_str_eq(error.cause, "the constant buffer W was given no value");
-    EXPECT_OK(prepare(model, model->weights[0], &prepared, &error));
+    EXPECT_OK(prepare(model, tirc_pointer(model->weights[0]), &prepared, &error));
     ck_assert_int_eq(launch(model, 3, model->weights[1], prepared, &error), TIRC_ERROR_ARGUMENT);
     ck_assert_str_eq(error.cause, "W is not the buffer that the call's constants were prepared from");
     tirc_executable *first = model->executable;

@@ -4,13 +4,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-static const char *any_target(int number)
-{
-    static const char *const targets[] = {"sm_80",  "gfx942", "sm_90a",  "gfx1100", "sm_75",  "gfx90a", "sm_89",
-                                          "gfx950", "sm_61",  "gfx1201", "sm_70",   "gfx908", "gfx906"};
-    return targets[number % (sizeof targets / sizeof *targets)];
-}
-
 static Format integer_format(Dice *dice)
 {
     Format f = {
@@ -38,7 +31,7 @@ TEST_EACH(integer_weights_have_the_bits_of_the_source, episodes(26))
         f.group = 0;
         f.zero = roll(&dice, FLOAT_ZERO);
     }
-    expect_exact_weights(&f, any_target(_i), &dice);
+    expect_exact_weights(&f, target_in_turn(_i), &dice);
 }
 
 TEST_EACH(every_float8_code_is_widened_exactly, 6)
@@ -88,10 +81,10 @@ TEST_EACH(random_quantized_layers_are_right, episodes(18))
     layer.is_symbolic[2] = roll(&dice, 8) == 0;
     layer.m = layer.is_symbolic[0] && roll(&dice, 3) == 0 ? PICK(&dice, int, 1, 260) : layer.m;
     Script script = {0};
-    Trial trial = {.target = any_target(_i)};
+    Trial trial = {.target = target_in_turn(_i)};
     write_layer(&layer, &script, &trial);
     Choices choices = choices_of(&trial);
-    trial.choices = choices.count ? choices.at[roll(&dice, choices.count)] : NULL;
+    trial.choices = any_choice_with(&choices, "", &dice);
     expect_right_layer(&layer, trial, &dice);
     free_choices(&choices);
 }
@@ -101,7 +94,7 @@ static const Format int4_in_halves = {SCALAR_U32, 4,         .zero = FLOAT_ZERO,
 static const Format int4_in_floats = {SCALAR_U32, 4,         .zero = FLOAT_ZERO, .group = 128, .computed = SCALAR_F32,
                                       SCALAR_F16, SCALAR_F32};
 static const Format float8_blocks = {SCALAR_E4M3, .group = 128, 128, SCALAR_F32, SCALAR_F32, SCALAR_F32};
-static const Format int8_groups = {SCALAR_I8, .group = 64, .computed = SCALAR_F32, SCALAR_F32, SCALAR_F32};
+static const Format int8_groups = {SCALAR_I8, .group = 128, .computed = SCALAR_F32, SCALAR_F32, SCALAR_F32};
 
 TEST_EACH(scaled_weights_feed_the_matrix_units_at_any_batch, 4)
 {
@@ -127,6 +120,35 @@ TEST_EACH(scaled_weights_feed_the_matrix_units_at_any_batch, 4)
                       choices.at[0]);
         free_choices(&choices);
     }
+}
+
+TEST_EACH(every_engine_takes_the_common_formats, 12)
+{
+    static const struct {
+        const Format *format;
+        Scalar activation;
+        int rows;
+        const char *target, *engine;
+    } cases[] = {
+        {&int4_in_halves, SCALAR_F16, 7, "sm_90a", "skinny"},   {&int4_in_halves, SCALAR_F16, 16, "gfx942", "skinny"},
+        {&int4_in_floats, SCALAR_F16, 1, "sm_80", "skinny"},    {&float8_blocks, SCALAR_E4M3, 11, "gfx1100", "skinny"},
+        {&int8_groups, SCALAR_I8, 3, "gfx942", "skinny"},       {&int4_in_halves, SCALAR_F16, 75, "gfx1100", ": wmma"},
+        {&int4_in_floats, SCALAR_BF16, 75, "gfx942", ": mfma"}, {&float8_blocks, SCALAR_E4M3, 75, "sm_89", ": mma"},
+        {&int8_groups, SCALAR_I8, 75, "sm_80", ": mma"},        {&float8_blocks, SCALAR_E4M3, 260, "sm_90a", "wgmma"},
+        {&int8_groups, SCALAR_I8, 260, "sm_90a", "wgmma"},      {&int4_in_floats, SCALAR_F16, 260, "sm_90a", "wgmma"},
+    };
+    Dice dice = dice_for(_i);
+    bool is_large = cases[_i].rows > 256, has_bytes = element_bytes((DType){cases[_i].activation, 1}) == 1;
+    Layer layer = {*cases[_i].format,   cases[_i].activation, has_bytes, cases[_i].rows, is_large ? 24 : 140, 288,
+                   {is_large, is_large}};
+    Script script = {0};
+    Trial trial = {.target = cases[_i].target};
+    write_layer(&layer, &script, &trial);
+    Choices choices = choices_of(&trial);
+    trial.choices = any_choice_with(&choices, cases[_i].engine, &dice);
+    ck_assert_ptr_nonnull(trial.choices);
+    expect_right_layer(&layer, trial, &dice);
+    free_choices(&choices);
 }
 
 /* As a reduction, in a skinny kernel, and in a tile's feed. */

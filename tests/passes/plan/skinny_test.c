@@ -11,15 +11,6 @@ static Layer plain_layer(Scalar weights, Scalar activations, bool is_transposed)
                    .activation = activations};
 }
 
-/* NULL if there is none. */
-static const char *any_skinny(const Choices *choices, Dice *dice)
-{
-    for (int i = 0, first = choices->count ? roll(dice, choices->count) : 0; i < choices->count; i++)
-        if (strstr(choices->at[(first + i) % choices->count], "skinny"))
-            return choices->at[(first + i) % choices->count];
-    return NULL;
-}
-
 TEST_EACH(random_skinny_kernels_are_right, episodes(17))
 {
     static const Scalar mixes[][2] = {
@@ -34,17 +25,12 @@ TEST_EACH(random_skinny_kernels_are_right, episodes(17))
     layer.k = PICK(&dice, int, 16, 63, 128, 200, 512, 1040);
     layer.is_symbolic[0] = layer.m <= 16 && roll(&dice, 4) == 0;
     layer.m = layer.is_symbolic[0] && roll(&dice, 2) ? 1 : layer.m;
-    size_t targets = 0;
-    tirc_target_info info = {.struct_size = sizeof info};
-    while (tirc_target_at(targets, &info))
-        targets++;
-    tirc_target_at((size_t)_i % targets, &info);
 
     Script script = {0};
-    Trial trial = {.target = info.name};
+    Trial trial = {.target = target_in_turn(_i)};
     write_layer(&layer, &script, &trial);
     Choices choices = choices_of(&trial);
-    trial.choices = any_skinny(&choices, &dice);
+    trial.choices = any_choice_with(&choices, "skinny", &dice);
     expect_right_layer(&layer, trial, &dice);
     free_choices(&choices);
 }

@@ -5,7 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { PARAM_W, PARAM_S, PARAM_Z, PARAM_Y, PARAM_X, PARAM_XS, PARAM_COUNT, CONSTANT_ZERO = 7 };
+enum { PARAM_W, PARAM_S, PARAM_Z, PARAM_Y, PARAM_X, PARAM_XS, PARAM_COUNT };
+enum { CONSTANT_ZERO = 7 };
 
 static DType type_of(Scalar scalar)
 {
@@ -286,4 +287,12 @@ void expect_right_layer(const Layer *layer, Trial trial, Dice *dice)
     }
     free(row);
     free_tables(tables, &memory);
+}
+
+const char *any_choice_with(const Choices *choices, const char *word, Dice *dice)
+{
+    for (int i = 0, first = choices->count ? roll(dice, choices->count) : 0; i < choices->count; i++)
+        if (strstr(choices->at[(first + i) % choices->count], word))
+            return choices->at[(first + i) % choices->count];
+    return NULL;
 }

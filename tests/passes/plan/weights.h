@@ -34,3 +34,5 @@ void expect_exact_weights(const Format *format, const char *target, Dice *dice);
 void write_layer(const Layer *layer, Script *script, Trial *trial);
 /* Against the evaluator, and against sums in float64. */
 void expect_right_layer(const Layer *layer, Trial trial, Dice *dice);
+/* One of those that have the word in them; NULL if none has. */
+const char *any_choice_with(const Choices *choices, const char *word, Dice *dice);

@@ -41,12 +41,15 @@ static bool read_scaled_along(Planner *p, const Stage *stage, Exprs factors, int
 {
     Ctx *cx = p->cx;
     Iters reduced = stage->reduced;
+    Iter last = reduced.at[position];
     *product = (Product){.scale_depth = MOST_SCALE_DEPTH};
     for (int i = 0; i < reduced.count; i++)
-        PUSH(cx, &product->depth, reduced.at[i == reduced.count - 1 ? position : i + (i >= position)]);
+        if (i != position)
+            PUSH(cx, &product->depth, reduced.at[i]);
+    PUSH(cx, &product->depth, last);
     Exprs scales = {0}, varying = {0};
     EACH (factor, factors) {
-        int run = steady_run(p, stage, *factor, LAST(product->depth));
+        int run = steady_run(p, stage, *factor, last);
         PUSH(cx, run ? &scales : &varying, *factor);
         product->scale_depth = run && run < product->scale_depth ? run : product->scale_depth;
     }

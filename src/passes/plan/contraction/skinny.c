@@ -87,7 +87,7 @@ static void plan_factor(SkinnyKernel *self, int side, const Matrix *matrix, Expr
     Expr first = add(cx, first_row, mul(cx, own, share->has_neighbours ? share->rows : 1));
     int step = share->has_neighbours ? 1 : unit_spread(skinny->unit, side, HELD_BY_LANE, ALONG_OUTER);
     for (int i = 0; i < factor->counts[ALONG_OUTER]; i++) {
-        Expr row = add(cx, floordiv(cx, first, factor->lanes[ALONG_OUTER]), i * step);
+        Expr row = add(cx, floordiv(cx, first, factor->lanes[ALONG_OUTER]), (int64_t)i * step);
         PUSH(cx, &factor->rows, clamped_position(b, row, volume(cx, factor->patch.space.axes[ALONG_OUTER])));
     }
 }
@@ -356,7 +356,7 @@ Stmt build_skinny_kernel(Builder *b, const Contraction *c, const void *parameter
     self.first_k = add(cx, mul(cx, self.part, warp_depth(skinny)),
                        mul(cx, rank_in_spread(cx, unit, OPERAND_A, HELD_BY_LANE, ALONG_K, self.lane), skinny->run));
 
-    Expr warp = floordiv(cx, thread, lanes * skinny->warps[ALONG_K]);
+    Expr warp = floordiv(cx, thread, (int64_t)lanes * skinny->warps[ALONG_K]);
     Corner corner = {self.work.sink_batch, {mul(cx, self.work.tile[0], tile[0]), mul(cx, self.work.tile[1], tile[1])}};
     Corner own = {self.work.batch,
                   {add(cx, corner.first[0], mul(cx, warp, warp_extent(skinny, WEIGHTS))), corner.first[1]}};

@@ -26,4 +26,4 @@ typedef struct {
 /* The extents of a block's tile, and how deep one of its steps is. */
 void skinny_extents(const Skinny *skinny, int tile[2], int *depth);
 
-Stmt build_skinny_kernel(Builder *b, const Contraction *c, const void *skinny);
+Stmt build_skinny_kernel(Builder *b, const Contraction *c, const void *parameters);

@@ -224,7 +224,7 @@ static int sharing_along(Planner *p, Expr load, Iters all, Iter iter)
     int count = 1, mark = facts_mark(an);
     assume_iters(cx, an, all);
     for (; load && count < MAX_RUN_LANES && uses_var(load, iter.var); count *= 2) {
-        Expr first = mul(cx, iter.var, 2 * count);
+        Expr first = mul(cx, iter.var, INT64_C(2) * count);
         if (!prove_equal(an, replace_var(cx, load->args[0], iter.var, first),
                          replace_var(cx, load->args[0], iter.var, add(cx, first, 2 * count - 1))))
             break;

@@ -86,9 +86,10 @@ Stmt add_scaled_sums(const ScaledSums *scaled, Expr run, int slot)
         return nothing(scaled->builder->k.cx);
     Expr is_inside = NULL;
     Map place = place_run(scaled, run, slot, &is_inside);
-    Exprs values = substitute_all(cx, scaled->source.fetch.values, &place), names = {0};
-    EACH (value, values)
-        PUSH(cx, &names, new_data_var(cx, "scale", TYPE(F32)));
+    Exprs values = substitute_all(cx, scaled->source.fetch.values, &place);
+    Exprs names = exprs_from(cx, values.at, values.count);
+    EACH (name, names)
+        *name = new_data_var(cx, "scale", TYPE(F32));
     int each = scaled->partial.unit->registers[OPERAND_C];
     Stmts steps = {0};
     for (int first = 0; first < scaled->whole.sums->shape.at[0]->integer; first += each) {
