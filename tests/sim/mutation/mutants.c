@@ -39,20 +39,6 @@ static const char *read_source(const char *file)
     return source;
 }
 
-static bool reaches(Ctx *cx, LLVMBasicBlockRef from, LLVMBasicBlockRef to, Map *seen)
-{
-    LLVMValueRef end = LLVMGetBasicBlockTerminator(from);
-    for (unsigned i = 0; i < LLVMGetNumSuccessors(end); i++) {
-        LLVMBasicBlockRef next = LLVMGetSuccessor(end, i);
-        if (map_get(seen, next))
-            continue;
-        map_put(cx, seen, next, next);
-        if (next == to || reaches(cx, next, to, seen))
-            return true;
-    }
-    return false;
-}
-
 static bool line_holds(const char *source, unsigned line, const char *text)
 {
     while (line-- > 1)
@@ -69,9 +55,8 @@ static void judge(Survey *survey, LLVMValueRef instruction, bool survives)
     }
     const Harmless *harmless = subjects[survey->row].harmless;
     unsigned line = LLVMGetDebugLocLine(instruction);
-    LLVMBasicBlockRef block = LLVMGetInstructionParent(instruction);
-    ck_assert_msg(!reaches(&survey->cx, block, block, &(Map){0}), "a loop does without %s of line %u",
-                  callee_name(instruction), line);
+    ck_assert_msg(!is_in_loop(survey, instruction), "a loop does without %s of line %u", callee_name(instruction),
+                  line);
     ck_assert_msg(harmless && survey->survivors == 0 &&
                       line_holds(read_source(subjects[survey->row].file), line, harmless->line),
                   "nothing notices the lack of %s of line %u", callee_name(instruction), line);

@@ -99,3 +99,23 @@ void survey_mutants(Survey *survey)
     LLVMContextDispose(context);
     release(subject);
 }
+
+static bool reaches(Ctx *cx, LLVMBasicBlockRef from, LLVMBasicBlockRef to, Map *seen)
+{
+    LLVMValueRef end = LLVMGetBasicBlockTerminator(from);
+    for (unsigned i = 0; i < LLVMGetNumSuccessors(end); i++) {
+        LLVMBasicBlockRef next = LLVMGetSuccessor(end, i);
+        if (map_get(seen, next))
+            continue;
+        map_put(cx, seen, next, next);
+        if (next == to || reaches(cx, next, to, seen))
+            return true;
+    }
+    return false;
+}
+
+bool is_in_loop(Survey *survey, LLVMValueRef instruction)
+{
+    LLVMBasicBlockRef block = LLVMGetInstructionParent(instruction);
+    return reaches(&survey->cx, block, block, &(Map){0});
+}

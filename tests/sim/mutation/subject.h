@@ -26,10 +26,11 @@ typedef struct Survey Survey;
 struct Survey {
     Subject subject; /* after a run that is stopped, its error says why */
     void (*judge)(Survey *survey, LLVMValueRef instruction, bool survives);
-    int row, caught, survivors;
+    int row, caught, survivors, spare_barriers;
     Ctx cx;
 };
 
 /* Frees the subject. */
 void survey_mutants(Survey *survey);
 const char *callee_name(LLVMValueRef instruction);
+bool is_in_loop(Survey *survey, LLVMValueRef instruction);

@@ -108,7 +108,7 @@ static Stmt ring_loop(TileKernel *self, Expr number)
             PUSH(cx, &body, load_step(self, &sets[(step + 1) % 2], number, step + 1));
         PUSH(cx, &body,
              SEQ(cx, multiply_step(self, &sets[step % 2]), close_step(self, number, step),
-                 is_last && !tiling->looks_ahead ? turn : NULL));
+                 is_last && !tiling->looks_ahead ? turn : keep_order(&self->builder->k)));
     }
     forget_since(self->builder->k.an, mark);
     return SEQ(cx, seq(cx, before), for_loop(cx, LOOP_SERIAL, number, self->work.steps, seq(cx, body)),

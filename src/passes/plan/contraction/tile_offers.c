@@ -18,6 +18,9 @@ enum {
     KEPT_FOR_EACH_SHAPE = 2,
 };
 
+/* A busy chip is limited by its power, so moving data slows the products even where it overlaps with them. */
+#define POWER_SHARE 0.15
+
 static const int warp_grids[][2] = {{1, 1}, {1, 2}, {2, 1}, {2, 2}, {1, 4}, {4, 1}, {2, 4}, {4, 2}};
 
 static const char *describe_tiling(Ctx *cx, const void *parameters)
@@ -69,13 +72,15 @@ static bool fit_tiling(const Search *s, Tiling *t, const FeedShape feeds[2], int
     int pieces = warp_pieces(t, 0) * warp_pieces(t, 1), registers = SPARE_REGISTERS;
     if (pieces * unit->instructions * steps > MAX_UNROLLED)
         return false;
+    int addresses =
+        unit->instruction && !unit->uses_ldmatrix ? (int)ceil_div(words(unit->types[0], unit->registers[0]), 4) : 1;
     for (int side = 0; side < 2; side++) {
         int runs = feeds[side].rounds * feeds[side].rows;
         if (runs > MAX_ROUNDS)
             return false;
         const Matrix *matrix = &s->c->factors[side];
         bool is_gathered = matrix->space.axes[0].count + matrix->space.axes[1].count > 2 || !matrix->is_copy;
-        registers += feeds[side].registers + runs * (is_gathered ? 4 : 1) + steps;
+        registers += feeds[side].registers + runs * (is_gathered ? 4 : 1) + steps * addresses;
         pieces += unit->is_offset[1 - side] ? warp_pieces(t, side) + 1 : 0;
     }
     pieces *= s->c->scales.depth ? 2 : 1;
@@ -119,6 +124,7 @@ static StepCost step_cost(const Search *s, const Tiling *t, const FeedShape feed
     else
         cost.matrix += issue_clocks(s->target, instructions * warps);
     cost.cache = cached_bytes / cache_bytes_per_clock(s->target);
+    cost.matrix += POWER_SHARE * (cost.shared + cost.cache + cost.issue);
     bool is_async = feeds[0].is_async && feeds[1].is_async;
     cost.latency = LATENCY_SECONDS * chip->gigahertz * 1e9 / (is_async ? t->stages - 1 : 1);
     return cost;

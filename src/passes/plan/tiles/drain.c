@@ -214,16 +214,22 @@ static void send_run(const Staging *s, const RunOutputs *run, Expr number, int s
     PUSH(cx, late, guarded(cx, is_inside, seq(cx, steps)));
 }
 
+static bool is_short(const Sink *sink)
+{
+    int size = 0;
+    EACH (output, sink->outputs)
+        size += output->value->size;
+    return size < SHORT_EPILOGUE;
+}
+
 static Stmt send_runs(const Staging *s, int most)
 {
     Builder *b = s->builder;
     Ctx *cx = b->k.cx;
     const MatrixUnit *unit = s->drain->accumulator->unit;
     int lanes = unit->is_opaque ? b->k.target->warp_lanes : layout_count(&unit->layouts[OPERAND_C], HELD_BY_LANE);
-    int size = 0, threads = s->parts * s->drain->warps[0] * s->drain->warps[1] * lanes;
-    EACH (output, s->sink.outputs)
-        size += output->value->size;
-    int slots = sink_loads(cx, &s->sink).count && size < SHORT_EPILOGUE && most > 1 ? MAX_LOADS_AHEAD : 1;
+    int threads = s->parts * s->drain->warps[0] * s->drain->warps[1] * lanes;
+    int slots = sink_loads(cx, &s->sink).count && is_short(&s->sink) && most > 1 ? MAX_LOADS_AHEAD : 1;
     RunOutputs run = plan_run_outputs(s, most, slots);
     int64_t rounds = ceil_div((int64_t)s->extents[0] * s->extents[1] / run.lanes, threads);
     slots = (int)gcd_i64(slots, rounds);
@@ -296,5 +302,7 @@ Stmt drain_tile(Builder *b, const Sink *sink, const Drain *drain, const Corner *
     assume_iters(cx, b->k.an, (Iters){&pass, 1, 0});
     Stmt body = SEQ(cx, drain->barrier, stage_sums(&s, pass.var), drain->barrier, send_staged(&s));
     forget_since(b->k.an, mark);
-    return for_loop(cx, LOOP_SERIAL, pass.var, pass.extent, body);
+    /* In a loop, all sums keep their registers to the end, and AMD's back end adds selects and spills to that. */
+    bool unrolls = b->k.target->vendor == VENDOR_AMD && (is_short(&s.sink) || equals_int(pass.extent, 2));
+    return for_loop(cx, unrolls ? LOOP_UNROLLED : LOOP_SERIAL, pass.var, pass.extent, body);
 }

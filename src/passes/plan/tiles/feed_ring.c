@@ -67,13 +67,21 @@ Expr walked_tile(const FeedRing *ring, Expr number)
     return sub(cx, add(cx, ring->first, sub(cx, ring->count, 1)), number);
 }
 
+/* Where a resource would have to be switched off in each round of a long loop, it is cheaper to load a tile again. */
+static bool repeats_last_tile(const FeedRing *ring)
+{
+    enum { LONG_LOOP = 16 };
+    return target_has(ring->builder->k.target, CAP_BUFFER_LOADS) &&
+           bounds(ring->builder->k.an, ring->count).low >= LONG_LOOP;
+}
+
 static Corner aim_feed(FeedRing *ring, int side, Expr number)
 {
     Ctx *cx = ring->builder->k.cx;
     int axis = ring->walked[side];
     Expr tile = walked_tile(ring, number);
     /* An unwanted tile's position may be negative, which would make taking it apart slower. */
-    if (ring->feeds[side].source.space.axes[axis].count > 1)
+    if (ring->feeds[side].source.space.axes[axis].count > 1 || repeats_last_tile(ring))
         tile = maximum(cx, tile, 0);
     ring->feeds[side].takes_whole_tiles[axis] = !equals_int(number, 0);
     Corner corner = ring->corners[side];
@@ -85,7 +93,8 @@ static Corner aim_feed(FeedRing *ring, int side, Expr number)
 Stmt start_tiles(FeedRing *ring, Expr number)
 {
     Ctx *cx = ring->builder->k.cx;
-    Expr is_wanted = equals_int(number, 0) ? boolean(cx, true) : less(cx, number, ring->count);
+    Expr is_wanted =
+        equals_int(number, 0) || repeats_last_tile(ring) ? boolean(cx, true) : less(cx, number, ring->count);
     bool branches = (ring->feeds[0].gathers || ring->feeds[1].gathers) && !equals_int(is_wanted, 1);
     Stmt starts[2];
     for (int side = 0; side < 2; side++) {

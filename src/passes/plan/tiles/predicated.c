@@ -31,6 +31,35 @@ static bool split_index(Builder *b, Expr index, int element_size, Expr *base, Ex
     return true;
 }
 
+/* Whether it changes in a loop. */
+static bool moves(Builder *b, Expr e)
+{
+    Exprs vars = {0}, fixed = axis_vars(&b->k, AXIS_BLOCK_X, AXIS_THREAD_Z);
+    collect_vars(b->k.cx, e, &vars);
+    EACH (binding, b->prelude)
+        PUSH(b->k.cx, &fixed, (*binding)->let.var);
+    EACH (var, vars)
+        if (find_expr(fixed, *var) < 0 && !is_size(&b->k, *var))
+            return true;
+    return false;
+}
+
+/* Takes what changes in a loop out of the base, for the scalar offset, so that the resource stays the same. */
+static Expr take_scalar_offset(Builder *b, Expr *base, int64_t limit)
+{
+    Ctx *cx = b->k.cx;
+    Sum whole = as_sum(cx, *base), moving = {.type = whole.type};
+    EACH (term, whole.terms)
+        if (moves(b, term->atom))
+            PUSH(cx, &moving.terms, *term);
+    Expr offset = sum_expr(cx, moving);
+    Interval range = bounds(b->k.an, offset);
+    if (range.low < 0 || range.high >= limit)
+        return index_constant(cx, 0);
+    *base = simplify(b->k.an, sub(cx, *base, offset));
+    return offset;
+}
+
 static const char *buffer_load_name(Ctx *cx, int bytes)
 {
     const char *type = bytes <= 4 ? format_text(cx, "i%d", 8 * bytes) : format_text(cx, "v%di32", bytes / 4);
@@ -52,6 +81,9 @@ static Expr buffer_load(Builder *b, Expr load, Expr condition)
         bool is_own = (*clause)->is_data || is_per_thread(b, *clause);
         tests[is_own] = both(cx, tests[is_own], *clause);
     }
+    /* The chips differ in how a scalar offset counts against the size, so an empty resource gets none. */
+    int64_t room = equals_int(tests[0], 1) ? (RESOURCE_BYTES - VECTOR_BYTES) / size - bounds(b->k.an, offset).high : 0;
+    Expr scalar = cast(cx, TYPE(I32), mul(cx, take_scalar_offset(b, &base, room), size));
     Expr bytes = if_then_else(cx, tests[0], index_constant(cx, RESOURCE_BYTES), index_constant(cx, 0));
     Expr flags = constant(cx, TYPE(I32), b->k.target->warp_lanes == 64 ? GCN_RESOURCE_FLAGS : RDNA_RESOURCE_FLAGS);
     Expr resource =
@@ -61,7 +93,7 @@ static Expr buffer_load(Builder *b, Expr load, Expr condition)
                               constant(cx, TYPE(I32), INT32_MIN));
     Expr zero = constant(cx, TYPE(I32), 0);
     return machine(cx, load->type, buffer_load_name(cx, type_bytes(load->type)),
-                   EXPRS(cx, resource, where, zero, zero));
+                   EXPRS(cx, resource, where, scalar, zero));
 }
 
 Predicated issue_predicated(Builder *b, const MatrixRun *run, const Map *place, Expr is_inside)
