@@ -201,6 +201,31 @@ static void replace_in_script(const char *part, const char *replacement)
     memcpy(at, replacement, strlen(replacement)); // NOLINT(bugprone-not-null-terminated-result): within the text
 }
 
+/* A select around a whole term keeps its value from being read, as an `if` does. */
+TEST_EACH(values_that_the_source_skips_do_not_count, 4)
+{
+    AttentionCase c = plain_case(_i % 2 ? 70 : 2, 200);
+    c.lengths = _i < 2 ? SKIPPED_LENGTHS : MASKED_LENGTHS;
+    c.given_lengths = (int[]){131};
+    Trial trial = attention_trial(&c, chips[_i], &script);
+    if (c.lengths == MASKED_LENGTHS) {
+        replace_in_script("+ Weight[b, h, i, j]", "+ T.if_then_else(j < Len[b], Weight[b, h, i, j], T.float32(0))");
+        replace_in_script(
+            "+ Share[b, h, i, j] * T.Cast(\"float32\", V[b, j, h // 1, d])",
+            "+ T.if_then_else(j < Len[b], Share[b, h, i, j] * T.Cast(\"float32\", V[b, j, h, d]), T.float32(0))");
+    }
+    for (int i = 131 * c.width; i < c.keys * c.width; i++)
+        for (AttentionParam param = KEYS; param <= VALUES; param++)
+            set_float(c.type, (void *)trial.inputs[param], i, NAN);
+    Outline outline = outline_of(&trial, NULL);
+    ck_assert_int_eq(outline.of_attention, outline.kernels);
+    Memory memory = run_unchecked(&trial);
+    c.lengths = SKIPPED_LENGTHS;
+    ck_assert_double_le(attention_error(&c, &memory), 1);
+    free_memory(&memory);
+    free_inputs(&trial);
+}
+
 static const struct {
     const char *part, *replacement, *reason;
 } lookalikes[] = {
@@ -237,6 +262,8 @@ static const struct {
      "T.exp2(Score[b, h, i, j] * T.float32(0.5) - Peak[b, h, i] * T.float32(0.5))"},
     {"T.exp((Score[b, h, i, j] - Peak[b, h, i]))",
      "T.if_then_else(j <= i + 20, T.exp(Score[b, h, i, j] - Peak[b, h, i]), T.float32(0))"},
+    {"T.min_value(\"float32\"))\n", "T.min_value(\"float32\"))\n    for i, j in T.grid(70, 90):\n        if j < i - "
+                                    "9:\n            Score[0, 0, i, j] = T.float32(-1e30)\n"},
     {"/ Mass[b, h, i]", "/ T.max(Mass[b, h, i], T.float32(3))"},
     {"Dot[b, h, i, j] * ", "T.Cast(\"float32\", j - i) * T.float32(0.25) + Dot[b, h, i, j] * "},
 };

@@ -52,9 +52,15 @@ static Expr follow_load(Dataflow *flow, Expr load)
     const Visit *visit = visit_of(flow, writer, point);
     if (!visit)
         return give_up(flow, load, "is read at more than one place for one score");
-    if (!prove(flow->kernel->an, both(cx, reaches(cx, &inverse, load), follow_at(flow, visit, output->guard, NULL))))
+    Expr guard = follow_at(flow, visit, output->guard, NULL), value = follow_at(flow, visit, output->value, NULL);
+    /* A map may overwrite a part of what an earlier stage stored. */
+    if (!equals_int(guard, 1) && writer->kind == STAGE_MAP) {
+        Expr earlier = follow_loads(flow, writer, load);
+        value = if_then_else(cx, guard, value, earlier);
+        guard = boolean(cx, !expr_reads(earlier, load->buffer));
+    }
+    if (!prove(flow->kernel->an, both(cx, reaches(cx, &inverse, load), guard)))
         return give_up(flow, load, "may be read where it was not written");
-    Expr value = follow_at(flow, visit, output->value, NULL);
     return value->size > MAX_FOLLOWED_SIZE ? give_up(flow, load, "takes too much work to compute again") : value;
 }
 
@@ -77,6 +83,8 @@ Dataflow new_dataflow(Planner *p)
         Footprint used = stage_footprint(cx, *stage);
         bool depends = stage == flow.stages.at;
         EACH (buffer, used.read)
+            depends |= has_buffer(reached, *buffer);
+        EACH (buffer, used.written)
             depends |= has_buffer(reached, *buffer);
         if (!depends)
             continue;

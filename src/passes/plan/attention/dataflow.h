@@ -21,7 +21,7 @@ typedef struct {
     const char *obstacle; /* why a load could not be followed */
 } Dataflow;
 
-/* It follows the graph's first stage and all that depend on it. */
+/* It follows the graph's first stage and all that depend on it or overwrite its results. */
 Dataflow new_dataflow(Planner *p);
 /* One of the reader's expressions. */
 Expr follow_loads(Dataflow *flow, const Stage *reader, Expr e);

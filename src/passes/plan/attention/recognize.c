@@ -5,7 +5,7 @@
 #include "passes/analysis/injective.h"
 #include "passes/plan/attention/dataflow.h"
 #include "passes/plan/contraction/product.h"
-#include "passes/plan/graph/stage.h"
+#include "passes/plan/graph/fusion.h"
 #include "passes/plan/tiles/unit.h"
 
 #include <math.h>
@@ -81,7 +81,9 @@ static void sort_factor(Matcher *self, Expr e, Weighting *w)
                !uses_results(&self->flow, e->args[0])) {
         bool keeps_first = is_real(e->args[2], 0);
         w->is_kept = both(cx, w->is_kept, keeps_first ? e->args[0] : unary(cx, OP_NOT, e->args[0]));
+        Expr outside = w->value;
         sort_factor(self, e->args[keeps_first ? 1 : 2], w);
+        w->is_odd |= w->value != outside; /* that value may not be read everywhere */
     } else {
         w->is_odd |= w->weight || (e->op != OP_EXP && e->op != OP_EXP2);
         w->weight = e;
@@ -110,28 +112,43 @@ static double take_constant(Expr *e)
     return 1;
 }
 
+/* A term that is otherwise 0, or for a maximum no more than `least`, counts only under its select's condition, which
+ * this adds. */
+static Expr counted_term(Matcher *self, Expr term, Expr least, Expr *condition)
+{
+    Ctx *cx = self->planner->cx;
+    Expr bare = without_casts(term);
+    for (int other = 1; other <= 2 && bare->op == OP_SELECT && (!least || least->op == OP_FLOAT); other++) {
+        Expr idle = bare->args[other];
+        if (idle->op != OP_FLOAT || !(least ? idle->real <= least->real : idle->real == 0))
+            continue;
+        Expr shows = other == 2 ? bare->args[0] : unary(cx, OP_NOT, bare->args[0]);
+        *condition = simplify(self->planner->host->an, both(cx, *condition, shows));
+        return cast(cx, term->type, bare->args[3 - other]);
+    }
+    return term;
+}
+
 /* What the peak is the largest of, without a mask that the weights have as well and that cannot raise it. */
 static Expr peak_term(Matcher *self, Expr is_kept)
 {
     Ctx *cx = self->planner->cx;
-    Expr term =
-        as_float32(cx, follow_at(&self->flow, self->peak, self->peak->stage->terms.at[0], self->found->keys.var));
-    Expr bare = without_casts(term), least = self->found->least_peak;
-    for (int hidden = 1; hidden <= 2 && bare->op == OP_SELECT && least->op == OP_FLOAT; hidden++) {
-        Expr is_shown =
-            simplify(self->planner->host->an, hidden == 2 ? bare->args[0] : unary(cx, OP_NOT, bare->args[0]));
-        if (is_shown == is_kept && bare->args[hidden]->op == OP_FLOAT && bare->args[hidden]->real <= least->real)
-            return as_float32(cx, bare->args[3 - hidden]);
-    }
-    return equals_int(is_kept, 1) ? term : NULL;
+    Expr term = follow_at(&self->flow, self->peak, self->peak->stage->terms.at[0], self->found->keys.var);
+    Expr shows = boolean(cx, true);
+    if (!equals_int(is_kept, 1))
+        term = counted_term(self, term, self->found->least_peak, &shows);
+    return shows == is_kept ? as_float32(cx, term) : NULL;
 }
 
-static bool counts_alike(Matcher *self, const Visit *visit)
+static bool counts_alike(Matcher *self, const Visit *visit, Expr least)
 {
     Ctx *cx = self->planner->cx;
     Exprs truths = self->flow.truths;
     self->flow.truths = (Exprs){0};
     Expr counts = follow_at(&self->flow, visit, visit->stage->condition, self->found->keys.var);
+    if (counts != self->found->counts)
+        counted_term(self, follow_at(&self->flow, visit, visit->stage->terms.at[0], self->found->keys.var), least,
+                     &counts);
     self->flow.truths = truths;
     return counts == self->found->counts && element_bytes(visit->results.at[0]->type) <= 4 &&
            prove_equal(self->planner->host->an, volume(cx, visit->stage->reduced), self->found->keys.extent);
@@ -154,7 +171,7 @@ static bool read_exponent(Matcher *self, const Weighting *w)
     if (exponent->op != OP_SUB || !self->peak)
         return decline(p, "the exponent is not a score less the largest score");
     a->least_peak = as_float32(cx, follow_at(&self->flow, self->peak, self->peak->stage->inits.at[0], NULL));
-    if (!counts_alike(self, self->peak) || uses_results(&self->flow, a->least_peak))
+    if (!counts_alike(self, self->peak, a->least_peak) || uses_results(&self->flow, a->least_peak))
         return decline(p, "the maximum is not over the keys that the values are summed over");
     Expr score = exponent->args[0], offset = exponent->args[1], term = peak_term(self, w->is_kept);
     if (as_float32(cx, score) != term) {
@@ -193,7 +210,7 @@ static bool read_mass(Matcher *self, const Weighting *mixing, Exprs uses)
     const Stage *stage = self->mass->stage;
     Weighting w = read_weighting(self, follow_at(&self->flow, self->mass, stage->terms.at[0], self->found->keys.var));
     if (w.is_odd || w.weight != mixing->weight || w.is_kept != mixing->is_kept || w.value ||
-        !counts_alike(self, self->mass))
+        !counts_alike(self, self->mass, NULL))
         return decline(p, "'%s' does not sum the weights that the values have", stage->name);
     Expr init = follow_at(&self->flow, self->mass, stage->inits.at[0], NULL);
     map_put(p->cx, &self->results, self->mass->results.at[0], whole_sum(self, init, self->found->mass, w.scale));
@@ -382,11 +399,19 @@ static Match match_mix(Matcher *self)
     Attention *a = self->found;
     Map place = {0};
     place_iters(cx, self->mix.reduced, a->keys.var, &place);
-    a->counts = follow_loads(&self->flow, self->last, substitute(cx, self->mix.condition, &place));
+    a->counts = substitute(cx, self->mix.condition, &place);
+    Expr term = simplify(p->host->an, substitute(cx, self->mix.terms.at[0], &place));
+    term = counted_term(self, term, NULL, &a->counts);
+    a->counts = follow_loads(&self->flow, self->last, a->counts);
     flatten_chain(cx, OP_AND, a->counts, &self->flow.truths);
-    Expr term = follow_loads(&self->flow, self->last, substitute(cx, self->mix.terms.at[0], &place));
+    term = follow_loads(&self->flow, self->last, term);
     EACH (visit, self->flow.visits)
         self->scores = (*visit)->stage == p->graph.stages.at[0] ? *visit : self->scores;
+    /* What stood in the way is of interest if it came after a maximum and hid the scores. */
+    if (!self->scores && self->flow.obstacle && self->flow.visits.count && is_contraction(cx, self->last)) {
+        decline(p, "%s", self->flow.obstacle);
+        return NEAR_MATCH;
+    }
     if (!self->scores || !any_uses(self->scores->point, a->keys.var) ||
         !only_visit(&self->flow, OP_MAX, EXPRS(cx, term)))
         return NO_MATCH;
