@@ -96,7 +96,8 @@ static Stmt trace_stmt(Rewriter *rw, Stmt s)
     Origin origin = origin_of(self, term ? term : value);
     if (!term) {
         bool is_peak = origin == SCORE && value->op == OP_MAX && expr_reads(value, buffer);
-        note_origin(self, buffer, is_peak ? PEAK : origin);
+        if (origin != PLAIN) /* a mask may overwrite some of the elements */
+            note_origin(self, buffer, is_peak ? PEAK : origin);
         return s;
     }
     note_origin(self, buffer, origin == WEIGHT ? PLAIN : SCORE);
