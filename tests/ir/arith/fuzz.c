@@ -1,13 +1,11 @@
-/* Random expressions under random facts, against direct evaluation. FUZZ_ROUNDS in the environment runs more. */
+/* Random expressions under random facts, against direct evaluation. TIRC_EPISODES sets the number of rounds. */
 #include "reference.h"
 
 #include "ir/arith/arith.h"
 #include "ir/script/script.h"
 #include "support/test.h"
 
-#include <stdlib.h>
-
-enum { VAR_COUNT = 12, WORLD_COUNT = 40, EXPRS_PER_ROUND = 12, DEFAULT_ROUNDS = 300, SHARDS = 4 };
+enum { VAR_COUNT = 12, WORLD_COUNT = 40, EXPRS_PER_ROUND = 12, DEFAULT_ROUNDS = 600, SHARDS = 4 };
 
 static const Scalar integer_types[] = {SCALAR_I64, SCALAR_I32, SCALAR_I16, SCALAR_I8,
                                        SCALAR_U64, SCALAR_U32, SCALAR_U16, SCALAR_U8};
@@ -22,6 +20,7 @@ typedef struct {
     uint64_t seed, state;
     bool is_tame; /* only what indices are made of, so that the deeper rewrites are reached */
     Exprs vars, made;
+    Exprs counters, extents; /* one for each */
     Buffer buffers[SCALAR_COUNT];
     Text facts;
     /* Values of the variables that satisfy the facts. */
@@ -52,7 +51,7 @@ static DType random_type(Fuzzer *f)
 
 static int64_t random_number(Fuzzer *f, DType type)
 {
-    static const int64_t common[] = {1, 2, 2, 3, 4, 4, 6, 7, 8, 8, 12, 15, 16, 32, -1, -2, -4, 0};
+    static const int64_t common[] = {1, 2, 2, 3, 4, 4, 5, 6, 7, 8, 8, 12, 15, 16, 32, -1, -2, -4, 0};
     if (f->is_tame || below(f, 12))
         return PICK(f, common);
     int64_t extremes[] = {integer_max(type), integer_min(type), (int64_t)random_bits(f), INT64_C(1) << below(f, 63)};
@@ -90,6 +89,8 @@ static Expr random_condition(Fuzzer *f, int depth)
     }
     DType type = random_type(f);
     Expr a = random_integer(f, type, depth);
+    if (!below(f, 30))
+        return cast(f->cx, TYPE(BOOL), a);
     Expr b = below(f, 2) ? random_constant(f, type) : random_integer(f, type, depth - 1);
     return binary(f->cx, PICK(f, comparisons), a, b);
 }
@@ -153,7 +154,7 @@ static Expr random_integer(Fuzzer *f, DType type, int depth)
 
 static Expr random_vector(Fuzzer *f, DType type, int depth)
 {
-    static const Op ops[] = {OP_ADD, OP_SUB, OP_MUL, OP_FLOORDIV, OP_FLOORMOD, OP_MIN};
+    static const Op ops[] = {OP_ADD, OP_SUB, OP_MUL, OP_FLOORDIV, OP_FLOORMOD, OP_MIN, OP_BIT_XOR};
     if (depth > 0) {
         Expr a = cast(f->cx, with_lanes(type, 4), random_vector(f, below(f, 4) ? type : random_type(f), depth - 1));
         Expr b = below(f, 2) ? random_constant(f, type) : random_vector(f, type, 0);
@@ -165,8 +166,24 @@ static Expr random_vector(Fuzzer *f, DType type, int depth)
     return ramp(f->cx, base, below(f, 2) ? constant(f->cx, type, 1) : random_leaf(f, type), 4);
 }
 
+/* A counter as the low digit of a fused index, which is then split elsewhere. */
+static Expr random_resplit(Fuzzer *f)
+{
+    static const Op by_bits[] = {OP_SHL, OP_SHR, OP_BIT_AND};
+    Ctx *cx = f->cx;
+    int position = below(f, f->counters.count);
+    Expr low = f->counters.at[position], unit = f->extents.at[position];
+    Expr high = below(f, 2) ? random_constant(f, low->type) : random_leaf(f, low->type);
+    Expr fused = add(cx, mul(cx, high, unit), low), factor = random_constant(f, low->type);
+    if (!below(f, 3))
+        return binary(cx, PICK(f, by_bits), fused, factor);
+    return binary(cx, below(f, 2) ? OP_FLOORDIV : OP_FLOORMOD, fused, mul(cx, unit, factor));
+}
+
 static Expr random_expr(Fuzzer *f)
 {
+    if (f->counters.count && !below(f, 6))
+        return random_resplit(f);
     int kind = below(f, 10);
     DType type = random_type(f);
     if (kind >= 2)
@@ -198,6 +215,8 @@ static void add_counter(Fuzzer *f, Expr var)
     Expr extent =
         below(f, 3) ? constant(f->cx, var->type, 1 << below(f, 6)) : random_integer(f, var->type, below(f, 3));
     assume_range(f->an, var, min, extent);
+    PUSH(f->cx, &f->counters, var);
+    PUSH(f->cx, &f->extents, extent);
     text_printf(f->cx, &f->facts, "%s from %s for %s\n", var->name, print_expr(f->cx, min), print_expr(f->cx, extent));
     for (int w = 0; w < WORLD_COUNT; w++) {
         Number first = 0, count = 0;
@@ -219,7 +238,7 @@ static void add_variable(Fuzzer *f)
     PUSH(f->cx, &f->vars, var);
 }
 
-static void add_condition(Fuzzer *f)
+static Expr add_condition(Fuzzer *f)
 {
     Expr condition = random_condition(f, below(f, 3));
     Number holds = 0;
@@ -229,6 +248,7 @@ static void add_condition(Fuzzer *f)
     text_printf(f->cx, &f->facts, "if %s\n", print_expr(f->cx, condition));
     for (int w = 0; w < WORLD_COUNT; w++)
         f->is_excluded[w] |= !evaluate_in(f, w, condition, 0, HUGE_IS_UNDEFINED, &holds) || !holds;
+    return condition;
 }
 
 static void complain(Fuzzer *f, int world, const char *what, Expr e, Expr simple)
@@ -309,7 +329,7 @@ static void fuzz_round(Ctx *cx, void *data)
     Fuzzer guarded_copy = *f;
     int mark = facts_mark(f->an);
     for (int left = 1 + below(f, 2); left > 0; left--)
-        add_condition(&guarded_copy);
+        PUSH(cx, &exprs, add_condition(&guarded_copy));
     check_exprs(&guarded_copy, exprs);
     forget_since(f->an, mark);
     check_exprs(f, exprs);
@@ -317,8 +337,7 @@ static void fuzz_round(Ctx *cx, void *data)
 
 TEST_EACH(analysis_agrees_with_evaluation, SHARDS)
 {
-    const char *wanted = getenv("FUZZ_ROUNDS");
-    long rounds = wanted ? strtol(wanted, NULL, 10) : DEFAULT_ROUNDS;
+    long rounds = episodes(DEFAULT_ROUNDS);
     Tally tally = {0};
     for (long seed = _i; seed < rounds; seed += SHARDS) {
         Ctx cx = {0};

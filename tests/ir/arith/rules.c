@@ -2,9 +2,11 @@
 
 #include "ir/arith/analyzer.h"
 #include "ir/arith/rules.h"
+#include "ir/walk.h"
 #include "support/test.h"
 
-/* In 8 bits these include both ends of each type. */
+/* A rule with one or two variables is tried on all 8-bit values. One with three only compares them, and gets these,
+ * which include both ends of each type. */
 static const int samples[] = {-128, -127, -5, -4, -3, -2, -1, 0, 1, 2, 3, 4, 5, 126, 127};
 
 typedef struct {
@@ -25,13 +27,14 @@ static void instantiate(Ctx *cx, void *data)
     instance->guard = rule->guard ? instantiate_rule_text(cx, rule->guard, instance->vars) : boolean(cx, true);
 }
 
-static void check_on_samples(Instance *instance)
+static void check_on_values(Instance *instance)
 {
-    int count = COUNT_OF(samples), applied = 0;
-    for (int n = 0; n < count * count * count; n++) {
+    bool has_three = uses_var(instance->pattern, instance->vars[2]);
+    int count = has_three ? COUNT_OF(samples) : 256, applied = 0;
+    for (int n = 0; n < count * count * (has_three ? count : 1); n++) {
         Number values[RULE_VARS];
         for (int i = 0, rest = n; i < RULE_VARS; i++, rest /= count)
-            values[i] = wrapped(instance->type, samples[rest % count]);
+            values[i] = wrapped(instance->type, has_three ? samples[rest % count] : rest % count);
         World world = {{instance->vars, RULE_VARS, 0}, .values = values};
         Number before = value_in(&world, instance->pattern, 0);
         if (!value_in(&world, instance->guard, 0) || world.is_undefined)
@@ -61,7 +64,7 @@ TEST_EACH(each_rule_holds_and_fires, rule_count())
         Instance instance = {rule_at(_i), .type = types[i]};
         if (!protect(&cx, instantiate, &instance))
             continue;
-        check_on_samples(&instance);
+        check_on_values(&instance);
         if (suited++ == 0)
             ck_assert(protect(&cx, check_that_it_fires, &instance));
     }
