@@ -1,5 +1,6 @@
 #include "ir/script/outline.h"
 
+#include "ir/script/encoding.h"
 #include "ir/script/syntax.h"
 
 #include <string.h>
@@ -162,19 +163,6 @@ static void read_line(Outliner *o)
     o->alias = NULL;
 }
 
-static void check_is_text(Ctx *cx, Bytes source)
-{
-    if (source.size > MAX_SOURCE_BYTES)
-        fail(cx, NO_LOC, "the source is larger than %d MiB", MAX_SOURCE_BYTES >> 20);
-    if (source.size < 2)
-        return;
-    if (memcmp(source.at, "\xFF\xFE", 2) == 0 || memcmp(source.at, "\xFE\xFF", 2) == 0 ||
-        !source.at[0] != !source.at[1])
-        fail(cx, (Loc){1, 1}, "the source is UTF-16 or UTF-32 text; save it as UTF-8");
-    if (memchr(source.at, '\0', source.size))
-        fail(cx, (Loc){1, 1}, "the source holds NUL bytes, so it is not UTF-8 text");
-}
-
 static void tell_apart(Ctx *cx, FoundFunctions functions)
 {
     Map first = {0}, repeated = {0};
@@ -187,7 +175,7 @@ static void tell_apart(Ctx *cx, FoundFunctions functions)
 
 FoundFunctions find_functions(Ctx *cx, NameTable *names, Bytes source)
 {
-    check_is_text(cx, source);
+    check_is_text(cx, source, "source");
     Enclosure *module = NEW(cx, Enclosure);
     *module = (Enclosure){.kind = ENCLOSURE_MODULE, .scope = module, .prefix = ""};
     Outliner o = {.cx = cx, .names = names, .lexer = start_lexer(source, (Loc){1, 1}), .enclosure = module};

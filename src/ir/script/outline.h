@@ -4,8 +4,6 @@
 #include "ir/script/lexer.h"
 #include "ir/script/names.h"
 
-enum { MAX_SOURCE_BYTES = 8 << 20 };
-
 typedef struct Enclosure Enclosure;
 
 /* A point in the file, from which names are looked up. */

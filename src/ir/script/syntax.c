@@ -1,5 +1,7 @@
 #include "ir/script/syntax.h"
 
+#include "ir/script/encoding.h"
+
 #include "base/integer.h"
 #include "ir/expr.h"
 
@@ -131,6 +133,7 @@ static Node *parse_word(Parser *p)
         fail_expecting(p, "a name");
     Node *node = new_node(p, NODE_NAME, here(p));
     node->text = token_text(p);
+    check_is_utf8(p->cx, node->text, node->loc);
     next_token(&p->lexer);
     return node;
 }
@@ -176,6 +179,7 @@ static Node *parse_literal(Parser *p)
     for (; p->lexer.token.kind == TOKEN_STRING; next_token(&p->lexer))
         read_string(p->cx, p->lexer.token, &value);
     node->text = intern_name(p->cx, p->names, value.at ? value.at : "");
+    check_is_utf8(p->cx, node->text, node->loc);
     return node;
 }
 

@@ -1,6 +1,6 @@
 #include "passes/schedule/trace.h"
 
-#include "ir/script/outline.h"
+#include "ir/script/encoding.h"
 #include "ir/script/script.h"
 #include "ir/script/syntax.h"
 #include "passes/schedule/calls.h"
@@ -277,10 +277,10 @@ static void take_assigned_step(Schedule *sch, void *data)
         check_unpacking(sch->cx, assignment->targets, &assignment->step.result);
 }
 
-static bool is_step(const Node *node)
+static bool is_step(const Trace *trace, const Node *node)
 {
     const Node *receiver = callee_name(node)[0] ? node->kids.at[0]->kids.at[0] : NULL;
-    return receiver && receiver->kind == NODE_NAME && same_text(receiver->text, "sch");
+    return receiver && receiver->kind == NODE_NAME && same_text(receiver->text, trace->receiver);
 }
 
 static TraceValue call_primitive(Trace *trace, const Node *call, const Node *targets)
@@ -320,14 +320,14 @@ static TraceValue evaluate_node(Trace *trace, const Node *node)
         if (is_int(number))
             return (TraceValue){TRACE_INT, .integer = number->integer};
     }
-    if (is_step(node))
+    if (is_step(trace, node))
         return call_primitive(trace, node, NULL);
     /* The inverse that may follow the map is not needed. */
     if (same_text(callee_name(node), "from_func") && node->kids.count > 1)
         return evaluate_node(trace, node->kids.at[1]);
     const Node *operand = converted(node);
     if (!operand)
-        fail(cx, node->loc, "a trace holds only calls of sch, names, constants, lists and lambdas");
+        fail(cx, node->loc, "a trace holds only calls of %s, names, constants, lists and lambdas", trace->receiver);
     return evaluate_node(trace, operand);
 }
 
@@ -348,8 +348,8 @@ static void run_lines(Trace *trace, Lines lines)
         if ((line->kind != LINE_EXPRESSION && line->kind != LINE_ASSIGN) || line->targets.count > 1)
             fail(cx, line->loc, "each line of a trace is one call or one assignment");
         const Node *targets = line->targets.count ? line->targets.at[0] : NULL;
-        TraceValue value =
-            is_step(line->value) ? call_primitive(trace, line->value, targets) : evaluate_node(trace, line->value);
+        TraceValue value = is_step(trace, line->value) ? call_primitive(trace, line->value, targets)
+                                                       : evaluate_node(trace, line->value);
         if (targets) {
             check_unpacking(cx, targets, &value);
             assign_names(trace, targets, &value);
@@ -370,20 +370,63 @@ static bool skip_line(Ctx *cx, Lexer *lexer)
     return opens_suite;
 }
 
+/* Stands on `def`, and goes on to the next line. The function's first parameter is the schedule. */
+static void read_signature(Trace *trace, Lexer *lexer)
+{
+    Ctx *cx = trace->sch->cx;
+    Loc start = lexer->token.loc;
+    for (int i = 0; i < 3 && !at_line_end(lexer); i++)
+        next_token(lexer);
+    if (lexer->token.kind == TOKEN_NAME)
+        trace->receiver = intern_bytes(cx, &trace->names, lexer->token.text, (size_t)lexer->token.length);
+    if (!skip_line(cx, lexer))
+        fail(cx, start, "the steps of a trace's function go on the lines below its def");
+}
+
+static void refuse_control_flow(Ctx *cx, const Lexer *lexer)
+{
+    static const char *const words[] = {"for", "while", "if", "with", "try", "def", "class", "@"};
+    for (int i = 0; i < COUNT_OF(words); i++)
+        if (token_is(lexer, words[i]))
+            fail(cx, lexer->token.loc,
+                 "this '%s' is Python metaprogramming, which tirc does not run; write out the steps, one after another",
+                 words[i]);
+}
+
+/* What Python ignores after the last step: `return`, perhaps of the schedule. */
+static bool is_final_return(const Trace *trace, Lexer ahead)
+{
+    if (!token_is(&ahead, "return"))
+        return false;
+    next_token(&ahead);
+    if (token_is(&ahead, trace->receiver))
+        next_token(&ahead);
+    if (ahead.token.kind == TOKEN_NEWLINE)
+        next_token(&ahead);
+    if (ahead.token.kind != TOKEN_END)
+        fail(trace->sch->cx, ahead.token.loc, "nothing but %s may follow a trace's return", trace->receiver);
+    return true;
+}
+
 void replay_trace(Trace *trace, Bytes text)
 {
     Ctx *cx = trace->sch->cx;
-    if (text.size > MAX_SOURCE_BYTES)
-        fail(cx, NO_LOC, "a trace may have at most %d bytes", MAX_SOURCE_BYTES);
-    bool has_function = false;
-    for (Lexer lexer = start_lexer(text, (Loc){1, 1}); lexer.token.kind != TOKEN_END;) {
-        Loc start = lexer.token.loc;
-        bool is_function = token_is(&lexer, "def");
-        if (!is_function && !token_is(&lexer, "import") && !token_is(&lexer, "from"))
+    check_is_text(cx, text, "trace");
+    trace->receiver = "sch";
+    int def_indent = -1;
+    Lexer lexer = start_lexer(text, (Loc){1, 1});
+    while (lexer.token.kind != TOKEN_END && !is_final_return(trace, lexer)) {
+        /* Python would run such a line before the function's steps. */
+        if (lexer.indent.wide <= def_indent)
+            fail(cx, lexer.token.loc, "this is outside the trace's function, which must come last");
+        if (def_indent < 0 && token_is(&lexer, "def")) {
+            def_indent = lexer.indent.wide;
+            read_signature(trace, &lexer);
+            continue;
+        }
+        refuse_control_flow(cx, &lexer);
+        if (!token_is(&lexer, "import") && !token_is(&lexer, "from"))
             run_lines(trace, parse_simple_line(cx, &trace->names, lexer));
-        bool opens_suite = skip_line(cx, &lexer);
-        if (is_function && (has_function || !opens_suite))
-            fail(cx, start, "a trace has at most one function, whose steps are on the lines below its def");
-        has_function |= is_function;
+        skip_line(cx, &lexer);
     }
 }

@@ -6,6 +6,7 @@
 
 typedef struct {
     Schedule *sch;
+    const char *receiver; /* what the text that is being read calls `sch` */
     NameTable names;
     Map values; /* an interned name -> its TraceValue */
     Text steps; /* those that were taken, as they print */

@@ -41,6 +41,10 @@ static const char *const as_saved[] = {
     "# comment\n"
     "        größe[行] = (größe[行]\n"
     "+ 1)  \n",
+    "@T.prim_func\n"
+    "def f(A: T.Buffer((8,), \"float16\")):  # in Latin-1: gr\xF6\xDF\n"
+    "    for i in range(8):\n"
+    "        A[i] = A[i] + T.float16(1)\n",
     "N = 2\n"
     "N, DT = N * 4, \"float\" '16'\n"
     "SHAPE: tuple = (N,)\n"
@@ -161,6 +165,13 @@ static const Row bad_files[] = {
      "\t\tpass\n"
      "        pass",
      "5:9: this indentation mixes tabs and spaces"},
+    {"@T.prim_func\n"
+     "def f(gr\xF6sse: T.int32): pass",
+     "2:7: this is not UTF-8 text"},
+    {"@T.prim_func\n"
+     "def f():\n"
+     " with T.sblock('\\udc80'): pass",
+     "3:16: this is not UTF-8 text"},
     {"N = size()\n"
      "@T.prim_func\n"
      "def f(A: T.Buffer(N)): pass",
