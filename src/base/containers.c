@@ -78,7 +78,7 @@ void text_append(Ctx *cx, Text *text, const char *bytes, size_t length)
         memcpy(place, bytes, length);
 }
 
-static PRINTF_LIKE(3, 0) void text_vprintf(Ctx *cx, Text *text, const char *format, va_list arguments)
+void text_vprintf(Ctx *cx, Text *text, const char *format, va_list arguments)
 {
     va_list again;
     va_copy(again, arguments);

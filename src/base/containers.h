@@ -49,6 +49,7 @@ typedef VEC(char) Text;
 
 void text_append(Ctx *cx, Text *text, const char *bytes, size_t length);
 void text_printf(Ctx *cx, Text *text, const char *format, ...) PRINTF_LIKE(3, 4);
+void text_vprintf(Ctx *cx, Text *text, const char *format, va_list arguments) PRINTF_LIKE(3, 0);
 const char *format_text(Ctx *cx, const char *format, ...) PRINTF_LIKE(2, 3);
 
 typedef struct {

@@ -1,25 +1,28 @@
 #include "passes/plan/builder.h"
 
 #include "base/integer.h"
+#include "ir/script/names.h"
 #include "passes/lower/passes.h"
 #include "passes/tile/tile.h"
 
-#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
-static bool is_name_taken(const Planner *p, const char *name)
+/* 1 for the stem itself, n for stem_n, and 0 for any other name. */
+static long number_in_name(const char *name, const char *stem)
 {
-    EACH (other, p->kernel_names)
-        if (strcmp(*other, name) == 0)
-            return true;
-    return false;
+    const char *rest = after_prefix(name, stem);
+    return !rest ? 0 : !*rest ? 1 : *rest == '_' ? strtol(rest + 1, NULL, 10) : 0;
 }
 
 static const char *unused_name(Planner *p, const char *role)
 {
-    const char *stem = entry_point_name(p->cx, p->func->name, role), *name = stem;
-    for (int number = 2; is_name_taken(p, name); number++)
-        name = format_text(p->cx, "%s_%d", stem, number);
+    const char *name = entry_point_name(p->cx, p->func->name, role);
+    int64_t last = 0;
+    EACH (other, p->kernel_names)
+        last = max_i64(last, number_in_name(*other, name));
+    if (last)
+        name = format_text(p->cx, "%s_%lld", name, (long long)last + 1);
     PUSH(p->cx, &p->kernel_names, name);
     return name;
 }
@@ -132,12 +135,12 @@ Expr vector_at(Ctx *cx, Buffer buffer, Expr first, int lanes)
 
 void add_note(Builder *b, const char *key, const char *format, ...)
 {
-    char text[512];
+    Text text = {0};
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(text, sizeof text, format, arguments);
+    text_vprintf(b->k.cx, &text, format, arguments);
     va_end(arguments);
-    PUSH(b->k.cx, &b->attrs, (Attr){key, {.string = format_text(b->k.cx, "%s", text)}});
+    PUSH(b->k.cx, &b->attrs, (Attr){key, {.string = text.at}});
 }
 
 void want_resident_blocks(Builder *b, int blocks)

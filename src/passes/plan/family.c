@@ -1,18 +1,18 @@
 /* What the planner does for its families. */
 #include "passes/plan/planner.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 Stmt decline(Planner *p, const char *format, ...)
 {
-    char reason[512];
+    Text reason = {0};
+    text_printf(p->cx, &reason, "%s: ", p->family);
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(reason, sizeof reason, format, arguments);
+    text_vprintf(p->cx, &reason, format, arguments);
     va_end(arguments);
-    PUSH(p->cx, &p->refusals, format_text(p->cx, "%s: %s", p->family, reason));
+    PUSH(p->cx, &p->refusals, reason.at);
     return NULL;
 }
 
@@ -75,17 +75,23 @@ static int compare_candidates(const void *first, const void *second)
                                     : strcmp(a->settings, b->settings);
 }
 
-static bool is_decided(const Planner *p, const char *name)
+static int decisions_with_stem(const Planner *p, const char *stem)
 {
+    int count = 0;
     EACH (decision, p->decisions)
-        if (strcmp(decision->name, name) == 0)
-            return true;
-    return false;
+        count += strcmp(decision->stem, stem) == 0;
+    return count;
 }
 
+/* A choice is one line that starts with this, and spaces around it do not count. */
 static const char *decision_stem(const Planner *p, const char *role)
 {
-    return format_text(p->cx, "%s.%s", p->group.at[0]->name, role);
+    Text stem = {0};
+    text_printf(p->cx, &stem, "%s.%s", p->group.at[0]->name, role);
+    EACH (c, stem)
+        if ((unsigned char)*c < ' ' || (*c == ' ' && c == stem.at))
+            *c = '_';
+    return stem.at;
 }
 
 void note_kernel(Planner *p, const char *role, const char *name)
@@ -103,7 +109,8 @@ const Candidate *decide(Planner *p, const char *role, Expr given, Candidates can
     Ctx *cx = p->cx;
     const char *stem = decision_stem(p, role);
     Decision decision = {stem, given, candidates, .stem = stem};
-    for (int number = 2; is_decided(p, decision.name); number++)
+    int number = decisions_with_stem(p, stem) + 1;
+    if (number > 1)
         decision.name = format_text(cx, "%s.%d", stem, number);
     qsort(candidates.at, (size_t)candidates.count, sizeof(Candidate), compare_candidates);
     EACH (pick, p->preferences->picks)
