@@ -260,6 +260,9 @@ typedef struct {
     DLDevice dlpack;         /* what tensors in its memory say; the simulator's memory is the host's */
 } tirc_device_info;
 
+/* The simulator refuses a larger allocation or workspace. */
+#define TIRC_MAX_SIMULATED_BYTES ((size_t)8 << 30)
+
 /* For CUDA it takes the calling thread's current context if that is on the device, and else the primary one. */
 TIRC_API tirc_status tirc_device_open(const tirc_device_options *options, tirc_device **device, tirc_error *error);
 /* Free its memory and its executables first. */

@@ -6,6 +6,8 @@
 
 #include <stdlib.h>
 
+_Static_assert(TIRC_MAX_SIMULATED_BYTES == MAX_SIMULATED_BYTES, "the header states the simulator's limit");
+
 static const char TARGET_WITHOUT_GPU[] = "sm_80";
 
 bool tirc_target_at(size_t index, tirc_target_info *info)

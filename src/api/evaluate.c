@@ -4,6 +4,7 @@
 #include "api/arguments.h"
 #include "api/entry.h"
 #include "api/module.h"
+#include "api/stack.h"
 
 #include <stdio.h>
 
@@ -69,9 +70,14 @@ void run_evaluation(Ctx *cx, void (*work)(Ctx *cx, void *data), void *data)
     fail_again(cx);
 }
 
+static void start_request(Ctx *cx, void *data)
+{
+    on_large_stack(cx, ((const Request *)data)->evaluation, data);
+}
+
 static void run_request(Ctx *cx, void *data)
 {
-    run_evaluation(cx, ((const Request *)data)->evaluation, data);
+    run_evaluation(cx, start_request, data);
 }
 
 static void fill(Ctx *cx, void *data)
@@ -86,7 +92,8 @@ static void fill(Ctx *cx, void *data)
 
 tirc_status tirc_fill_random(tirc_module *module, const tirc_call *call, size_t param, uint64_t seed, tirc_error *error)
 {
-    return enter(fill, &(Request){.module = module, .call = call, .param = param, .seed = seed}, error);
+    Request request = {.module = module, .call = call, .param = param, .seed = seed, .evaluation = fill};
+    return enter(start_request, &request, error);
 }
 
 static void evaluate_call(Ctx *cx, void *data)

@@ -5,6 +5,7 @@
 #include "api/devices.h"
 #include "api/entry.h"
 #include "api/specialize.h"
+#include "api/stack.h"
 #include "ir/script/script.h"
 #include "ir/verify.h"
 #include "ir/walk.h"
@@ -63,7 +64,7 @@ const Plan *module_interface(Ctx *cx, tirc_module *module)
 }
 
 /* The planner takes any failure for a reason to plan otherwise, and a slow kernel made so would stay in the cache. */
-static void make_lowered(Ctx *cx, void *data)
+static void lower_module(Ctx *cx, void *data)
 {
     tirc_module *module = data;
     cx->ran_out_of_memory = false;
@@ -75,6 +76,11 @@ static void make_lowered(Ctx *cx, void *data)
     if (cx->ran_out_of_memory)
         fail(cx, NO_LOC, "out of memory");
     module->lowered = lowered;
+}
+
+static void make_lowered(Ctx *cx, void *module)
+{
+    on_large_stack(cx, lower_module, module);
 }
 
 static void check_choices(Ctx *cx, void *data)
@@ -112,7 +118,7 @@ typedef struct {
     CodeKind kind;
 } CodeStep;
 
-static void make_code(Ctx *cx, void *data)
+static void generate_code(Ctx *cx, void *data)
 {
     const CodeStep *step = data;
     tirc_module *module = step->module;
@@ -124,6 +130,11 @@ static void make_code(Ctx *cx, void *data)
     } else {
         module->code[step->kind] = emit_code(cx, module->llvm, step->kind);
     }
+}
+
+static void make_code(Ctx *cx, void *step)
+{
+    on_large_stack(cx, generate_code, step);
 }
 
 static CachePlace place_in_cache(Ctx *cx, tirc_module *module)

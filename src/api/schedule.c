@@ -1,6 +1,7 @@
 #include "api/entry.h"
 #include "api/module.h"
 #include "api/specialize.h"
+#include "api/stack.h"
 #include "ir/verify.h"
 
 typedef struct {
@@ -64,8 +65,13 @@ static void schedule_module(Ctx *cx, void *data)
     module->cache = cache;
 }
 
+static void schedule_on_large_stack(Ctx *cx, void *data)
+{
+    on_large_stack(cx, schedule_module, data);
+}
+
 tirc_status tirc_schedule(tirc_module *module, const char *trace, size_t size, const tirc_schedule_options *options,
                           tirc_error *error)
 {
-    return enter(schedule_module, &(Scheduling){module, {trace, size}, .given = options}, error);
+    return enter(schedule_on_large_stack, &(Scheduling){module, {trace, size}, .given = options}, error);
 }

@@ -3,13 +3,14 @@
 #include "fatal.h"
 
 #include <errno.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-static Contents read_stream(FILE *file, const char *path)
+static Contents read_stream(FILE *file, const char *path, size_t most)
 {
     Contents contents = {0};
     size_t capacity = 1 << 15;
@@ -17,6 +18,8 @@ static Contents read_stream(FILE *file, const char *path)
         capacity *= 2;
         contents.at = allocated(realloc(contents.at, capacity + 1));
         contents.size += fread(contents.at + contents.size, 1, capacity - contents.size, file);
+        if (contents.size >= most)
+            refuse(path, "it is too large: it has %zu MiB or more", most >> 20);
     } while (!feof(file) && !ferror(file));
     if (ferror(file))
         refuse(path, "cannot read it: %s", strerror(errno));
@@ -24,16 +27,27 @@ static Contents read_stream(FILE *file, const char *path)
     return contents;
 }
 
-Contents read_file(const char *path)
+static Contents read_below(const char *path, size_t most)
 {
     if (strcmp(path, "-") == 0)
-        return read_stream(stdin, "<stdin>");
+        return read_stream(stdin, "<stdin>", most);
     FILE *file = fopen(path, "rb");
     if (!file)
         refuse(path, "cannot read it: %s", strerror(errno));
-    Contents contents = read_stream(file, path);
+    Contents contents = read_stream(file, path, most);
     fclose(file);
     return contents;
+}
+
+Contents read_file(const char *path)
+{
+    return read_below(path, SIZE_MAX);
+}
+
+Contents read_program(const char *path)
+{
+    enum { MAX_PROGRAM_BYTES = 256 << 20 };
+    return read_below(path, MAX_PROGRAM_BYTES);
 }
 
 bool is_standard_output(const char *path)

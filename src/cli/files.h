@@ -11,6 +11,8 @@ typedef struct {
 
 /* A NUL follows the last byte. */
 Contents read_file(const char *path);
+/* The same for a source, a trace or a saved module. It gives up early on what is far too large for any. */
+Contents read_program(const char *path);
 
 typedef struct {
     const char *path;

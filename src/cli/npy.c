@@ -206,15 +206,15 @@ static size_t read_header(const char *path, Contents file, Header *header)
         refuse(path, "it has version %d of the .npy format, and tirc reads 1 to 3", version);
     if (file.size < start + length)
         refuse(path, "it is truncated: it ends within its header");
-    char *text = allocated(strndup(file.at + start, length));
-    *header = scan_header(&(Scanner){path, text});
-    free(text);
+    char *end = file.at + start + length, covered = *end;
+    *end = '\0';
+    *header = scan_header(&(Scanner){path, file.at + start});
+    *end = covered;
     return start + length;
 }
 
-NpyArray read_npy(const char *path, DLDataType wanted)
+NpyArray decode_npy(const char *path, Contents file, DLDataType wanted)
 {
-    Contents file = read_file(path);
     Header header;
     size_t start = read_header(path, file, &header);
     NpyArray array = {file, file.at + start, element_type(path, header.descr.text, wanted), header.layout};

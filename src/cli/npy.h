@@ -12,8 +12,9 @@ typedef struct {
     tirc_layout layout;
 } NpyArray;
 
-/* If NumPy lacks the type that is `wanted`, raw or unsigned elements of its size count as that type. */
-NpyArray read_npy(const char *path, DLDataType wanted);
+/* `file` is from read_file, and goes to the array. If NumPy lacks the type that is `wanted`, raw or unsigned elements
+ * of its size count as that type. */
+NpyArray decode_npy(const char *path, Contents file, DLDataType wanted);
 Contents encode_npy(const void *data, DLDataType dtype, const tirc_layout *layout);
 
 /* Between two layouts of one shape. */

@@ -14,8 +14,10 @@ static const char *name_in_errors(const char *path)
 static void apply_schedule(Source *source, const Options *options)
 {
     if (!source->trace.at)
-        source->trace = read_file(options->schedule);
+        source->trace = read_program(options->schedule);
     source->trace_name = name_in_errors(options->schedule);
+    if (strspn(source->trace.at, " \t\r\n") == source->trace.size)
+        refuse(source->trace_name, "the trace is empty; to have tirc schedule the function, leave out --schedule");
     tirc_schedule_options schedule = {sizeof schedule, source->trace_name, options->seed};
     must(source, tirc_schedule(source->module, source->trace.at, source->trace.size, &schedule, &source->error));
 }
@@ -33,7 +35,7 @@ static void open_saved(Source *source, const Options *options, const char *targe
 void open_source(Source *source, const Options *options, const char *target)
 {
     if (!source->text.at)
-        source->text = read_file(options->file);
+        source->text = read_program(options->file);
     source->is_saved = strncmp(source->text.at, TIRC_MODULE_MAGIC, strlen(TIRC_MODULE_MAGIC)) == 0;
     if (source->is_saved) {
         open_saved(source, options, options->target ? target : NULL);

@@ -98,7 +98,7 @@ static NpyArray *read_inputs(const Workload *workload)
     for (size_t i = 0; i < workload->options->inputs.count; i++) {
         BufferFile input = workload->options->inputs.at[i];
         size_t param = find_buffer(workload->source, "--in", input.buffer);
-        arrays[param] = read_npy(input.path, info->params[param]->dtype);
+        arrays[param] = decode_npy(input.path, read_file(input.path), info->params[param]->dtype);
     }
     return arrays;
 }
@@ -145,11 +145,23 @@ static void place_input(const tirc_param_info *param, void *data, const tirc_lay
         refuse(NULL, "the strides of %s make its elements overlap, so it cannot hold its --in data", param->name);
 }
 
-static Buffers prepare_data(Workload *workload, bool fills_the_rest)
+static void refuse_unless_host_holds(const Workload *workload)
+{
+    double gibibytes = 0;
+    for (size_t i = 0; i < workload->source->info->param_count; i++)
+        gibibytes += (double)workload->layouts[i].bytes / (1 << 30);
+    if (gibibytes > (double)(TIRC_MAX_SIMULATED_BYTES >> 30))
+        refuse(NULL, "with these sizes the buffers take %.1f GiB, and without a GPU they may take %zu", gibibytes,
+               TIRC_MAX_SIMULATED_BYTES >> 30);
+}
+
+static Buffers prepare_data(Workload *workload, bool fills_the_rest, bool runs_on_host)
 {
     Source *source = workload->source;
     NpyArray *inputs = read_inputs(workload);
     infer_layouts(workload, inputs);
+    if (runs_on_host)
+        refuse_unless_host_holds(workload);
     Buffers initial = allocate_buffers(workload, NULL);
     for (size_t i = 0; i < source->info->param_count; i++) {
         const tirc_param_info *param = source->info->params[i];
@@ -172,7 +184,7 @@ static Buffers prepare_data(Workload *workload, bool fills_the_rest)
 void read_given_inputs(Workload *workload, Source *source, const Options *options)
 {
     *workload = (Workload){.source = source, .options = options};
-    workload->initial = options->inputs.count ? prepare_data(workload, false) : new_buffers(workload, NULL);
+    workload->initial = options->inputs.count ? prepare_data(workload, false, false) : new_buffers(workload, NULL);
 }
 
 void run_workload(Workload *workload, Source *source, const Options *options, tirc_device *device)
@@ -180,7 +192,7 @@ void run_workload(Workload *workload, Source *source, const Options *options, ti
     *workload = (Workload){.source = source, .options = options};
     if (device)
         must(source, tirc_load(source->module, device, &workload->executable, &source->error));
-    workload->initial = prepare_data(workload, true);
+    workload->initial = prepare_data(workload, true, !device || tirc_device_describe(device)->kind == TIRC_DEVICE_SIM);
     if (!device) {
         workload->results = copy_buffers(workload, &workload->initial, NULL);
         must_have_sizes(source, tirc_evaluate(source->module, &workload->results.call, &source->error));

@@ -4,10 +4,14 @@
 #include "base/plan.h"
 #include "ir/walk.h"
 
+/* Reasoning about the indices of a nest takes time that grows faster than its depth. */
+enum { MAX_NESTED_LOOPS = 48 };
+
 /* What is around a statement. */
 typedef struct {
     Stmt kernel, tile; /* the innermost TILE_COPY or TILE_MMA */
     bool in_ring, in_init;
+    int loops; /* that may run more than once */
 } Surroundings;
 
 typedef struct {
@@ -169,6 +173,9 @@ static void check_loop(Verifier *v, Stmt s)
 {
     REQUIRE(v, v->form != FORM_THREAD || s->loop.kind == LOOP_SERIAL, "the loop over '%s' is not serial",
             s->loop.var->name);
+    v->around.loops += !equals_int(s->loop.extent, 1);
+    REQUIRE(v, v->form != FORM_BLOCK || v->around.loops <= MAX_NESTED_LOOPS,
+            "loops are nested more than %d deep, not counting those of extent 1", MAX_NESTED_LOOPS);
     enter_loop(v, s);
     v->around.in_ring |= s->loop.kind == LOOP_RING;
     check_stmt(v, s->body);

@@ -81,7 +81,10 @@ static DeviceAddress allocate(Ctx *cx, Device *device, size_t bytes)
 {
     (void)device;
     void *memory = NULL;
-    if (bytes > PTRDIFF_MAX / 2 || posix_memalign(&memory, ALLOCATION_ALIGNMENT, bytes ? bytes : 1) != 0)
+    if (bytes > MAX_SIMULATED_BYTES)
+        fail(cx, NO_LOC, "out of memory: %zu bytes were needed, and the simulator gives at most %zu GiB at once", bytes,
+             MAX_SIMULATED_BYTES >> 30);
+    if (posix_memalign(&memory, ALLOCATION_ALIGNMENT, bytes ? bytes : 1) != 0)
         fail(cx, NO_LOC, "out of memory (%zu bytes were needed on the simulator)", bytes);
     fill_with_poison(memory, bytes);
     return (DeviceAddress)memory;

@@ -3,6 +3,9 @@
 
 #include "runtime/device.h"
 
+/* In one allocation. It is filled at once, and the system would kill the process rather than refuse it. */
+#define MAX_SIMULATED_BYTES ((size_t)8 << 30)
+
 /* A zeroed field takes its default. */
 typedef struct {
     int workers;       /* host threads; by default one for each core */

@@ -18,6 +18,7 @@ static const Expectation scheduling[] = {
                                                                                    "--schedule t.py",
      1, NULL, "t.py:2:1: error: block \"C\" and block \"C_local\" are in different kernels"},
     {TRACE("'for x in [i, j]:' ' sch.unroll(x)'") "tirc compile" MATMUL "--schedule t.py", 1, NULL, "t.py:2:"},
+    {"echo >t.py && tirc compile" MATMUL "--schedule t.py", 1, NULL, "t.py: error: the trace is empty"},
     {"tirc compile" MATMUL "--schedule missing.py", 1, NULL, "missing.py"},
     {"tirc compile - --schedule -", 2, NULL, "cannot both be standard input"},
     {"tirc compile k.py --seed 1", 2, NULL, "--seed needs --schedule"},

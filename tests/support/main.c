@@ -1,5 +1,6 @@
 #include "support/test.h"
 
+#include <pthread.h>
 #include <stdlib.h>
 
 enum { HANG_SECONDS = 600 };
@@ -20,6 +21,31 @@ int episodes(int usual)
 {
     const char *asked = getenv("TIRC_EPISODES");
     return asked ? (int)strtol(asked, NULL, 10) : usual;
+}
+
+static size_t small_stack_bytes(void)
+{
+#ifdef __has_feature
+#if __has_feature(address_sanitizer)
+    return 8 << 20;
+#endif
+#endif
+#if defined(__SANITIZE_ADDRESS__) || !defined(__OPTIMIZE__)
+    return 8 << 20;
+#else
+    return 512 << 10;
+#endif
+}
+
+void run_on_small_stack(void *(*work)(void *data), const void *data)
+{
+    pthread_attr_t attributes;
+    pthread_t thread;
+    ck_assert_int_eq(pthread_attr_init(&attributes), 0);
+    ck_assert_int_eq(pthread_attr_setstacksize(&attributes, small_stack_bytes()), 0);
+    ck_assert_int_eq(pthread_create(&thread, &attributes, work, (void *)data), 0);
+    ck_assert_int_eq(pthread_join(thread, NULL), 0);
+    pthread_attr_destroy(&attributes);
 }
 
 int main(void)

@@ -10,6 +10,9 @@ void register_test(const TTest *test, int repeats);
 /* How many cases a seeded test tries: TIRC_EPISODES, if that is set. */
 int episodes(int usual);
 
+/* On a thread with 512 KiB of stack, or more in a build whose frames are larger. */
+void run_on_small_stack(void *(*work)(void *data), const void *data);
+
 /* Runs the body once for each _i in [0, repeats), such as the rows of a table. */
 #define TEST_EACH(name, repeats)                                   \
     static void name##_body(int _i);                               \

@@ -3,6 +3,8 @@
 #include "ir/arith/analyzer.h"
 
 enum { MAX_PASSES = 6 };
+/* Each link of a chain of `and` would assume all before it again. */
+enum { MAX_ASSUMED_DEPTH = 64 };
 
 static int count_effects(Expr e)
 {
@@ -15,7 +17,7 @@ static int count_effects(Expr e)
 /* An operand that is evaluated only if `condition` has this value. */
 static Expr simplify_when(Analyzer *an, Expr condition, bool value, Expr e)
 {
-    if (is_int(condition) || e->count == 0)
+    if (is_int(condition) || e->count == 0 || condition->depth > MAX_ASSUMED_DEPTH)
         return equals_int(condition, !value) ? e : simplify(an, e);
     int mark = facts_mark(an);
     assume_simplified(an, value ? condition : simplify(an, unary(an->cx, OP_NOT, condition)));

@@ -4,6 +4,9 @@
 #include "passes/analysis/variance.h"
 #include "passes/lower/passes.h"
 
+/* Past so many pairs of accesses in a kernel, the rest are taken to conflict, which only costs barriers. */
+enum { MAX_COMPARED_PAIRS = 1 << 17 };
+
 /* A statement with its barriers in. */
 typedef struct {
     Stmt stmt;
@@ -17,6 +20,7 @@ typedef struct {
     Kernel *kernel;
     Buffers written; /* the shared and global buffers that can conflict at all */
     Variance variance;
+    int64_t compared_pairs;
 } Inserter;
 
 static Summary summarize(Inserter *self, Stmt s, const Enclosing *around);
@@ -49,12 +53,19 @@ static bool cannot_meet(Inserter *self, const Enclosing *level)
     return false;
 }
 
+static bool is_one_pair_too_many(Inserter *self, const Access *first, const Access *second)
+{
+    return first->buffer == second->buffer && (first->is_write || second->is_write) &&
+           ++self->compared_pairs > MAX_COMPARED_PAIRS;
+}
+
 static bool any_conflict(Inserter *self, Accesses earlier, Accesses later, const Enclosing *level, Distance distance)
 {
     EACH (first, earlier)
         EACH (second, later)
             if (!(first->buffer->scope == SCOPE_GLOBAL && cannot_meet(self, level)) &&
-                may_conflict(self->kernel, first, second, level, distance))
+                (is_one_pair_too_many(self, first, second) ||
+                 may_conflict(self->kernel, first, second, level, distance)))
                 return true;
     return false;
 }

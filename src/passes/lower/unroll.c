@@ -6,11 +6,14 @@
 
 /* In statements. Past these, the code would cost more than the loop. */
 enum { MAX_MARKED_STEPS = 1 << 14, MAX_REGISTER_STEPS = 1 << 12, MAX_REGISTER_BYTES = 2048 };
+/* No loop is unrolled that would take its whole kernel past so many terms. */
+enum { MAX_KERNEL_TERMS = 1 << 20 };
 
 typedef struct {
     KernelRewriter base;
     int64_t pragma_steps;
     int64_t steps; /* the statements written out so far */
+    int64_t terms; /* in their expressions */
     int loops_kept;
 } Unroller;
 
@@ -48,6 +51,12 @@ static bool indexes_registers(Ctx *cx, Stmt loop)
     return search.found;
 }
 
+static Expr count_terms(Rewriter *rw, Expr e)
+{
+    ((Unroller *)rw)->terms += e->size;
+    return e;
+}
+
 static Stmt unroll_stmt(Rewriter *rw, Stmt s)
 {
     Unroller *self = (Unroller *)rw;
@@ -67,8 +76,10 @@ static Stmt unroll_stmt(Rewriter *rw, Stmt s)
 
     int64_t trips = is_int(s->loop.extent) ? min_i64(s->loop.extent->integer, INT32_MAX) : INT32_MAX;
     int64_t steps = trips * max_i64(self->steps - before.steps, 1);
-    if (trips > 1 && steps > allowed &&
-        (steps > MAX_REGISTER_STEPS || !indexes_registers(cx, with_body(cx, s, body)))) {
+    int64_t terms = before.terms + trips * min_i64(self->terms - before.terms, INT32_MAX);
+    if (trips > 1 &&
+        (terms > MAX_KERNEL_TERMS ||
+         (steps > allowed && (steps > MAX_REGISTER_STEPS || !indexes_registers(cx, with_body(cx, s, body)))))) {
         self->loops_kept++;
         return for_loop(cx, LOOP_SERIAL, s->loop.var, s->loop.extent, body);
     }
@@ -76,11 +87,12 @@ static Stmt unroll_stmt(Rewriter *rw, Stmt s)
     for (int64_t i = 0; i < trips; i++)
         PUSH(cx, &copies, replace_var_stmt(cx, body, s->loop.var, index_constant(cx, i)));
     self->steps = before.steps + max_i64(steps, 0);
+    self->terms = max_i64(terms, before.terms);
     return seq(cx, copies);
 }
 
 Stmt unroll_loops(Kernel *k, Stmt body)
 {
-    Unroller self = {.base = {{k->cx, .stmt = unroll_stmt}, k}};
+    Unroller self = {.base = {{k->cx, .stmt = unroll_stmt, .expr = count_terms}, k}};
     return rewrite_stmt(&self.base.rw, body);
 }

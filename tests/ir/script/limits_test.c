@@ -1,6 +1,5 @@
 #include "scripts.h"
 
-#include <pthread.h>
 #include <string.h>
 
 /* `before`, `opening` so many times, `middle`, and `closing` as many times. */
@@ -50,29 +49,9 @@ static void *check_nest(void *data)
     return NULL;
 }
 
-static size_t small_stack_bytes(void)
-{
-#ifdef __has_feature
-#if __has_feature(address_sanitizer)
-    return 8 << 20;
-#endif
-#endif
-#if defined(__SANITIZE_ADDRESS__) || !defined(__OPTIMIZE__)
-    return 8 << 20;
-#else
-    return 512 << 10;
-#endif
-}
-
 TEST_EACH(depth_is_bounded_on_a_small_stack, COUNT_OF(nests))
 {
-    pthread_attr_t attributes;
-    pthread_t thread;
-    ck_assert_int_eq(pthread_attr_init(&attributes), 0);
-    ck_assert_int_eq(pthread_attr_setstacksize(&attributes, small_stack_bytes()), 0);
-    ck_assert_int_eq(pthread_create(&thread, &attributes, check_nest, (void *)&nests[_i]), 0);
-    ck_assert_int_eq(pthread_join(thread, NULL), 0);
-    pthread_attr_destroy(&attributes);
+    run_on_small_stack(check_nest, &nests[_i]);
 }
 
 TEST(size_is_bounded)

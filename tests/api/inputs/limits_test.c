@@ -1,0 +1,90 @@
+/* Functions at and beyond the limits, on a thread with a small stack. */
+#include "../../passes/lower/harness.h"
+
+#include "base/containers.h"
+
+#include <string.h>
+
+#define SIGNATURE "@T.prim_func\ndef f(A: T.Buffer((32,), 'int32'), B: T.Buffer((32,), 'int32')):\n"
+#define PLANNED SIGNATURE " for i in range(32):\n"
+#define SCHEDULED SIGNATURE " for i in T.thread_binding(32, thread='threadIdx.x'):\n"
+
+/* The parts of a source, of which every second one is repeated. A # in it stands for the repeat's number. */
+typedef struct {
+    const char *parts[5];
+    int repeats;
+    const char *refusal; /* NULL if it must compile, and give the evaluator's result */
+} Shape;
+
+static const Shape shapes[] = {
+    {{SCHEDULED "  x = A[i]\n", "  S# = T.alloc_buffer((32,), 'int32', scope='shared')\n  S#[i] = #\n",
+      "  B[i] = x + S7[31 - i]"},
+     .repeats = 400},
+    {{SCHEDULED, "  x#: T.int32 = A[i] + #\n", "  B[i] = x900", " + A[i]"}, .repeats = 950},
+    {{PLANNED "  for ", "j#, ", "j in T.grid(", "1, ", "1): B[i] = A[i]"}, .repeats = 950},
+    {{PLANNED "  B[i] = A[i]", " ^ A[i] + #"}, .repeats = 950},
+    {{PLANNED "  B[i] = T.if_then_else(", "i * 7 % (# + 2) != 1 and ", "i > 0, A[i], 1)"}, .repeats = 150},
+    {{PLANNED "  x = A[i]\n", "  x = x * x + #\n", "  B[i] = x"}, .repeats = 200},
+    {{SCHEDULED, "  B[i] = B[i] * 3 + A[(i + #) % 32]\n"}, .repeats = 320},
+    {{PLANNED "  for ", "j#, ", "j in T.grid(", "2, ", "2): B[i] += 1"}, 47, "loops are nested more than 48 deep"},
+    {{PLANNED "  for ", "j#, ", "j in T.grid(", "1, ", "1): B[i] += 1"}, 5000, "nested more than 1000 deep"},
+    {{SIGNATURE, " X# = T.alloc_buffer((32,), 'int32')\n", " B[0] = 1"}, 5000, "nested more than 1000 deep"},
+};
+
+static const char *source_of(Ctx *cx, const Shape *shape)
+{
+    Text text = {0};
+    for (int part = 0; part < COUNT_OF(shape->parts) && shape->parts[part]; part++)
+        for (int repeat = 0; repeat < (part % 2 ? shape->repeats : 1); repeat++)
+            for (const char *c = shape->parts[part]; *c; c++)
+                text_printf(cx, &text, *c == '#' ? "%d" : "%c", *c == '#' ? repeat : *c);
+    return text.at;
+}
+
+static void expect_refusal(const Trial *trial, const char *refusal)
+{
+    tirc_error error;
+    ck_assert(!can_lower(trial, &error));
+    ck_assert_msg(strstr(error.cause, refusal), "%s", error.cause);
+}
+
+static void *try_shape(void *data)
+{
+    const Shape *shape = data;
+    Ctx cx = {0};
+    Trial trial = {.source = source_of(&cx, shape), .target = "sm_80"};
+    if (shape->refusal)
+        expect_refusal(&trial, shape->refusal);
+    else
+        expect_correct(&trial, NULL);
+    ctx_release(&cx);
+    return NULL;
+}
+
+TEST_EACH(large_functions_work_or_are_refused_on_a_small_stack, COUNT_OF(shapes))
+{
+    run_on_small_stack(try_shape, &shapes[_i]);
+}
+
+TEST(a_loop_that_would_be_too_large_stays_a_loop)
+{
+    Ctx cx = {0};
+    Shape shape = {{SCHEDULED "  for k in T.unroll(8000):\n   B[i] = B[i]", " + A[(k + #) % 32]"}, .repeats = 30};
+    char *lowered = emitted(&(Trial){.source = source_of(&cx, &shape), .target = "sm_80"}, TIRC_FORMAT_LOWERED);
+    ck_assert_ptr_nonnull(strstr(lowered, "8000"));
+    ck_assert_int_lt(occurrences(lowered, "\n"), 200);
+    tirc_free(lowered);
+    ctx_release(&cx);
+}
+
+TEST(simulated_memory_is_bounded)
+{
+    tirc_error error;
+    tirc_device *device = NULL;
+    void *memory = NULL;
+    tirc_device_options options = {sizeof options, .kind = TIRC_DEVICE_SIM};
+    ck_assert_int_eq(tirc_device_open(&options, &device, &error), TIRC_OK);
+    ck_assert_int_eq(tirc_allocate(device, TIRC_MAX_SIMULATED_BYTES + 1, &memory, &error), TIRC_ERROR_DEVICE);
+    ck_assert_msg(strstr(error.cause, "at most 8 GiB"), "%s", error.cause);
+    tirc_device_close(device);
+}
