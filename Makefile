@@ -6,7 +6,7 @@ CONFIGURE = cmake -S . -G Ninja -DCMAKE_C_COMPILER=clang-22 -DCMAKE_CXX_COMPILER
 CTEST = TIRC_CACHE=off TIRC_RECORDS=off ctest --parallel $(JOBS) --output-on-failure --no-tests=error
 KIT = $(BUILD)/tirc-kit
 
-.PHONY: all packages demo test test-peers sanitize sanitize-threads lint bench bench-compile bench-replay measures test-measures test-peers-tvm kit gpu-kit install clean
+.PHONY: all packages demo test test-peers sanitize sanitize-threads fuzz lint bench bench-compile bench-replay measures test-measures test-peers-tvm kit gpu-kit install clean
 .NOTPARALLEL:
 
 all: $(BUILD)/build.ninja
@@ -56,6 +56,25 @@ sanitize-threads: $(BUILD)-threads/build.ninja
 	ninja -C $(BUILD)-threads -j $(JOBS) test_threads
 	$(CTEST) --test-dir $(BUILD)-threads --tests-regex '^threads$$'
 
+FUZZ = $(BUILD)-fuzz
+READERS ?= script trace npy module
+FUZZ_SECONDS ?= 60
+
+# With CHUNK_BYTES=0 each request is an allocation of its own, whose ends ASan sees.
+$(FUZZ)/build.ninja: | packages
+	@scripts/install-packages test sanitize
+	$(CONFIGURE) -B $(FUZZ) -DTIRC_SANITIZE=address,undefined,fuzzer-no-link -DCMAKE_BUILD_TYPE=None \
+		-DCMAKE_C_FLAGS="-O1 -DCHUNK_BYTES=0"
+
+fuzz: all $(FUZZ)/build.ninja
+	ninja -C $(FUZZ) -j $(JOBS) $(addprefix fuzz_,$(READERS))
+	/usr/bin/python3 -B tests/fuzz/seeds.py $(BUILD)/tirc $(FUZZ)/corpus
+	set -e; for reader in $(READERS); do \
+		UBSAN_OPTIONS=print_stacktrace=1 $(FUZZ)/tests/fuzz/fuzz_$$reader $(FUZZ)/corpus/$$reader \
+			-dict=$(FUZZ)/corpus/$$reader.dict -artifact_prefix=$(FUZZ)/$$reader- -max_total_time=$(FUZZ_SECONDS) \
+			-timeout=20 -rss_limit_mb=2048 -verbosity=0 -print_final_stats=1; \
+	done
+
 lint: all
 	@scripts/install-packages test lint
 	scripts/lint $(BUILD) $(JOBS)
@@ -104,4 +123,4 @@ install: all
 	cmake --install $(BUILD) --strip --prefix $(abspath $(PREFIX))
 
 clean:
-	rm -rf $(BUILD) $(BUILD)-sanitize $(BUILD)-threads
+	rm -rf $(BUILD) $(BUILD)-sanitize $(BUILD)-threads $(FUZZ)
