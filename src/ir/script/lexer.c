@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-enum { TAB_WIDTH = 8, MAX_FSTRING_NESTING = 150 };
+enum { TAB_WIDTH = 8, MAX_FSTRING_NESTING = 150, MAX_UNCLOSED_STRINGS = 8 };
 
 bool is_digit(char c)
 {
@@ -223,7 +223,9 @@ static TokenKind scan(Lexer *lx, const char **problem)
         if (skip_string(lx, start, 0))
             return TOKEN_STRING;
         *problem = "this string is never closed";
-        *lx = at_quote;
+        /* Reading goes on at the next line, but not so often that the rest of the file is searched again and again. */
+        if (++at_quote.unclosed_strings <= MAX_UNCLOSED_STRINGS)
+            *lx = at_quote;
         skip_to_line_end(lx);
         return TOKEN_ERROR;
     }

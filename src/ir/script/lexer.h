@@ -32,6 +32,7 @@ typedef struct {
     Loc loc;
     Indent indent; /* of the token's logical line */
     int brackets;  /* open after the token */
+    int unclosed_strings;
 } Lexer;
 
 /* Stands on the first token. */

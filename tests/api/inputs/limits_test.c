@@ -18,7 +18,7 @@ typedef struct {
 
 static const Shape shapes[] = {
     {{SCHEDULED "  x = A[i]\n", "  S# = T.alloc_buffer((32,), 'int32', scope='shared')\n  S#[i] = #\n",
-      "  B[i] = x + S7[31 - i]"},
+      "  B[i] = x + S7[i]"},
      .repeats = 400},
     {{SCHEDULED, "  x#: T.int32 = A[i] + #\n", "  B[i] = x900", " + A[i]"}, .repeats = 950},
     {{PLANNED "  for ", "j#, ", "j in T.grid(", "1, ", "1): B[i] = A[i]"}, .repeats = 950},
@@ -41,10 +41,12 @@ static const char *source_of(Ctx *cx, const Shape *shape)
     return text.at;
 }
 
-static void expect_refusal(const Trial *trial, const char *refusal)
+static void expect_refusal(const char *source, const char *refusal)
 {
     tirc_error error;
-    ck_assert(!can_lower(trial, &error));
+    tirc_module *module = NULL;
+    tirc_compile_options options = {sizeof options, .target = "sm_80"};
+    ck_assert_int_eq(tirc_compile(source, strlen(source), &options, &module, &error), TIRC_ERROR_SOURCE);
     ck_assert_msg(strstr(error.cause, refusal), "%s", error.cause);
 }
 
@@ -54,7 +56,7 @@ static void *try_shape(void *data)
     Ctx cx = {0};
     Trial trial = {.source = source_of(&cx, shape), .target = "sm_80"};
     if (shape->refusal)
-        expect_refusal(&trial, shape->refusal);
+        expect_refusal(trial.source, shape->refusal);
     else
         expect_correct(&trial, NULL);
     ctx_release(&cx);

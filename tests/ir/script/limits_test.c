@@ -54,6 +54,16 @@ TEST_EACH(depth_is_bounded_on_a_small_stack, COUNT_OF(nests))
     run_on_small_stack(check_nest, &nests[_i]);
 }
 
+TEST(a_file_of_unclosed_strings_is_refused)
+{
+    Ctx cx = {0};
+    Text source = {0};
+    for (int i = 0; i < 100000; i++)
+        text_printf(&cx, &source, "\\'''\n");
+    check_starts_with(error_of(&cx, bytes_of(source.at), NULL, FORM_BLOCK), "0:0: the source has no function");
+    ctx_release(&cx);
+}
+
 TEST(size_is_bounded)
 {
     enum { TOO_MANY_BYTES = (8 << 20) + 1 };
