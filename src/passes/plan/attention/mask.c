@@ -1,6 +1,7 @@
 #include "passes/plan/attention/mask.h"
 
 #include "passes/plan/attention/extremes.h"
+#include "passes/plan/attention/weighting.h"
 #include "passes/plan/graph/stage.h"
 
 #include <math.h>
@@ -172,7 +173,7 @@ static Expr without_idle_terms(Rewriter *rw, Expr e)
 {
     e = rewrite_operands(rw, e);
     for (int i = e->op == OP_SUB; i < 2 && (e->op == OP_ADD || e->op == OP_SUB); i++)
-        if (e->args[i]->op == OP_FLOAT && e->args[i]->real == 0)
+        if (is_float_zero(e->args[i]))
             return e->args[1 - i];
     return e;
 }

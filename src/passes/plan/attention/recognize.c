@@ -3,7 +3,7 @@
 #include "passes/plan/attention/attention.h"
 
 #include "passes/analysis/injective.h"
-#include "passes/plan/attention/dataflow.h"
+#include "passes/plan/attention/weighting.h"
 #include "passes/plan/contraction/product.h"
 #include "passes/plan/graph/fusion.h"
 #include "passes/plan/tiles/unit.h"
@@ -20,98 +20,6 @@ typedef struct {
     Map results; /* the stages' results, in the attention's terms */
 } Matcher;
 
-/* A term of a sum over the keys: weight * value * scale. */
-typedef struct {
-    Expr weight, value, scale; /* the last two may be NULL */
-    Expr is_kept;              /* the term is 0 otherwise */
-    DType rounded_to;          /* the narrowest type that the source keeps the weight in */
-    bool is_odd;
-} Weighting;
-
-static bool is_float_cast(Expr e)
-{
-    return e->op == OP_CAST && is_float(e->type) && is_float(e->args[0]->type);
-}
-
-static Expr without_casts(Expr e)
-{
-    while (is_float_cast(e))
-        e = e->args[0];
-    return e;
-}
-
-static Expr as_float32(Ctx *cx, Expr e)
-{
-    while (is_float_cast(e) && element_bytes(e->args[0]->type) < element_bytes(e->type))
-        e = e->args[0];
-    return cast(cx, TYPE(F32), e);
-}
-
-static bool is_real(Expr e, double value)
-{
-    return e->op == OP_FLOAT && e->real == value;
-}
-
-static Expr times(Ctx *cx, Expr product, Expr factor)
-{
-    return product ? mul(cx, product, factor) : factor;
-}
-
-static void sort_factor(Matcher *self, Expr e, Weighting *w)
-{
-    Ctx *cx = self->planner->cx;
-    bool has_key = uses_var(e, self->found->keys.var);
-    if (!uses_any_var(e, self->scores->results)) {
-        w->is_odd |= has_key && uses_results(&self->flow, e);
-        Expr *part = has_key ? &w->value : &w->scale;
-        *part = times(cx, *part, has_key ? e : as_float32(cx, e));
-    } else if (is_float_cast(e)) {
-        bool is_weight = !w->value;
-        sort_factor(self, e->args[0], w);
-        if (is_weight && !w->value && element_bytes(e->type) < element_bytes(w->rounded_to))
-            w->rounded_to = e->type;
-    } else if (e->op == OP_MUL) {
-        bool is_second = uses_any_var(e->args[1], self->scores->results);
-        sort_factor(self, e->args[is_second], w);
-        sort_factor(self, e->args[!is_second], w);
-    } else if (e->op == OP_DIV && !uses_any_var(e->args[1], self->scores->results)) {
-        sort_factor(self, e->args[0], w);
-        sort_factor(self, binary(cx, OP_DIV, constant(cx, TYPE(F32), 1), as_float32(cx, e->args[1])), w);
-    } else if (e->op == OP_SELECT && (is_real(e->args[1], 0) || is_real(e->args[2], 0)) &&
-               !uses_results(&self->flow, e->args[0])) {
-        bool keeps_first = is_real(e->args[2], 0);
-        w->is_kept = both(cx, w->is_kept, keeps_first ? e->args[0] : unary(cx, OP_NOT, e->args[0]));
-        Expr outside = w->value;
-        sort_factor(self, e->args[keeps_first ? 1 : 2], w);
-        w->is_odd |= w->value != outside; /* that value may not be read everywhere */
-    } else {
-        w->is_odd |= w->weight || (e->op != OP_EXP && e->op != OP_EXP2);
-        w->weight = e;
-        w->rounded_to = e->type;
-    }
-}
-
-static Weighting read_weighting(Matcher *self, Expr term)
-{
-    Weighting w = {.is_kept = boolean(self->planner->cx, true)};
-    sort_factor(self, term, &w);
-    w.is_kept = simplify(self->planner->host->an, w.is_kept);
-    return w;
-}
-
-/* Takes a positive constant factor off the expression, if it has one. */
-static double take_constant(Expr *e)
-{
-    Expr bare = without_casts(*e);
-    for (int i = bare->op == OP_DIV; (bare->op == OP_MUL || bare->op == OP_DIV) && i < 2; i++) {
-        if (bare->args[i]->op == OP_FLOAT && bare->args[i]->real > 0 && isfinite(bare->args[i]->real)) {
-            *e = bare->args[1 - i];
-            return bare->op == OP_DIV ? 1 / bare->args[i]->real : bare->args[i]->real;
-        }
-    }
-    return 1;
-}
-
 /* A term that is otherwise 0, or for a maximum no more than `least`, counts only under its select's condition, which
  * this adds. */
 static Expr counted_term(Matcher *self, Expr term, Expr least, Expr *condition)
@@ -120,7 +28,7 @@ static Expr counted_term(Matcher *self, Expr term, Expr least, Expr *condition)
     Expr bare = without_casts(term);
     for (int other = 1; other <= 2 && bare->op == OP_SELECT && (!least || least->op == OP_FLOAT); other++) {
         Expr idle = bare->args[other];
-        if (idle->op != OP_FLOAT || !(least ? idle->real <= least->real : idle->real == 0))
+        if (idle->op != OP_FLOAT || !(least ? idle->real <= least->real : is_float_zero(idle)))
             continue;
         Expr shows = other == 2 ? bare->args[0] : unary(cx, OP_NOT, bare->args[0]);
         *condition = simplify(self->planner->host->an, both(cx, *condition, shows));
@@ -196,7 +104,7 @@ static Expr whole_sum(Matcher *self, Expr init, Expr sum, Expr scale)
 {
     Ctx *cx = self->planner->cx;
     Expr value = scale ? mul(cx, sum, if_then_else(cx, self->found->is_empty, constant(cx, sum->type, 0), scale)) : sum;
-    value = is_real(init, 0) ? value : add(cx, as_float32(cx, init), value);
+    value = is_float_zero(init) ? value : add(cx, as_float32(cx, init), value);
     return cast(cx, init->type, substitute(cx, value, &self->results));
 }
 
@@ -208,7 +116,8 @@ static bool read_mass(Matcher *self, const Weighting *mixing, Exprs uses)
     if (!self->mass || self->mass == self->scores)
         return decline(p, "the result is not divided by one sum of the weights");
     const Stage *stage = self->mass->stage;
-    Weighting w = read_weighting(self, follow_at(&self->flow, self->mass, stage->terms.at[0], self->found->keys.var));
+    Weighting w = read_weighting(&self->flow, self->scores, self->found->keys.var,
+                                 follow_at(&self->flow, self->mass, stage->terms.at[0], self->found->keys.var));
     if (w.is_odd || w.weight != mixing->weight || w.is_kept != mixing->is_kept || w.value ||
         !counts_alike(self, self->mass, NULL))
         return decline(p, "'%s' does not sum the weights that the values have", stage->name);
@@ -415,7 +324,7 @@ static Match match_mix(Matcher *self)
     if (!self->scores || !any_uses(self->scores->point, a->keys.var) ||
         !only_visit(&self->flow, OP_MAX, EXPRS(cx, term)))
         return NO_MATCH;
-    Weighting w = read_weighting(self, term);
+    Weighting w = read_weighting(&self->flow, self->scores, self->found->keys.var, term);
     if (!w.value && !w.is_odd)
         return NO_MATCH;
     a->value = w.value;

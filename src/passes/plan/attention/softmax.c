@@ -2,10 +2,9 @@
 
 #include <math.h>
 
-/* In powers of two: how far a peak may outgrow the reference; how far below a peak a weight is nothing; and how large a
- * reference may be for its product with the rate to be rounded on its own. */
+/* In powers of two: how far a peak may outgrow the reference; how large a reference may be for its product with the
+ * rate to be rounded on its own; and how large a cap may be for a quick tanh. */
 #define SLACK 8.0
-#define NEGLIGIBLE 150.0
 #define MODERATE 1024.0
 #define LARGEST_CAP 128.0
 
@@ -255,7 +254,8 @@ Expr sum_of(Ctx *cx, Expr a, Expr b)
 }
 
 /* The exponent is score * slope + shift, in one operation. With a reference that is too large for that, the difference
- * is taken here, in every tile. The minimum changes nothing, but keeps the product from being fused with it. */
+ * is taken here, in every tile. Adding 0 keeps the product from being fused with it, so the peak's own difference is 0.
+ */
 static Stmt move_reference(const Softmax *softmax, int row)
 {
     const Kernel *k = &softmax->share->builder->k;
@@ -269,7 +269,8 @@ static Stmt move_reference(const Softmax *softmax, int row)
     Stmts large = {0};
     Exprs scores = registers_in_row(softmax, softmax->scores, row);
     EACH (score, scores)
-        PUSH(cx, &large, assign_element(cx, *score, sub(cx, minimum(cx, base, mul(cx, *score, slope)), base)));
+        PUSH(cx, &large,
+             assign_element(cx, *score, sub(cx, operation(cx, OP_FMA, (Expr[]){*score, slope, real(cx, 0)}), base)));
     PUSH(cx, &large,
          assign_elements(cx, EXPRS(cx, slope, shift, limit), EXPRS(cx, real(cx, 1), real(cx, 0), real(cx, -INFINITY))));
     return SEQ(cx, assign_element(cx, shrink, hardware_exp2(k, mul(cx, sub(cx, reference, base), real(cx, rate)))),
@@ -350,63 +351,4 @@ Expr packed_weights(const Softmax *softmax, DType type, const Cell *cells, int c
     if (2 * pairs.count != count)
         fail(cx, cx->here, "internal error: a thread lacks the weights that it multiplies");
     return concat(cx, pairs);
-}
-
-/* Doubt ------------------------------------------------------------------------------------------------------------ */
-
-/* The warp reads its rows' queries again, a run in each lane. */
-static Stmt doubt_large_queries(const Softmax *softmax)
-{
-    const Share *share = softmax->share;
-    Builder *b = share->builder;
-    Ctx *cx = b->k.cx;
-    const Matrix *query = &share->problem->query;
-    Matrix by_rows = *query;
-    by_rows.contiguous = ALONG_K;
-    MatrixRun run = plan_matrix_run(b, &by_rows, query->contiguous == ALONG_K ? query->lanes : 1, 1);
-    int lanes = b->k.target->warp_lanes, runs = share->problem->depth / run.run.lanes;
-    int rows = softmax->row_count * (lanes >> __builtin_popcount((unsigned)softmax->row_lanes));
-    Iter round = new_iter(cx, "round", index_constant(cx, (rows * runs + lanes - 1) / lanes));
-    assume_iters(cx, b->k.an, (Iters){&round, 1, 0});
-    Expr number = add(cx, mul(cx, round.var, lanes), share->lane), inside[2];
-    Expr first = add(cx, share->first_row, mul(cx, floordiv(cx, softmax->rows[0].in_tile, rows), rows));
-    const Expr position[2] = {add(cx, first, floordiv(cx, number, runs)), floormod(cx, number, runs)};
-    Map place = place_in_space(b, &run.space, share->batch, position, inside);
-    Expr largest = real(cx, 0), doubt = doubt_register(share);
-    EACH (value, run.fetch.values)
-        largest = larger_of(cx, largest, unary(cx, OP_ABS, cast(cx, TYPE(F32), *value)));
-    Stmt look = SEQ(cx, issue_fetch(cx, &run.fetch, boolean(cx, true)),
-                    guarded(cx, less(cx, real(cx, share->problem->mask.largest_query), largest),
-                            assign_element(cx, doubt, constant(cx, doubt->type, 1))));
-    return for_loop(cx, LOOP_SERIAL, round.var, round.extent,
-                    substitute_stmt(cx, guarded(cx, both(cx, inside[ALONG_OUTER], run.mask), look), &place));
-}
-
-Stmt weigh_doubt(const Softmax *softmax)
-{
-    const Kernel *k = &softmax->share->builder->k;
-    Ctx *cx = k->cx;
-    const Problem *problem = softmax->share->problem;
-    Expr doubts = boolean(cx, false), doubt = doubt_register(softmax->share);
-    for (int row = 0; row < softmax->row_count; row++) {
-        Expr lead = sub(cx, row_state(softmax, row, ROW_PEAK), real(cx, problem->mask.ceiling));
-        doubts = either(cx, doubts,
-                        both(cx, softmax->rows[row].is_inside, less(cx, lead, real(cx, NEGLIGIBLE / problem->a.rate))));
-    }
-    return SEQ(cx, assign_element(cx, doubt, doubts),
-               isfinite(problem->mask.largest_query) ? doubt_large_queries(softmax) : NULL,
-               combine_in_warp(cx, larger_of, doubt, k->target->warp_lanes - 1));
-}
-
-Stmt share_doubt(const Share *share, Expr warp, int warps, Stmt meet)
-{
-    Builder *b = share->builder;
-    Ctx *cx = b->k.cx;
-    Buffer doubts = new_shared(b, "doubts", TYPE(I32), warps, VECTOR_BYTES);
-    Expr doubt = doubt_register(share);
-    Exprs all = {0};
-    for (int i = 0; i < warps; i++)
-        PUSH(cx, &all, vector_at(cx, doubts, index_constant(cx, i), 1));
-    return SEQ(cx, guarded(cx, equal(cx, share->lane, 0), assign_element(cx, vector_at(cx, doubts, warp, 1), doubt)),
-               meet, assign_element(cx, doubt, combine_all(cx, larger_of, all, 1)));
 }

@@ -69,7 +69,7 @@ static int thread_registers(const Sizing *s)
     count += (t->holds_queries ? s->queries : 0) + (score_loads(s->problem) ? s->scores : 0);
     for (int side = 0; side < 2; side++)
         count += s->feeds[side].registers * (s->feeds[side].transposes ? 3 : 2) / 2 +
-                 s->feeds[side].rounds * s->feeds[side].rows / 2;
+                 s->feeds[side].rounds * s->feeds[side].rows / (s->feeds[side].is_async ? 2 : 1);
     return count;
 }
 
