@@ -65,11 +65,8 @@ static Stmt hoist_allocation(Planner *p, Stmt allocation, Iters owners, Buffers 
     Buffer buffer = allocation->alloc;
     if (buffer->shape.count == MAX_RANK)
         fail(cx, buffer->loc, "'%s' has too many dimensions for each thread to have its own", buffer->name);
-    Expr owner = index_constant(cx, 0);
-    EACH (iter, owners)
-        owner = add(cx, mul(cx, owner, iter->extent), iter->var);
     PUSH(cx, workspaces, expanded_buffer(cx, buffer, volume(cx, owners)));
-    return select_copy(cx, allocation->body, buffer, LAST(*workspaces), owner);
+    return select_copy(cx, allocation->body, buffer, LAST(*workspaces), linear_position(cx, owners));
 }
 
 typedef struct {

@@ -3,6 +3,7 @@
 #include "base/integer.h"
 #include "passes/analysis/alignment.h"
 #include "passes/lower/pack.h"
+#include "passes/plan/hazards.h"
 
 #include <stdlib.h>
 
@@ -43,18 +44,11 @@ typedef struct {
     Map replacement; /* expression -> the same over registers */
 } Fetcher;
 
-static bool is_always_safe(Kernel *k, Expr load)
-{
-    Expr index = load->args[0];
-    return !index->is_data && !is_view(k, load->buffer) && prove(k->an, less_equal(k->cx, 0, index)) &&
-           prove(k->an, less(k->cx, index, load->buffer->shape.at[0]));
-}
-
 static void want_load(Fetcher *self, Expr e, Expr condition)
 {
     Kernel *k = &self->builder->k;
     Ctx *cx = k->cx;
-    if (!equals_int(condition, 1) && is_always_safe(k, e))
+    if (!equals_int(condition, 1) && !e->args[0]->is_data && is_always_defined(k, e))
         condition = boolean(cx, true);
     Wanted *wanted = map_get(&self->wanted_of, e);
     if (wanted) {
@@ -87,10 +81,9 @@ static void find_loads(Fetcher *self, Expr e, Expr condition)
         want_load(self, e, condition);
         return;
     }
-    bool is_lazy = e->op == OP_SELECT || e->op == OP_AND || e->op == OP_OR;
     for (int i = 0; i < e->count; i++) {
         bool on_false = i == 2 || e->op == OP_OR;
-        Expr test = !is_lazy || i == 0 ? NULL : on_false ? unary(cx, OP_NOT, e->args[0]) : e->args[0];
+        Expr test = !is_lazy_operand(e, i) ? NULL : on_false ? unary(cx, OP_NOT, e->args[0]) : e->args[0];
         find_loads(self, e->args[i], test ? both(cx, condition, test) : condition);
     }
 }

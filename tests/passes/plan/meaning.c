@@ -77,7 +77,8 @@ static void describe(Ctx *cx, void *data)
     static const char *const kinds[] = {"map", "reduction", "opaque"};
     Script *script = data;
     const Func *func = parse_script(cx, (Bytes){script->text, strlen(script->text)}, NULL);
-    Kernel host = {cx, .an = new_analyzer(cx, func), .sizes = func->symbols, .host_symbols = NEW(cx, HostSymbols)};
+    Kernel host = {cx, .an = new_analyzer(cx, func), .sizes = func->symbols, .host_symbols = NEW(cx, HostSymbols),
+                   .flat_buffers = NEW(cx, Map)};
     EACH (param, func->params)
         if (param->var)
             PUSH(cx, &host.sizes, param->var);

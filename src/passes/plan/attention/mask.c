@@ -52,17 +52,6 @@ static bool find_slope(MaskReader *self, Expr e, int64_t *slope)
     return is_int(factor) && !__builtin_mul_overflow(a + b, factor->integer, slope);
 }
 
-/* A bound is computed for every row, whatever stands around its comparison. */
-static bool is_always_defined(Kernel *k, Expr e)
-{
-    for (int i = 0; i < e->count; i++)
-        if (!is_always_defined(k, e->args[i]))
-            return false;
-    if (e->op >= OP_FLOORDIV && e->op <= OP_TRUNCMOD)
-        return prove(k->an, less(k->cx, 0, e->args[1]));
-    return e->op != OP_LOAD || prove(k->an, is_in_bounds(k->cx, e));
-}
-
 /* The limit whose test is this comparison. Its bound is NULL if there is none. */
 static Limit solve_for_key(MaskReader *self, Expr comparison)
 {

@@ -52,11 +52,6 @@ static Expr without_scale(Reader *self, Expr e)
     return mul(cx, first, without_scale(self, e->args[1]));
 }
 
-static bool is_zero(Expr e)
-{
-    return equals_int(e, 0) || (e->op == OP_FLOAT && e->real == 0);
-}
-
 static Expr bare_term(Reader *self)
 {
     Expr term = self->stage.terms.at[0];

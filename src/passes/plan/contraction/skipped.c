@@ -5,21 +5,6 @@
 
 enum { FALLBACK_THREADS = 256, FALLBACK_BLOCKS_EACH = 4 };
 
-typedef struct {
-    Kernel *host;
-    bool is_safe;
-} SafetyCheck;
-
-static bool note_hazard(Expr e, void *data)
-{
-    SafetyCheck *check = data;
-    if (e->op == OP_LOAD)
-        check->is_safe &= prove(check->host->an, is_in_bounds(check->host->cx, e));
-    else if (e->op >= OP_FLOORDIV && e->op <= OP_TRUNCMOD)
-        check->is_safe &= is_int(e->args[1]);
-    return check->is_safe;
-}
-
 static Iters factor_iters(Ctx *cx, const Product *product, int side)
 {
     return joined_iters(cx, joined_iters(cx, product->batch, product->outer[side]), product->depth);
@@ -27,14 +12,13 @@ static Iters factor_iters(Ctx *cx, const Product *product, int side)
 
 static bool can_evaluate(Planner *p, const Product *product, int side, Expr mask)
 {
-    SafetyCheck check = {p->host, true};
     int mark = facts_mark(p->host->an);
     assume_iters(p->cx, p->host->an, factor_iters(p->cx, product, side));
-    visit_expr(mask, note_hazard, &check);
+    bool is_defined = is_always_defined(p->host, mask);
     assume(p->host->an, mask);
-    visit_expr(product->factors[side], note_hazard, &check);
+    is_defined = is_defined && is_always_defined(p->host, product->factors[side]);
     forget_since(p->host->an, mark);
-    return check.is_safe;
+    return is_defined;
 }
 
 bool mask_factors(Planner *p, Product *product, Expr condition)

@@ -168,27 +168,15 @@ static Stages take_live_stages(Fusion *self)
     return stages;
 }
 
-static bool note_division(Expr e, void *data)
-{
-    *(bool *)data |= e->op >= OP_FLOORDIV && e->op <= OP_TRUNCMOD && !is_int(e->args[1]);
-    return true;
-}
-
 /* A triangle of a product is faster as a whole product of which a part is stored, if all its terms exist. */
 static const Stage *with_idle_points_summed(Kernel *k, const Stage *product)
 {
     Ctx *cx = k->cx;
-    bool may_trap = false;
-    visit_expr(product->terms.at[0], note_division, &may_trap);
-    if (is_int(product->condition) || may_trap)
+    if (is_int(product->condition))
         return product;
-    Exprs loads = {0};
-    collect_loads(cx, product->terms.at[0], &loads);
     int mark = facts_mark(k->an);
     assume_iters(cx, k->an, joined_iters(cx, product->spatial, product->reduced));
-    bool holds = true;
-    EACH (element, loads)
-        holds = holds && prove(k->an, is_in_bounds(cx, *element));
+    bool holds = is_always_defined(k, product->terms.at[0]);
     EACH (output, product->outputs) {
         int inner = facts_mark(k->an);
         assume(k->an, output->guard);

@@ -116,21 +116,10 @@ bool reads_beside(Expr e, Expr target)
 
 bool always_loads(Expr e, Expr element)
 {
-    int evaluated = e->op == OP_SELECT || e->op == OP_AND || e->op == OP_OR ? 1 : e->count;
-    for (int i = 0; i < evaluated && e->reads_memory; i++)
+    for (int i = 0; i < e->count && !is_lazy_operand(e, i) && e->reads_memory; i++)
         if (always_loads(e->args[i], element))
             return true;
     return e == element;
-}
-
-Expr is_in_bounds(Ctx *cx, Expr element)
-{
-    Expr all = boolean(cx, true);
-    for (int d = 0; d < element->count; d++) {
-        Expr index = element->args[d];
-        all = both(cx, all, both(cx, less_equal(cx, 0, index), less(cx, index, element->buffer->shape.at[d])));
-    }
-    return all;
 }
 
 /* As code ---------------------------------------------------------------------------------------------------------- */

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "passes/plan/graph/graph.h"
+#include "passes/plan/hazards.h"
 
 /* All that a map or a reduction evaluates. */
 Exprs stage_reads(Ctx *cx, const Stage *stage);
@@ -23,5 +24,4 @@ bool footprints_clash(Footprint a, Footprint b);
 bool reads_beside(Expr e, Expr target);
 /* Whether it loads the element whatever its conditions come to. */
 bool always_loads(Expr e, Expr element);
-Expr is_in_bounds(Ctx *cx, Expr element);
 Stmt in_loops(Ctx *cx, Iters iters, Stmt body);

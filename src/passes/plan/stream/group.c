@@ -32,7 +32,7 @@ static bool match_iters(Planner *p, Iters theirs, Iters ours, Map *place)
         Iters their_part = some_iters(theirs, their_start, i), our_part = some_iters(ours, our_start, j);
         if (their_part.count && our_part.count &&
             prove_equal(p->host->an, volume(cx, their_part), volume(cx, our_part))) {
-            place_iters(cx, their_part, position_in(cx, our_part), place);
+            place_iters(cx, their_part, linear_position(cx, our_part), place);
             their_start = i;
             our_start = j;
             continue;
@@ -170,7 +170,7 @@ static void adopt_reduction(Joining *joining, const Stage *stage)
     Stage adopted = *stage;
     adopted.terms = adopt(joining, stage->terms, true, false);
     adopted.inits = adopt(joining, stage->inits, false, false);
-    Exprs others = adopt(joining, EXPRS(cx, stage->condition, position_in(cx, stage->reduced)), true, false);
+    Exprs others = adopt(joining, EXPRS(cx, stage->condition, linear_position(cx, stage->reduced)), true, false);
     adopted.condition = others.at[0];
     Expr position = others.at[1];
     int pass = first_possible_pass(program, &adopted);

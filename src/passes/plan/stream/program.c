@@ -55,14 +55,6 @@ void add_reduction(Ctx *cx, RowProgram *program, int pass, const Stage *stage, E
     all->positions = joined(cx, all->positions, own.positions);
 }
 
-Expr position_in(Ctx *cx, Iters iters)
-{
-    Expr position = index_constant(cx, 0);
-    EACH (iter, iters)
-        position = add(cx, mul(cx, position, iter->extent), iter->var);
-    return position;
-}
-
 Reducer reducer_in_order(Planner *p, const RowPass *pass)
 {
     Ctx *cx = p->cx;
@@ -70,7 +62,7 @@ Reducer reducer_in_order(Planner *p, const RowPass *pass)
     reducer.results = joined(cx, reducer.results, (Exprs){0});
     EACH (left, pass->positions) {
         int member = find_expr(reducer.left, *left);
-        if (!prove_equal(p->host->an, pass->terms.at[member], position_in(cx, pass->columns)))
+        if (!prove_equal(p->host->an, pass->terms.at[member], linear_position(cx, pass->columns)))
             continue;
         EACH (result, reducer.results)
             *result = replace_expr(cx, *result, less(cx, reducer.right.at[member], *left), boolean(cx, false));
@@ -162,6 +154,6 @@ RowProgram tidied(Planner *p, Expr given, RowProgram program)
 RowProgram lone_program(Planner *p, Expr given, const Stage *stage)
 {
     RowProgram program = {.rows = stage->spatial, .columns = stage->reduced, .row_outputs = stage->outputs};
-    add_reduction(p->cx, &program, 0, stage, position_in(p->cx, stage->reduced));
+    add_reduction(p->cx, &program, 0, stage, linear_position(p->cx, stage->reduced));
     return tidied(p, given, program);
 }

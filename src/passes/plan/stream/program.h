@@ -45,4 +45,3 @@ Reducer reducer_in_order(Planner *p, const RowPass *pass);
 void add_reduction(Ctx *cx, RowProgram *program, int pass, const Stage *stage, Expr position);
 /* Puts the iterators in the order of memory, and merges those that it can. */
 RowProgram tidied(Planner *p, Expr given, RowProgram program);
-Expr position_in(Ctx *cx, Iters iters);

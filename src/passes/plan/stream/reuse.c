@@ -2,12 +2,14 @@
 
 #include "base/integer.h"
 #include "passes/plan/fetch.h"
+#include "passes/plan/hazards.h"
 #include "passes/plan/stream/cost.h"
 
 enum { MAX_HELD = 8 };
 
 typedef struct {
     Ctx *cx;
+    Kernel *kernel;
     Reuse reuse;
     Keeping keeping;
     int sweep;
@@ -16,31 +18,12 @@ typedef struct {
     Exprs earlier; /* the variables of the points' values that earlier sweeps hold */
 } Reuser;
 
-static bool is_lazy_operand(Expr e, int operand)
-{
-    return operand > 0 && (e->op == OP_SELECT || e->op == OP_AND || e->op == OP_OR);
-}
-
-static bool note_division(Expr e, void *data)
-{
-    *(bool *)data |= e->op == OP_FLOORDIV || e->op == OP_FLOORMOD || e->op == OP_TRUNCDIV || e->op == OP_TRUNCMOD ||
-                     e->op == OP_SHL || e->op == OP_SHR;
-    return true;
-}
-
-static bool may_fault(Expr e)
-{
-    bool found = e->reads_memory;
-    visit_expr(e, note_division, &found);
-    return found;
-}
-
 /* The first outermost part that follows from the results and can be computed ahead. */
 static Expr find_row_value(const Reuser *self, Expr e, bool is_lazy)
 {
     if (e->op == OP_VAR || !uses_any_var(e, self->results))
         return NULL;
-    if (!uses_any_var(e, self->columns) && !(is_lazy && may_fault(e)))
+    if (!uses_any_var(e, self->columns) && (!is_lazy || is_always_defined(self->kernel, e)))
         return e;
     Expr found = NULL;
     for (int i = 0; i < e->count && !found; i++)
@@ -190,7 +173,7 @@ static void set_targets(Ctx *cx, const RowProgram *program, Reuse *reuse, bool a
 Reuse plan_reuse(Builder *b, const RowProgram *program, Keeping keeping)
 {
     Ctx *cx = b->k.cx;
-    Reuser self = {cx, .keeping = keeping, .columns = vars_of(cx, program->columns)};
+    Reuser self = {cx, &b->k, .keeping = keeping, .columns = vars_of(cx, program->columns)};
     self.rows = equals_int(volume(cx, program->rows), 1) ? (Exprs){0} : vars_of(cx, program->rows);
     self.reuse = (Reuse){sweep_count(program), .sweeps = NEW_ARRAY(cx, Exprs, sweep_count(program))};
     for (int i = 0; i < sweep_count(program); i++)

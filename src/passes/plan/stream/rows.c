@@ -11,7 +11,7 @@ enum { LEAST_REGISTER_LIMIT = 64, WIDE_INDEX_REGISTERS = 16 };
 
 Expr partial_index(Ctx *cx, const RowProgram *program, Expr split)
 {
-    return add(cx, mul(cx, split, volume(cx, program->rows)), position_in(cx, program->rows));
+    return add(cx, mul(cx, split, volume(cx, program->rows)), linear_position(cx, program->rows));
 }
 
 /* Gives the number of the block's rows, which the blocks that split them share. */

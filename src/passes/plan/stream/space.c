@@ -7,7 +7,6 @@
 
 enum { MAX_VECTOR_STEPS = 64 };
 
-#define UNKNOWN_PACE 1e15
 #define LARGE_SHARE 0.2
 
 double likely_volume(Space space, Iters iters)

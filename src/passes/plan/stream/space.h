@@ -3,6 +3,8 @@
 
 #include "passes/plan/planner.h"
 
+#define UNKNOWN_PACE 1e15 /* of an access that jumps about */
+
 typedef struct {
     Planner *planner;
     Expr given; /* the condition on sizes under which the space is planned */

@@ -3,10 +3,11 @@
 #include "base/integer.h"
 #include "passes/lower/pack.h"
 #include "passes/plan/model.h"
+#include "passes/plan/stream/space.h"
 
 #include <math.h>
 
-enum { PACE_STEPS = 32, MAX_RUN_LANES = 32 };
+enum { MAX_RUN_LANES = 32 };
 
 /* NULL if it reads none. */
 static Expr main_load(Planner *p, Expr value)
@@ -38,19 +39,11 @@ double matrix_pace(Planner *p, Expr value, Iters all, Expr var)
 {
     Ctx *cx = p->cx;
     Expr load = main_load(p, value);
-    if (!load || !uses_var(load, var))
-        return INFINITY;
-    Map origin = {0};
-    expect_unit_strides(p, &origin);
-    EACH (iter, all)
-        map_put(cx, &origin, iter->var, index_constant(cx, 0));
-    Expr start = substitute(cx, load->args[0], &origin);
-    map_put(cx, &origin, var, index_constant(cx, PACE_STEPS));
-    Expr distance = simplify(p->host->an, sub(cx, substitute(cx, load->args[0], &origin), start));
-    if (!is_size(p->host, distance))
-        return INFINITY;
-    double elements = is_int(distance) ? fabs((double)distance->integer) : likely_value(p, boolean(cx, true), distance);
-    return elements / PACE_STEPS;
+    Map strides = {0};
+    expect_unit_strides(p, &strides);
+    double pace =
+        load ? pace_along((Space){p, boolean(cx, true), all}, substitute(cx, load, &strides), (Iter){.var = var}) : 0;
+    return pace > 0 && pace < UNKNOWN_PACE ? pace : INFINITY;
 }
 
 MatrixSpace coalesce_space(Kernel *k, MatrixSpace space, Exprs *uses)
@@ -117,17 +110,12 @@ Expr clamped_position(Builder *b, Expr position, Expr extent)
     return name_index(b, "row", maximum(cx, minimum(cx, position, sub(cx, extent, 1)), 0));
 }
 
-static bool is_zero_bits(Expr e)
-{
-    return (e->op == OP_INT || e->op == OP_FLOAT) && value_to_bits(e->type, e->value) == 0;
-}
-
 /* Takes off the selects that otherwise give 0. */
 static Expr unmasked(Ctx *cx, Expr value, Expr *mask)
 {
     *mask = boolean(cx, true);
-    while (value->op == OP_SELECT && (is_zero_bits(value->args[1]) || is_zero_bits(value->args[2]))) {
-        bool keeps_first = is_zero_bits(value->args[2]);
+    while (value->op == OP_SELECT && (is_zero(value->args[1]) || is_zero(value->args[2]))) {
+        bool keeps_first = is_zero(value->args[2]);
         *mask = both(cx, *mask, keeps_first ? value->args[0] : unary(cx, OP_NOT, value->args[0]));
         value = value->args[keeps_first ? 1 : 2];
     }

@@ -1,0 +1,38 @@
+#include "passes/plan/hazards.h"
+
+bool is_lazy_operand(Expr e, int operand)
+{
+    return operand > 0 && (e->op == OP_SELECT || e->op == OP_AND || e->op == OP_OR);
+}
+
+static Expr is_below(Ctx *cx, Expr value, Expr limit)
+{
+    return both(cx, less_equal(cx, 0, value), less(cx, value, limit));
+}
+
+Expr is_in_bounds(Ctx *cx, Expr element)
+{
+    Expr all = boolean(cx, true);
+    for (int d = 0; d < element->count; d++)
+        all = both(cx, all, is_below(cx, element->args[d], element->buffer->shape.at[d]));
+    return all;
+}
+
+/* Of the operation alone. */
+static bool is_valid(Kernel *k, Expr e)
+{
+    Ctx *cx = k->cx;
+    if (e->op >= OP_FLOORDIV && e->op <= OP_TRUNCMOD)
+        return prove(k->an, less(cx, 0, e->args[1]));
+    if (e->op == OP_SHL || e->op == OP_SHR)
+        return prove(k->an, is_below(cx, e->args[1], constant(cx, e->type, INT64_C(8) * element_bytes(e->type))));
+    return e->op != OP_LOAD || (!is_view(k, e->buffer) && prove(k->an, is_in_bounds(cx, e)));
+}
+
+bool is_always_defined(Kernel *k, Expr e)
+{
+    for (int i = 0; i < e->count; i++)
+        if (!is_always_defined(k, e->args[i]))
+            return false;
+    return is_valid(k, e);
+}
