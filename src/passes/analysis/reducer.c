@@ -109,12 +109,16 @@ Expr identity_of(Ctx *cx, Op op, DType type)
     }
 }
 
+bool orders_nans(Expr e)
+{
+    return is_float(e->type) && (e->op == OP_MIN || e->op == OP_MAX);
+}
+
 bool is_symmetric(Ctx *cx, const Reducer *reducer)
 {
     for (int i = 0; i < reducer->results.count; i++) {
         Expr e = reducer->results.at[i];
-        bool orders_nans = is_float(e->type) && (e->op == OP_MIN || e->op == OP_MAX);
-        if (!identity_of(cx, e->op, e->type) || orders_nans || e->args[0] != reducer->left.at[i] ||
+        if (!identity_of(cx, e->op, e->type) || orders_nans(e) || e->args[0] != reducer->left.at[i] ||
             e->args[1] != reducer->right.at[i])
             return false;
     }

@@ -30,3 +30,5 @@ bool is_symmetric(Ctx *cx, const Reducer *reducer);
 /* Tries the function on many numbers. It must be associative, and commutative except on ties. If ties can tell the
  * operands apart, `*chooser` is a member that shows it; else it is -1. */
 bool behaves_as_reducer(Ctx *cx, const Reducer *reducer, int *chooser);
+/* Whether the operation is commutative only while no operand is a NaN. */
+bool orders_nans(Expr e);

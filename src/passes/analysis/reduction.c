@@ -155,7 +155,10 @@ static bool match_operator(Ctx *cx, Reduction *reduction, Expr target, Expr valu
     Reducer *reducer = &reduction->reducer;
     add_member(cx, reduction, target, value->type);
     PUSH(cx, &reducer->right, new_data_var(cx, "y", value->type));
-    PUSH(cx, &reducer->results, binary(cx, value->op, LAST(reducer->left), LAST(reducer->right)));
+    /* max(x, best) passes over a NaN in any order, which max(best, x) does not. */
+    bool is_swapped = orders_nans(value) && own == operands.count - 1;
+    Expr sides[2] = {LAST(reducer->left), LAST(reducer->right)};
+    PUSH(cx, &reducer->results, binary(cx, value->op, sides[is_swapped], sides[!is_swapped]));
     PUSH(cx, &reduction->identities, identity);
     PUSH(cx, &reduction->inputs, input);
     return true;

@@ -256,5 +256,7 @@ Stmt plan_contraction(Planner *p)
     Family family = {p, .product = product};
     Stmt kernels = plan_ranges(&family);
     kernels = after_stand_ins(&family, kernels);
-    return flag ? with_exact_fallback(p, &product, flag, kernels) : kernels;
+    kernels = flag ? with_exact_fallback(p, &product, flag, kernels) : kernels;
+    /* Else a factor that the source never reads might still be packed or scanned. */
+    return guarded(cx, less(cx, 0, volume(cx, p->group.at[0]->spatial)), kernels);
 }

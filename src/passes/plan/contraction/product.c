@@ -6,12 +6,15 @@
 #include "passes/plan/contraction/skipped.h"
 #include "passes/plan/tiles/unit.h"
 
+#include <math.h>
+
 typedef struct {
     Planner *planner;
     Stage stage;
     Exprs reduced;
-    DType type; /* of the stage's sum */
-    Expr scale; /* what multiplies every term */
+    DType type;                /* of the stage's sum */
+    Expr scale;                /* what multiplies every term */
+    bool takes_only_constants; /* into the scale */
 } Reader;
 
 /* A float product may be done wider, as a fused multiply-add does. An integer one must not have wrapped. */
@@ -32,6 +35,11 @@ static Expr without_widening(Reader *self, Expr term)
                : term;
 }
 
+static bool is_finite_constant(Expr e)
+{
+    return is_int(e) || (e->op == OP_FLOAT && isfinite(e->real));
+}
+
 /* Takes out the factors that are the same in all terms. Within a factor of a narrower type they stay, since that is
  * rounded. */
 static Expr without_scale(Reader *self, Expr e)
@@ -40,7 +48,7 @@ static Expr without_scale(Reader *self, Expr e)
     if (e->op != OP_MUL)
         return e;
     for (int i = 0; i < 2; i++) {
-        if (uses_any_var(e->args[i], self->reduced))
+        if (uses_any_var(e->args[i], self->reduced) || (self->takes_only_constants && !is_finite_constant(e->args[i])))
             continue;
         Expr factor = cast(cx, self->type, e->args[i]);
         self->scale = self->scale ? mul(cx, self->scale, factor) : factor;
@@ -52,7 +60,7 @@ static Expr without_scale(Reader *self, Expr e)
     return mul(cx, first, without_scale(self, e->args[1]));
 }
 
-static Expr bare_term(Reader *self)
+static Expr peeled_term(Reader *self)
 {
     Expr term = self->stage.terms.at[0];
     for (Expr before = NULL; before != term;) {
@@ -64,6 +72,15 @@ static Expr bare_term(Reader *self)
         term = without_scale(self, without_widening(self, term));
     }
     return term;
+}
+
+/* A sum without terms must not meet its scale, and the epilogue cannot tell one from a condition on each term. */
+static Expr bare_term(Reader *self)
+{
+    Reader probe = *self;
+    peeled_term(&probe);
+    self->takes_only_constants = uses_any_var(probe.stage.condition, self->reduced);
+    return peeled_term(self);
 }
 
 static void replace_iter(Reader *self, Expr var, Expr value)
@@ -251,11 +268,20 @@ bool sort_product_iters(Planner *p, Iters spatial, Product *product)
     return product->outer[side].count && (product->outer[1 - side].count || has_dense_weights(p, product, side));
 }
 
+static Expr scaled_sum(const Reader *self, Expr sum)
+{
+    Ctx *cx = self->planner->cx;
+    Expr scaled = mul(cx, sum, self->scale);
+    Expr has_terms = both(cx, less(cx, 0, volume(cx, self->stage.reduced)), self->stage.condition);
+    return self->takes_only_constants || is_finite_constant(self->scale) ? scaled
+                                                                         : if_then_else(cx, has_terms, scaled, sum);
+}
+
 static Outputs outputs_of_sum(const Reader *self, Expr sum)
 {
     Ctx *cx = self->planner->cx;
     Expr result = cast(cx, self->type, sum), init = self->stage.inits.at[0];
-    result = self->scale ? mul(cx, result, self->scale) : result;
+    result = self->scale ? scaled_sum(self, result) : result;
     result = is_zero(init) ? result : add(cx, init, result);
     Exprs exprs = output_exprs(cx, self->stage.outputs);
     EACH (e, exprs)

@@ -154,7 +154,7 @@ static bool holds_for_every_term(Kernel *k, const Stage *reduction, Expr conditi
 
 /* Where an init was not stored there are no terms either, and the reduction leaves the element alone. A map that works
  * in place is done away with here, since its value can be computed only instead of it. */
-static void absorb_last_store(Fusion *self, Stage *stage, int member)
+static bool absorb_last_store(Fusion *self, Stage *stage, int member)
 {
     Kernel *k = self->kernel;
     Ctx *cx = k->cx;
@@ -162,7 +162,7 @@ static void absorb_last_store(Fusion *self, Stage *stage, int member)
     Placed *map = last_writer(self, target->buffer);
     Piece piece = map ? piece_of(self, map, target, target->buffer) : (Piece){0};
     if (!piece.value || !holds_for_every_term(k, stage, piece.is_stored))
-        return;
+        return false;
     Stage trial = *stage;
     trial.inits = exprs_from(cx, stage->inits.at, stage->inits.count);
     trial.inits.at[member] = replace_expr(cx, stage->inits.at[member], target, lone_piece(cx, piece));
@@ -170,15 +170,31 @@ static void absorb_last_store(Fusion *self, Stage *stage, int member)
     EACH (output, trial.outputs)
         output->guard = both(cx, output->guard, piece.is_stored);
     if (!is_viable(k, &trial))
-        return;
+        return false;
     if (has_buffer(map->used.read, target->buffer)) {
         if (map->stage->outputs.count > 1 || LAST(history_of(self, target->buffer)->readers) != map ||
             stage->outputs.count > 1 ||
             !overwrites(k, &trial, &trial.outputs.at[member], map->stage, map->stage->outputs.at))
-            return;
+            return false;
         map->stage = NULL;
     }
     *stage = trial;
+    return true;
+}
+
+/* Without terms the source does not touch the target, so that need not exist. */
+static void guard_idle_points(Kernel *k, Stage *stage, int member)
+{
+    Ctx *cx = k->cx;
+    Expr target = stage->outputs.at[member].target;
+    Expr has_terms = less(cx, 0, volume(cx, stage->reduced));
+    if (prove(k->an, has_terms) || prove(k->an, is_in_bounds(cx, target)))
+        return;
+    stage->inits = exprs_from(cx, stage->inits.at, stage->inits.count);
+    Expr init = stage->inits.at[member];
+    stage->inits.at[member] = if_then_else(cx, has_terms, init, constant(cx, init->type, 0));
+    stage->outputs = outputs_from(cx, output_exprs(cx, stage->outputs));
+    stage->outputs.at[member].guard = both(cx, has_terms, stage->outputs.at[member].guard);
 }
 
 const Stage *absorb_inits(Fusion *self, const Stage *reduction)
@@ -191,8 +207,9 @@ const Stage *absorb_inits(Fusion *self, const Stage *reduction)
     /* An intermediate buffer needs no guard, and is left to inline_producers. */
     for (int member = 0; member < stage.outputs.count; member++) {
         Expr target = stage.outputs.at[member].target;
-        if (!map_get(&self->is_scratch, target->buffer) || !value_of(self, target))
-            absorb_last_store(self, &stage, member);
+        if ((!map_get(&self->is_scratch, target->buffer) || !value_of(self, target)) &&
+            !absorb_last_store(self, &stage, member))
+            guard_idle_points(k, &stage, member);
     }
     forget_since(k->an, mark);
     return stage.inits.at == reduction->inits.at ? reduction : simplified_stage(k, &stage);

@@ -110,10 +110,10 @@ Predicated issue_predicated(Builder *b, const MatrixRun *run, const Map *place, 
         Expr load = substitute(cx, one->load, place), zero = constant(cx, load->type, 0);
         Expr condition = simplify(b->k.an, both(cx, is_inside, substitute(cx, one->condition, place)));
         Expr value = buffer_load(b, load, condition);
-        bool is_always_read = equals_int(one->condition, 1) && equals_int(run->mask, 1);
         bool has_first = !is_view(&b->k, load->buffer) &&
                          prove(b->k.an, less_equal(cx, load->type.lanes, load->buffer->shape.at[0]));
-        if (!value && (is_always_read || has_first)) {
+        /* The values count on zeros from a load that has a condition of its own. */
+        if (!value && equals_int(one->condition, 1) && (equals_int(run->mask, 1) || has_first)) {
             Expr index = if_then_else(cx, condition, element_index(load), index_constant(cx, 0));
             value = vector_at(cx, load->buffer, index, load->type.lanes);
             leaves_junk = true;
