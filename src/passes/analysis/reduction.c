@@ -233,6 +233,28 @@ static bool match_any_reducer(Ctx *cx, Reduction *reduction, Exprs values)
     return false;
 }
 
+/* A constant that a select stores, as in `if x > best: index = 1`, is an input like any other. */
+static bool match_with_constants(Ctx *cx, Reduction *reduction, Exprs values)
+{
+    Map constants = {0};
+    for (int i = 0; i < values.count; i++) {
+        Expr value = values.at[i];
+        for (int arm = 1; arm <= 2 && value->op == OP_SELECT; arm++) {
+            if (value->args[3 - arm] != reduction->targets.at[i] || value->args[arm]->var_mask ||
+                value->args[arm]->is_data)
+                continue;
+            Exprs operands = exprs_from(cx, value->args, value->count);
+            operands.at[arm] = new_data_var(cx, "y", value->type);
+            map_put(cx, &constants, operands.at[arm], value->args[arm]);
+            values.at[i] = with_operands(cx, value, operands.at);
+        }
+    }
+    if (!constants.entries.count || !match_any_reducer(cx, reduction, values))
+        return false;
+    reduction->inputs = substitute_all(cx, reduction->inputs, &constants);
+    return true;
+}
+
 /* Members that stand alone under a known operator need no trying out. The others are matched together, and come first.
  */
 static bool match_members(Ctx *cx, Reduction *reduction, Exprs targets, Exprs values)
@@ -247,7 +269,8 @@ static bool match_members(Ctx *cx, Reduction *reduction, Exprs targets, Exprs va
         if (!stands_alone)
             add_member(cx, reduction, targets.at[i], targets.at[i]->type);
     }
-    if (entangled.count && !match_any_reducer(cx, reduction, entangled))
+    if (entangled.count && !match_any_reducer(cx, reduction, entangled) &&
+        !match_with_constants(cx, reduction, entangled))
         return false;
     EACH (target, alone)
         match_operator(cx, reduction, *target, values.at[find_expr(targets, *target)], targets);

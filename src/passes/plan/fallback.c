@@ -318,7 +318,7 @@ static Stmt build_launches(Planner *p, const Launches *launches)
     return seq(p->cx, parts);
 }
 
-Stmt plan_fallback(Planner *p)
+Stmt plan_as_written(Planner *p)
 {
     const Stage *stage = p->group.at[0];
     Launches launches = stage->kind == STAGE_OPAQUE ? choose_launches(p, stage->source)

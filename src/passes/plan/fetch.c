@@ -119,13 +119,11 @@ static int joinable(Kernel *k, Wanted *const *wanted, int count)
     return access_lanes(k, wanted[0]->load->buffer, wanted[0]->load->args[0], length);
 }
 
-/* A load that is not made leaves zeros, which is what most padding asks for. An index keeps its select, since
- * fetch_outputs finds the guard there. */
+/* A load that is not made leaves zeros, which is what most padding asks for. */
 static bool pads_with_zeros(const Fetcher *self, Expr e)
 {
     const Wanted *wanted = e->op == OP_SELECT ? map_get(&self->wanted_of, e->args[1]) : NULL;
-    return wanted && wanted->condition == e->args[0] && e->args[2] == constant(self->rw.cx, e->type, 0) &&
-           e->type.scalar != SCALAR_I64;
+    return wanted && wanted->condition == e->args[0] && e->args[2] == constant(self->rw.cx, e->type, 0);
 }
 
 static Expr replace_loads(Rewriter *rw, Expr e)
@@ -244,6 +242,7 @@ Exprs guarded_values(Ctx *cx, Outputs outputs)
         Expr index = output->target->args[0];
         PUSH(cx, &scalars, if_then_else(cx, output->guard, output->value, constant(cx, output->value->type, 0)));
         PUSH(cx, &scalars, if_then_else(cx, output->guard, index, constant(cx, index->type, 0)));
+        PUSH(cx, &scalars, output->guard);
     }
     return scalars;
 }
@@ -258,11 +257,11 @@ FetchedOutputs fetch_outputs(Builder *b, int output_count, Exprs lanes, int slot
         Output *output = &outputs.at[i];
         Expr parts[2];
         for (int j = 0; j < 2; j++) {
-            Expr original = j ? output->target->args[0] : output->value, fetched = result.fetch.values.at[2 * i + j];
-            bool is_wrapped = scalars.at[2 * i + j] != original && fetched->op == OP_SELECT;
+            Expr original = j ? output->target->args[0] : output->value, fetched = result.fetch.values.at[3 * i + j];
+            bool is_wrapped = scalars.at[3 * i + j] != original && fetched->op == OP_SELECT;
             parts[j] = is_wrapped ? fetched->args[1] : fetched;
-            output->guard = is_wrapped ? fetched->args[0] : output->guard;
         }
+        output->guard = result.fetch.values.at[3 * i + 2];
         output->value = parts[0];
         output->target = load(cx, output->target->buffer, EXPRS(cx, parts[1]));
     }

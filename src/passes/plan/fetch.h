@@ -38,7 +38,7 @@ Stmt issue_fetch(Ctx *cx, const Fetch *fetch, Expr is_inside);
 Stmt issue_early_fetch(Builder *b, const Fetch *fetch, Expr is_inside);
 /* When a fetch of the scalars would make each of these loads; NULL for one that occurs only within indices. */
 Exprs load_conditions(Builder *b, Exprs scalars, Exprs loads);
-/* Each output's value and then its index, in selects that only tell a fetch when their loads may be made. */
+/* Each output's value and index, in selects that only tell a fetch when their loads may be made, and then its guard. */
 Exprs guarded_values(Ctx *cx, Outputs outputs);
 /* The 32-bit registers of one slot, and the bytes of the widest load. */
 int fetch_registers(const Fetch *fetch);

@@ -59,6 +59,9 @@ Stmt plan_reduction(Planner *p);   /* takes any reduction, and a map that is bes
 Stmt plan_elementwise(Planner *p); /* takes any map */
 Stmt plan_fallback(Planner *p);    /* takes anything */
 
+/* What the fallback does in the calls for which it finds nothing better. */
+Stmt plan_as_written(Planner *p);
+
 /* Always NULL. */
 Stmt decline(Planner *p, const char *format, ...) PRINTF_LIKE(2, 3);
 

@@ -92,11 +92,38 @@ TEST_EACH(spellings_are_recognized, COUNT_OF(spellings))
     expect_case(&spellings[_i], _i);
 }
 
+/* Several iterations write one element. */
+static const Case collisions[] = {
+    {"reduction(R)", EACH_TERM "R[i] = A[i, k]"},
+    {"reduction(R)", EACH_TERM "if A[i, k] % 3 == 0:\n  R[i] = k"},
+    {"reduction(W)", "for o, i, e in T.grid(2, n, 3):\n if A[i, o * 3 + e] % 5 == 0:\n  W[0, 0] = B[i, o * 3 + e]"},
+    {"reduction(R)", EACH_TERM "if A[i, k] % 3 == 0 and R[i] < 0:\n  R[i] = k"},
+    {"reduction(R)", EACH_TERM "if R[i] < 0 and A[i, k] % 3 == 0:\n  R[i] = k"},
+    {"reduction(R)", EACH_TERM "if A[i, k] > 0:\n  R[i] += A[i, k]\n else:\n  R[i] -= B[i, k]"},
+    {"reduction(R)", EACH_ROW "U[i] = 0\n for k in range(6):\n  if A[i, k] > U[i]:\n   U[i] = A[i, k]\n   R[i] = 1"},
+    {"reduction(R)", EACH_ROW "if i % 4 == 0:\n  R[i // 4] = 0\n R[i // 4] += A[i, 0]"},
+    {"reduction(X)", "for i, j, k in T.grid(n, 2, 3):\n X[i, 2 * j + k + 1] += A[i, j] * B[i, k]"},
+    {"reduction(R)", "for i, k in T.grid(n - 2, 3):\n R[n - 3 - i + k] = T.max(R[n - 3 - i + k], A[i, k])"},
+    {"reduction(U) opaque(R)", EACH_ROW "U[i] = 0\n for k in range(6):\n  U[i] += A[i, k]\n R[U[i] % n] = i"},
+    /* The store may leave the test true; the test keeps a load in bounds; the order matters. */
+    {"opaque(R)", EACH_TERM "if A[i, k] % 3 == 0 and R[i] < 0:\n  R[i] = B[i, k]"},
+    {"map(R) opaque(R)",
+     EACH_ROW "R[i] = -1\n for k in range(9):\n  if R[i] < 0 and A[i, k] % 2 + k > 2:\n   R[i] = k"},
+    {"opaque(X)", "for i, j, k in T.grid(n, 4, 3):\n X[i, j + k] = X[i, j + k] * 2 + A[i, j]"},
+    {"opaque(X)", "for i, j, k in T.grid(n, 4, 3):\n X[i, j + k] = A[i, j]"},
+};
+
+TEST_EACH(colliding_stores_are_reductions_where_that_is_the_same, COUNT_OF(collisions))
+{
+    expect_case(&collisions[_i], _i);
+    Script script = script_of(collisions[_i].body);
+    expect_correct(&(Trial){script.text, warp_kinds[_i % 3], .settings = {{"n", tirc_int(37)}}}, NULL);
+}
+
 static const Case dependences[] = {
     {"opaque(X)", "for i, j in T.grid(n, 5):\n X[i, j + 1] = X[i, j] + A[i, j]"},
     {"opaque(X)", EACH_ELEMENT "X[i, B[i, j] % 6] += A[i, j]"},
     {"opaque(R)", EACH_TERM "R[i] = R[i] * 2 + A[i, k]"},
-    {"opaque(R)", EACH_TERM "R[i] = A[i, k]"},
     {"opaque(R)", EACH_TERM "R[i] = (R[i] + A[i, k]) % 65521"},
     /* The iterators' kinds are false. */
     {"opaque(X)",
@@ -170,7 +197,7 @@ static const Case obstacles[] = {
      "for i, j in T.grid(n, 3):\n X[i, j] = A[i, j]\nfor i, j in T.grid(n, 3):\n X[i, j + 2] = B[i, j]"},
     {"reduction(X) map(X)", PRODUCT("X") EACH_ELEMENT "if B[i, j] > 0:\n  X[i, j // 2 + j % 2 * 3] = 0"},
     {"map(X) opaque(R) map(X)",
-     EACH_ELEMENT "X[i, j] = A[i, j]\n" EACH_TERM "R[i] = X[i, k]\n" EACH_ELEMENT "X[i, j] = 0"},
+     EACH_ELEMENT "X[i, j] = A[i, j]\n" EACH_TERM "R[i] = R[i] * 2 + X[i, k]\n" EACH_ELEMENT "X[i, j] = 0"},
 };
 
 TEST_EACH(stages_stay_apart, COUNT_OF(obstacles))
@@ -295,8 +322,9 @@ static const struct {
     const char *body;
 } fallbacks[] = {
     {"i", false, SCAN("X", "A")},
-    {"j", false, EACH_ELEMENT "X[B[i, 0] % n, j] += A[i, j]"},
-    {"nothing, so it runs on one thread", false, EACH_ROW "R[A[i, 0] % n] += 1"},
+    {"j", false, EACH_ELEMENT "X[B[i, 0] % n, j] = A[i, j]"},
+    {"nothing, so it runs on one thread", false, EACH_ROW "R[A[i, 0] % n] = i"},
+    {"", false, EACH_ROW "R[A[i, 0] % n] += 1"},
     {"i", false, "for i, j in T.grid(n, 3):\n v = X[i, 2 * j]\n X[i, 2 * j] = X[i, 5]\n X[i, 2 * j + 1] = v"},
     {"i, k", false,
      EACH_ROW "c = T.alloc_buffer((n,), \"int32\")\n for k in range(n):\n  c[k] = A[k, 0] + i\n"

@@ -2,6 +2,7 @@
 
 #include "passes/analysis/exact.h"
 #include "passes/analysis/fields.h"
+#include "passes/analysis/reducer.h"
 #include "passes/plan/contraction/scaled.h"
 #include "passes/plan/contraction/skipped.h"
 #include "passes/plan/tiles/unit.h"
@@ -65,7 +66,8 @@ static Expr peeled_term(Reader *self)
     Expr term = self->stage.terms.at[0];
     for (Expr before = NULL; before != term;) {
         before = term;
-        if (term->op == OP_SELECT && is_zero(term->args[2])) {
+        if (term->op == OP_SELECT &&
+            (is_zero(term->args[2]) || term->args[2] == identity_of(self->planner->cx, OP_ADD, term->type))) {
             self->stage.condition = both(self->planner->cx, self->stage.condition, term->args[0]);
             term = term->args[1];
         }
@@ -369,12 +371,7 @@ Stage *reduction_stage(Planner *p, Iters spatial, Iters reduced, Expr term, Op o
 {
     Ctx *cx = p->cx;
     Stage *stage = NEW(cx, Stage);
-    *stage = (Stage){
-        STAGE_REDUCTION,          p->group.at[0]->name,           p->group.at[0]->loc, spatial, .reduced = reduced,
-        .terms = EXPRS(cx, term), .condition = boolean(cx, true), .chooser = -1};
-    Expr left = new_data_var(cx, "x", term->type), right = new_data_var(cx, "y", term->type);
-    stage->reducer = (Reducer){EXPRS(cx, left), EXPRS(cx, right), EXPRS(cx, binary(cx, op, left, right))};
-    stage->results = EXPRS(cx, new_data_var(cx, "result", term->type));
-    stage->inits = stage->identities = EXPRS(cx, constant(cx, term->type, 0));
+    *stage = (Stage){.name = p->group.at[0]->name, p->group.at[0]->loc, spatial, .reduced = reduced};
+    fold_by(cx, stage, op, term, constant(cx, term->type, 0));
     return stage;
 }

@@ -1,4 +1,5 @@
 /* Proves from its accesses that a nest is a map or a reduction. A failure here says why it is opaque. */
+#include "passes/analysis/exact.h"
 #include "passes/plan/graph/dependence.h"
 #include "passes/plan/graph/reading.h"
 #include "passes/plan/graph/stage.h"
@@ -14,6 +15,7 @@ typedef struct {
     Iters iters;
     Map renamed; /* other nests may have the same loop variables */
     Update update;
+    bool may_search; /* as for gather_terms */
 } Classifier;
 
 static bool is_loop(Stmt s)
@@ -81,6 +83,7 @@ static void sort_iters(Classifier *self)
     Ctx *cx = self->kernel->cx;
     Exprs targets = self->update.targets;
     Expr first = targets.at[0];
+    self->stage.spatial = self->stage.reduced = (Iters){0};
     for (int d = 0; d <= first->count; d++) {
         Exprs later = {(Expr *)first->args + d, first->count - d, 0};
         EACH (iter, self->iters)
@@ -106,18 +109,37 @@ static Expr point_condition(Classifier *self)
     return condition;
 }
 
-static void require_separate_points(Classifier *self, Expr condition)
+/* Sorts the iterators, and gives one whose iterations may write the same element, or NULL. */
+static const Iter *find_collision(Classifier *self)
 {
     Kernel *k = self->kernel;
     Ctx *cx = k->cx;
+    sort_iters(self);
+    Expr condition = point_condition(self);
     EACH (target, self->update.targets) {
         Stmt mark = assign_element(cx, *target, constant(cx, (*target)->type, 0));
         Nest nest = examine_nest(k, in_loops(cx, self->stage.spatial, guarded(cx, condition, mark)));
         EACH (iter, self->stage.spatial)
             if (!is_partitioned(&nest, (*target)->buffer, iter->var))
-                fail(cx, NO_LOC, "several iterations of '%s' may write one element of '%s'", iter->var->name,
-                     (*target)->buffer->name);
+                return iter;
     }
+    return NULL;
+}
+
+/* Tidies the iterators and sorts them. True if they have lost their order. */
+static bool separate_points(Classifier *self, bool accumulates, bool keeps_order)
+{
+    Kernel *k = self->kernel;
+    tidy_iters(k, &self->iters, &self->update, keeps_order);
+    const Iter *collision = find_collision(self);
+    if (collision && accumulates) {
+        gather_terms(k, &self->iters, &self->update, self->may_search);
+        tidy_iters(k, &self->iters, &self->update, keeps_order);
+    }
+    if (collision && (!accumulates || find_collision(self)))
+        fail(k->cx, NO_LOC, "several iterations of '%s' may write one element of '%s'", collision->var->name,
+             self->update.targets.at[0]->buffer->name);
+    return collision;
 }
 
 /* A store of the old value is no store. */
@@ -131,16 +153,21 @@ static Output guarded_output(Ctx *cx, Expr target, Expr value, Expr guard)
     return (Output){target, value, guard};
 }
 
+static bool overwrites_itself(const Classifier *self)
+{
+    EACH (iter, self->stage.reduced)
+        if (any_uses(self->update.values, iter->var) || uses_var(self->update.condition, iter->var))
+            return true;
+    return false;
+}
+
 static void finish_map(Classifier *self)
 {
     Ctx *cx = self->kernel->cx;
     Update update = self->update;
     Expr guard = boolean(cx, true);
-    EACH (iter, self->stage.reduced) {
-        if (any_uses(update.values, iter->var) || uses_var(update.condition, iter->var))
-            fail(cx, NO_LOC, "the iterations of '%s' overwrite one another", iter->var->name);
+    EACH (iter, self->stage.reduced)
         guard = both(cx, guard, less(cx, 0, iter->extent));
-    }
     self->stage.kind = STAGE_MAP;
     self->stage.reduced = (Iters){0};
     for (int i = 0; i < update.targets.count; i++) {
@@ -151,14 +178,22 @@ static void finish_map(Classifier *self)
     }
 }
 
-/* x - y as x + y * -1, which is the same number. */
-static Expr as_sum_of_terms(Ctx *cx, Expr value, Buffer target)
+/* What the value adds to the target, on whichever path; NULL if it does anything else. */
+static Expr addend_of(Ctx *cx, Expr value, Expr target)
 {
-    if ((value->op != OP_SUB && value->op != OP_ADD) || !expr_reads(value->args[0], target))
-        return value;
-    Expr term = value->args[1];
-    return add(cx, as_sum_of_terms(cx, value->args[0], target),
-               value->op == OP_ADD ? term : mul(cx, term, constant(cx, term->type, -1)));
+    Expr none = identity_of(cx, OP_ADD, value->type);
+    if (value == target)
+        return none;
+    if (value->op == OP_SELECT && !expr_reads(value->args[0], target->buffer)) {
+        Expr first = addend_of(cx, value->args[1], target), second = addend_of(cx, value->args[2], target);
+        return first && second ? if_then_else(cx, value->args[0], first, second) : NULL;
+    }
+    if (value->op != OP_ADD && value->op != OP_SUB)
+        return NULL;
+    int own = value->op == OP_ADD && !expr_reads(value->args[0], target->buffer);
+    Expr earlier = addend_of(cx, value->args[own], target), term = value->args[1 - own];
+    term = value->op == OP_SUB ? mul(cx, term, constant(cx, term->type, -1)) : term;
+    return !earlier ? NULL : earlier == none ? term : add(cx, earlier, term);
 }
 
 static void widen_narrow_sums(Ctx *cx, Reduction *reduction)
@@ -205,10 +240,34 @@ static bool examines_overflow(Expr e)
     return false;
 }
 
+/* Whether it is one of its operands, or their size. */
+static bool loses_nothing(Expr e)
+{
+    if (e->op == OP_CAST)
+        return widens(e->args[0]->type, e->type) && loses_nothing(e->args[0]);
+    bool picks = e->op == OP_SELECT || e->op == OP_MIN || e->op == OP_MAX || e->op == OP_ABS;
+    for (int i = e->op == OP_SELECT; i < e->count; i++)
+        picks = picks && loses_nothing(e->args[i]);
+    return picks || !e->count || e->type.scalar == SCALAR_BOOL;
+}
+
+/* Whether a step in the function may fall between two numbers that were tried, as in `if x > best * 1.001`. */
+static bool hides_a_step(Expr e)
+{
+    bool compares =
+        e->op == OP_LT || e->op == OP_LE || e->op == OP_EQ || e->op == OP_NE || e->op == OP_MIN || e->op == OP_MAX;
+    bool rounds = (e->op >= OP_FLOOR && e->op <= OP_ROUND) ||
+                  (e->op == OP_CAST && is_float(e->args[0]->type) && !is_float(e->type));
+    for (int i = 0; i < e->count; i++)
+        if (hides_a_step(e->args[i]) || ((compares || rounds) && !loses_nothing(e->args[i])))
+            return true;
+    return false;
+}
+
 static bool is_reorderable(const Reducer *reducer)
 {
     EACH (result, reducer->results)
-        if (examines_overflow(*result))
+        if (examines_overflow(*result) || hides_a_step(*result))
             return false;
     return true;
 }
@@ -237,15 +296,18 @@ static void skip_ignored_nans(Ctx *cx, Reduction *reduction)
                 both(cx, reduction->condition, unary(cx, OP_NOT, unary(cx, OP_ISNAN, reduction->inputs.at[i])));
 }
 
-static void finish_reduction(Classifier *self)
+static void finish_reduction(Classifier *self, bool has_lost_order)
 {
     Ctx *cx = self->kernel->cx;
     Update update = self->update;
     Stage *stage = &self->stage;
-    for (int i = 0; i < update.values.count; i++)
-        update.values.at[i] = as_sum_of_terms(cx, update.values.at[i], update.targets.at[i]->buffer);
+    for (int i = 0; i < update.values.count; i++) {
+        Expr addend = addend_of(cx, update.values.at[i], update.targets.at[i]);
+        update.values.at[i] = addend ? add(cx, update.targets.at[i], addend) : update.values.at[i];
+    }
     Reduction reduction;
-    if (!match_reduction(cx, update, &reduction) || !is_reorderable(&reduction.reducer))
+    if (!match_reduction(cx, update, &reduction) || !is_reorderable(&reduction.reducer) ||
+        (has_lost_order && reduction.chooser >= 0))
         fail(cx, NO_LOC, "its update of '%s' is not associative and commutative", update.targets.at[0]->buffer->name);
     widen_narrow_sums(cx, &reduction);
     skip_ignored_nans(cx, &reduction);
@@ -265,6 +327,33 @@ static void finish_reduction(Classifier *self)
     }
 }
 
+static void read_accumulation(Classifier *self, Buffers written)
+{
+    /* Only a choice among the terms can tell their order. */
+    bool may_choose = written.count > 1 || self->update.values.at[0]->op == OP_SELECT;
+    bool has_lost_order = separate_points(self, true, may_choose);
+    if (!self->stage.reduced.count)
+        finish_map(self);
+    else if (has_lost_order || !keep_first_store(self->kernel, &self->stage, self->update, written))
+        finish_reduction(self, has_lost_order);
+}
+
+/* Tiles can be put together across other loops only if the order of the iterations does not matter. */
+static void read_stores(Classifier *self)
+{
+    Ctx *cx = self->kernel->cx;
+    Classifier untidied = *self;
+    untidied.iters = joined_iters(cx, (Iters){0}, self->iters);
+    separate_points(self, false, false);
+    if (!overwrites_itself(self)) {
+        finish_map(self);
+        return;
+    }
+    *self = untidied;
+    separate_points(self, false, true);
+    keep_last_store(cx, &self->stage, self->update);
+}
+
 static void classify(Ctx *cx, void *data)
 {
     Classifier *self = data;
@@ -278,13 +367,13 @@ static void classify(Ctx *cx, void *data)
     Buffers written = footprint(cx, self->nest).written;
     self->update = trace_update(cx, substitute_stmt(cx, without_loops(self, self->nest, written), &self->renamed));
     require_own_elements(cx, self->update, written);
-    tidy_iters(self->kernel, &self->iters, &self->update);
-    sort_iters(self);
-    require_separate_points(self, point_condition(self));
     bool accumulates = false;
     EACH (value, self->update.values)
         accumulates |= expr_reads_any(*value, written);
-    (accumulates && self->stage.reduced.count ? finish_reduction : finish_map)(self);
+    if (accumulates)
+        read_accumulation(self, written);
+    else
+        read_stores(self);
     self->stage = *simplified_stage(self->kernel, &self->stage);
 }
 
@@ -293,7 +382,7 @@ static bool is_store(Stmt s)
     return s->kind == STMT_STORE;
 }
 
-const Stage *read_stage(Kernel *k, Stmt nest)
+static const Stage *read_nest(Kernel *k, Stmt nest, bool may_search)
 {
     Ctx *cx = k->cx;
     Stmt first = find_stmt(cx, nest, is_store);
@@ -302,7 +391,7 @@ const Stage *read_stage(Kernel *k, Stmt nest)
     Stmts blocks = find_stmts(cx, nest, STMT_BLOCK);
     const Stage opaque = {STAGE_OPAQUE, blocks.count ? LAST(blocks)->block.name : first->store.buffer->name,
                           blocks.count ? LAST(blocks)->loc : first->loc, .chooser = -1};
-    Classifier self = {k, nest, .stage = opaque};
+    Classifier self = {k, nest, .stage = opaque, .may_search = may_search};
     int mark = facts_mark(k->an);
     cx->here = opaque.loc;
     if (!protect(cx, classify, &self)) {
@@ -315,4 +404,15 @@ const Stage *read_stage(Kernel *k, Stmt nest)
     EACH (iter, self.iters)
         is_idle |= equals_int(iter->extent, 0);
     return is_idle ? NULL : ctx_copy(cx, &self.stage, 1, sizeof self.stage);
+}
+
+const Stage *read_stage(Kernel *k, Stmt nest)
+{
+    return read_nest(k, nest, false);
+}
+
+const Stage *as_search(Kernel *k, const Stage *opaque)
+{
+    const Stage *stage = read_nest(k, opaque->source, true);
+    return stage && stage->kind == STAGE_REDUCTION ? stage : NULL;
 }

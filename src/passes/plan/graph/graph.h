@@ -47,6 +47,10 @@ Graph read_graph(Kernel *k, Stmt body);
  * whether to store it. */
 void fuse_graph(Kernel *k, Graph *graph);
 
+/* An opaque stage that accumulates at any indices, such as a histogram, as a reduction in which every element goes
+ * through all the terms for its own. NULL if it is no such thing. */
+const Stage *as_search(Kernel *k, const Stage *opaque);
+
 /* What one point of a map or a reduction does, as serial code. */
 Stmt point_code(Ctx *cx, const Stage *stage);
 /* The whole of any stage, in a block with these annotations. */
@@ -58,5 +62,7 @@ Footprint stage_footprint(Ctx *cx, const Stage *stage);
 bool can_join(Ctx *cx, const Graph *graph, Stages group, const Stage *stage);
 /* Whether the buffer is a parameter, or a stage outside the group reads it. If not, its stores may be dropped. */
 bool is_needed_beyond(Ctx *cx, const Graph *graph, Stages group, Buffer buffer);
+/* Makes it a reduction of every term by the operation, from its identity. */
+void fold_by(Ctx *cx, Stage *stage, Op op, Expr term, Expr identity);
 /* The operation of a reduction with one member, such as OP_ADD or OP_MAX; OP_COUNT for any other reducer. */
 Op reducer_op(const Stage *stage);

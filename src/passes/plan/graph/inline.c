@@ -205,8 +205,10 @@ const Stage *absorb_inits(Fusion *self, const Stage *reduction)
     int mark = facts_mark(k->an);
     assume_iters(cx, k->an, stage.spatial);
     /* An intermediate buffer needs no guard, and is left to inline_producers. */
-    for (int member = 0; member < stage.outputs.count; member++) {
+    for (int member = 0; member < stage.inits.count; member++) {
         Expr target = stage.outputs.at[member].target;
+        if (!expr_reads(stage.inits.at[member], target->buffer))
+            continue;
         if ((!map_get(&self->is_scratch, target->buffer) || !value_of(self, target)) &&
             !absorb_last_store(self, &stage, member))
             guard_idle_points(k, &stage, member);

@@ -8,6 +8,7 @@ enum { MAX_INLINED_BINDING = 256 };
 typedef struct {
     KernelRewriter base;
     Space loops; /* those around here whose extents are sizes */
+    Exprs tests; /* the conditions around here */
     Map moved;   /* buffer -> the same in global memory */
 } Plainer;
 
@@ -66,6 +67,23 @@ static bool list_expr(Expr e, void *data)
     return false;
 }
 
+/* The size of the groups of iterations that share a target, as in Y[i // 64]; 0 if there are none. */
+static int64_t group_of(Ctx *cx, Stmt loop)
+{
+    Stmts stores = find_stmts(cx, loop->body, STMT_STORE);
+    EACH (store, stores) {
+        Exprs uses = {0};
+        EACH (index, (*store)->store.indices)
+            if (uses_var(*index, loop->loop.var))
+                PUSH(cx, &uses, *index);
+        Expr index = uses.count == 1 ? uses.at[0] : loop->loop.var;
+        if (index->op == OP_FLOORDIV && index->args[0] == loop->loop.var && is_int(index->args[1]) &&
+            index->args[1]->integer > 1)
+            return index->args[1]->integer;
+    }
+    return 0;
+}
+
 /* The loops that were fused into this one. */
 static Stmt unfused(Kernel *k, Stmt loop)
 {
@@ -73,13 +91,43 @@ static Stmt unfused(Kernel *k, Stmt loop)
     ExprLister lister = {cx, {0}};
     visit_exprs(cx, loop->body, list_expr, &lister);
     Iters digits = digits_of(k, (Iter){loop->loop.var, loop->loop.extent}, lister.all);
+    int64_t group = digits.count ? 0 : group_of(cx, loop);
+    if (group) {
+        PUSH(cx, &digits,
+             new_iter(cx, loop->loop.var->name, simplify(k->an, ceil_quotient(cx, loop->loop.extent, group))));
+        PUSH(cx, &digits, new_iter(cx, loop->loop.var->name, index_constant(cx, group)));
+    }
     if (!digits.count)
         return loop;
-    Expr whole = add(cx, mul(cx, digits.at[0].var, digits.at[1].extent), digits.at[1].var);
-    Stmt nest = simplify_stmt(k->an, in_loops(cx, digits, replace_var_stmt(cx, loop->body, loop->loop.var, whole)));
+    Stmt body = group ? guarded(cx, less(cx, loop->loop.var, loop->loop.extent), loop->body) : loop->body;
+    Stmt nest = simplify_stmt(
+        k->an, in_loops(cx, digits, replace_var_stmt(cx, body, loop->loop.var, linear_position(cx, digits))));
     if (nest->kind != STMT_FOR || nest->body->kind != STMT_FOR || nest->body->loop.var != digits.at[1].var)
         return nest;
     return unfused(k, with_body(cx, nest, unfused(k, nest->body)));
+}
+
+typedef struct {
+    Rewriter rw;
+    Exprs tested; /* variables */
+} DivisorGuard;
+
+static Expr with_guarded_divisors(Rewriter *rw, Expr e)
+{
+    Ctx *cx = rw->cx;
+    e = rewrite_operands(rw, e);
+    if (e->op < OP_FLOORDIV || e->op > OP_TRUNCMOD || !uses_any_var(e->args[1], ((DivisorGuard *)rw)->tested))
+        return e;
+    return binary(cx, e->op, e->args[0], add(cx, e->args[1], cast(cx, e->type, equal(cx, e->args[1], 0))));
+}
+
+/* The host computes an extent whatever the conditions around its loop, which may be what keeps a divisor from 0. */
+static Expr defined_in_any_call(Plainer *self, Expr extent)
+{
+    DivisorGuard guard = {{self->base.rw.cx, .expr = with_guarded_divisors}, {0}};
+    EACH (test, self->tests)
+        collect_vars(guard.rw.cx, *test, &guard.tested);
+    return rewrite_expr(&guard.rw, extent);
 }
 
 /* The analyzer learns nothing on the way, so extents hold anywhere. */
@@ -101,7 +149,8 @@ static Stmt plain_loop(Plainer *self, Stmt s)
     self->loops.extents.count -= is_boxed;
     if (extent != s->loop.extent)
         body = guarded(cx, less(cx, var, s->loop.extent), body);
-    Stmt loop = for_loop(cx, LOOP_SERIAL, var, is_boxed ? at_least_zero(k, extent) : extent, body);
+    Stmt loop =
+        for_loop(cx, LOOP_SERIAL, var, is_boxed ? at_least_zero(k, defined_in_any_call(self, extent)) : extent, body);
     return is_boxed ? unfused(k, loop) : loop;
 }
 
@@ -131,6 +180,11 @@ static Stmt plain_stmt(Rewriter *rw, Stmt s)
     Ctx *cx = rw->cx;
     switch (s->kind) {
     case STMT_FOR: return plain_loop(self, s);
+    case STMT_IF:
+        PUSH(cx, &self->tests, s->branch.condition);
+        s = rewrite_children(rw, s);
+        self->tests.count--;
+        return s;
     case STMT_BLOCK: return plain_block(rw, s);
     case STMT_LET: return plain_binding(rw, s);
     case STMT_ALLOC: {

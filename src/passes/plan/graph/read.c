@@ -1,3 +1,4 @@
+#include "passes/plan/graph/dependence.h"
 #include "passes/plan/graph/reading.h"
 #include "passes/plan/graph/stage.h"
 
@@ -23,6 +24,19 @@ static bool opaque_stage_uses(Ctx *cx, Stages stages, Buffers buffers)
     return false;
 }
 
+/* Whether a reduction has left a serial loop, at the cost of a few numbers for each iteration. */
+static bool frees_a_reduction(Kernel *k, Stmt loop, Stages stages, Buffers temporaries)
+{
+    bool has_reduction = false;
+    EACH (stage, stages)
+        has_reduction |= (*stage)->kind == STAGE_REDUCTION;
+    EACH (buffer, temporaries)
+        for (int d = 1; d < (*buffer)->shape.count; d++)
+            has_reduction &= equals_int((*buffer)->shape.at[d], 1);
+    Nest nest = has_reduction ? examine_nest(k, loop) : (Nest){0};
+    return has_reduction && !is_independent(&nest, loop);
+}
+
 static void read_statement(Kernel *k, Stmt s, Graph *graph)
 {
     Ctx *cx = k->cx;
@@ -36,7 +50,7 @@ static void read_statement(Kernel *k, Stmt s, Graph *graph)
     Buffers shared = {0};
     Stages stages = read_nests(k, distribute_loops(k, s, &shared));
     /* Temporaries grow with the loops that they leave, which pays only if fusion can do away with them. */
-    if (s->kind == STMT_FOR && opaque_stage_uses(cx, stages, shared)) {
+    if (s->kind == STMT_FOR && opaque_stage_uses(cx, stages, shared) && !frees_a_reduction(k, s, stages, shared)) {
         stages = read_nests(k, children_of(cx, s));
         shared.count = 0;
     }

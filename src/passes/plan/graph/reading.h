@@ -14,7 +14,14 @@ Stmts distribute_loops(Kernel *k, Stmt s, Buffers *shared);
 /* NULL if the nest does nothing. */
 const Stage *read_stage(Kernel *k, Stmt nest);
 /* Undoes splits and fusions, and removes the iterators that the condition allows one value. */
-void tidy_iters(Kernel *k, Iters *iters, Update *update);
+void tidy_iters(Kernel *k, Iters *iters, Update *update, bool keeps_order);
+/* Gives the targets an iterator of their own for each index that several iterations share: for a sliding one, or with
+ * `may_search` for any. The iterations lose their order. */
+void gather_terms(Kernel *k, Iters *iters, Update *update, bool may_search);
+/* These finish a stage whose iterators are sorted and in their serial order. The second is for an update that stores
+ * only while a test of its targets holds, which its store ends; false for any other. */
+void keep_last_store(Ctx *cx, Stage *stage, Update update);
+bool keep_first_store(Kernel *k, Stage *stage, Update update, Buffers written);
 
 /* The outer and the inner part of an iterator that is only ever taken apart; else empty. */
 Iters digits_of(Kernel *k, Iter whole, Exprs uses);

@@ -256,6 +256,18 @@ bool is_needed_beyond(Ctx *cx, const Graph *graph, Stages group, Buffer buffer)
     return false;
 }
 
+void fold_by(Ctx *cx, Stage *stage, Op op, Expr term, Expr identity)
+{
+    Expr left = new_data_var(cx, "x", term->type), right = new_data_var(cx, "y", term->type);
+    stage->kind = STAGE_REDUCTION;
+    stage->reducer = (Reducer){EXPRS(cx, left), EXPRS(cx, right), EXPRS(cx, binary(cx, op, left, right))};
+    stage->results = EXPRS(cx, new_data_var(cx, "result", term->type));
+    stage->inits = stage->identities = EXPRS(cx, identity);
+    stage->terms = EXPRS(cx, term);
+    stage->condition = boolean(cx, true);
+    stage->chooser = -1;
+}
+
 Op reducer_op(const Stage *stage)
 {
     const Reducer *reducer = &stage->reducer;

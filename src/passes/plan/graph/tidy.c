@@ -196,13 +196,12 @@ static void apply_everywhere(Tidier *self, bool (*step)(Tidier *self, int positi
     }
 }
 
-void tidy_iters(Kernel *k, Iters *iters, Update *update)
+void tidy_iters(Kernel *k, Iters *iters, Update *update, bool keeps_order)
 {
     Ctx *cx = k->cx;
     int count = update->targets.count;
     Tidier self = {k, *iters, count, .uses = exprs_from(cx, update->targets.at, count)};
-    /* Only a choice among the terms can tell their order. */
-    self.keeps_order = count > 1 || update->values.at[0]->op == OP_SELECT;
+    self.keeps_order = keeps_order;
     EACH (value, update->values)
         PUSH(cx, &self.uses, *value);
     PUSH(cx, &self.uses, update->condition);

@@ -1,0 +1,134 @@
+/* Functions in which a shortcut of the planner would show. The evaluator judges them, or else a value worked out here.
+ */
+#include "../lower/harness.h"
+
+#include "base/ctx.h"
+
+#include <math.h>
+#include <string.h>
+
+enum { SIDE = 64 };
+
+#define FUNCTION(PARAMS) "@T.prim_func\ndef f(" PARAMS "):\n"
+/* The same with a last parameter that gives the size n. */
+#define SIZED_FUNCTION(PARAMS) \
+    FUNCTION(PARAMS ", sizer: T.handle") "    n = T.int32()\n    N = T.match_buffer(sizer, (n,), \"int8\")\n"
+#define SQUARE(NAME) NAME ": T.Buffer((64, 64), \"float32\")"
+
+TEST(a_padded_gather_gives_zeros_inside_a_factor)
+{
+    const char *source =
+        FUNCTION("I: T.Buffer((64,), \"int32\"), X: T.Buffer((64, 64), \"float16\"), "
+                 "W: T.Buffer((64, 64), \"float16\"), " SQUARE(
+                     "Y")) "    for i, j, k in T.grid(64, 64, 64):\n"
+                           "        x = T.if_then_else(I[i] >= 0, X[I[i], k], T.float16(0)) + T.float16(1)\n"
+                           "        Y[i, j] += T.float32(x) * T.float32(W[k, j])\n";
+    int32_t rows[SIDE];
+    for (int i = 0; i < SIDE; i++)
+        rows[i] = i % 3 ? SIDE - 1 - i : -1;
+    expect_correct(&(Trial){source, "gfx90a", .inputs = {rows}}, NULL);
+}
+
+static const char *const scaled_terms[] = {
+    "for k in range(n):\n            Y[i, j] += A[i, k] * B[k, j] * (1.0 / T.float32(n))",
+    "for k in range(64):\n            if k < i:\n                Y[i, j] += A[i, k] * B[k, j] * (1.0 / T.float32(i))",
+    "for k in range(64):\n            if i > 0:\n                Y[i, j] += A[i, k] * B[k, j] * (1.0 / T.float32(i))",
+};
+
+TEST_EACH(a_sum_without_terms_is_not_scaled, COUNT_OF(scaled_terms))
+{
+    Script script = {0};
+    line(&script, 0, SIZED_FUNCTION(SQUARE("A") ", " SQUARE("B") ", " SQUARE("Y")) "    for i, j in T.grid(64, 64):");
+    line(&script, 2, "Y[i, j] = 0.0");
+    line(&script, 2, "%s", scaled_terms[_i]);
+    Memory memory;
+    expect_correct(&(Trial){script.text, "sm_80", .settings = {{"n", tirc_int(0)}}}, &memory);
+    ck_assert_float_eq(((float *)memory.after[2])[0], 0);
+    free_memory(&memory);
+}
+
+TEST(a_maximum_that_passes_over_nan_does_so_in_any_order)
+{
+    const char *source = FUNCTION(
+        "A: T.Buffer((900,), \"float32\"), Y: T.Buffer((2,), \"float32\")") "    Y[0] = -1e9\n"
+                                                                            "    Y[1] = 1e9\n"
+                                                                            "    for k in range(900):\n"
+                                                                            "        Y[0] = T.max(A[k], Y[0])\n"
+                                                                            "        Y[1] = T.min(A[k], Y[1])\n";
+    float terms[900];
+    for (int k = 0; k < COUNT_OF(terms); k++)
+        terms[k] = k % 2 ? NAN : (float)((k + 500) % 900);
+    Memory memory;
+    expect_correct(&(Trial){source, "sm_80", .inputs = {terms}}, &memory);
+    ck_assert_float_eq(((float *)memory.after[1])[0], 898);
+    ck_assert_float_eq(((float *)memory.after[1])[1], 0);
+    free_memory(&memory);
+}
+
+TEST(a_sum_without_terms_leaves_a_target_alone_that_does_not_exist)
+{
+    const char *source = FUNCTION("a: T.handle, y: T.handle") "    m = T.int32()\n"
+                                                              "    A = T.match_buffer(a, (4, m), \"int32\")\n"
+                                                              "    Y = T.match_buffer(y, (4, m), \"int32\")\n"
+                                                              "    for i, k in T.grid(4, m):\n"
+                                                              "        Y[i, 0] += A[i, k]\n";
+    for (int m = 0; m < 2; m++)
+        expect_correct(&(Trial){source, "sm_80", .settings = {{"m", tirc_int(m)}}}, NULL);
+}
+
+static const struct {
+    const char *store;
+    int size;
+    const char *kernel;
+} scatters[] = {
+    {"Y[A[i] % n] += A[i]", 11, "f_search"},       {"Y[A[i] % n] = T.max(Y[A[i] % n], i)", 11, "f_search"},
+    {"Y[A[i] % n] += A[i]", 200000, "f_fallback"}, {"Y[i * n] += A[i]", 2, "f_map"},
+    {"Y[i * n] += A[i]", 0, "f_fallback"},
+};
+
+TEST_EACH(a_scatter_is_parallel_in_the_calls_that_allow_it, COUNT_OF(scatters))
+{
+    Script script = {0};
+    line(&script, 0,
+         SIZED_FUNCTION("A: T.Buffer((300,), \"int32\"), y: T.handle") "    Y = T.match_buffer(y, (n + 600,), "
+                                                                       "\"int32\")");
+    line(&script, 1, "for i in range(300):");
+    line(&script, 2, "%s", scatters[_i].store);
+    Trial trial = {script.text, warp_kinds[_i % 3], .settings = {{"n", tirc_int(scatters[_i].size)}}};
+    char *plan = explained(&trial);
+    ck_assert_msg(strstr(plan, scatters[_i].kernel), "%.1000s", plan);
+    tirc_free(plan);
+    expect_correct(&trial, NULL);
+}
+
+static const char *const bodies[] = {
+    /* The guard is read before the first store. */
+    "    if I[0] > -2000000000:\n"
+    "        old = J[0]\n"
+    "        I[0] = -2100000000\n"
+    "        A[0] = T.float32(old)\n"
+    "        J[0] = 0\n",
+    /* The condition keeps the extent from dividing by 0. */
+    "    if n > 0:\n"
+    "        for i in range(400 // n):\n"
+    "            I[i] = J[i * n]\n",
+    /* Whole numbers do not show that these depend on the order. */
+    "    for i in range(400):\n"
+    "        B[0] = T.floor(B[0] + A[i])\n",
+    "    B[0] = 1.0\n"
+    "    for i in range(400):\n"
+    "        if T.float32(i + 4096) > B[0] * 1.125:\n"
+    "            B[0] = T.float32(i + 4096)\n"
+    "            I[0] = i\n",
+};
+
+TEST_EACH(guards_and_orders_are_kept, COUNT_OF(bodies))
+{
+    Script script = {0};
+    line(&script, 0,
+         SIZED_FUNCTION(
+             "A: T.Buffer((400,), \"float32\"), B: T.Buffer((1,), \"float32\"), I: T.Buffer((400,), \"int32\"), "
+             "J: T.Buffer((400,), \"int32\")") "%s",
+         bodies[_i]);
+    expect_correct(&(Trial){script.text, "sm_80", .settings = {{"n", tirc_int(0)}}}, NULL);
+}
