@@ -215,7 +215,9 @@ static void add_steps(PlanReader *self, Stmt s, Expr guard, PlanSteps *steps)
         return;
     case STMT_FOR:
         step.trips = to_formula(self, s->loop.extent);
-        step.counter = add_symbol(self, s->loop.var, SYMBOL_COUNTER);
+        /* The parts of a loop that was distributed share its variable. */
+        step.counter = find_expr(self->symbols, s->loop.var);
+        step.counter = step.counter < 0 ? add_symbol(self, s->loop.var, SYMBOL_COUNTER) : step.counter;
         add_steps(self, s->body, boolean(cx, true), &step.body);
         break;
     default: step = launch_step(self, s);

@@ -132,3 +132,16 @@ TEST_EACH(guards_and_orders_are_kept, COUNT_OF(bodies))
          bodies[_i]);
     expect_correct(&(Trial){script.text, "sm_80", .settings = {{"n", tirc_int(0)}}}, NULL);
 }
+
+TEST(distances_may_need_more_threads_than_one_launch_has)
+{
+    const char *source = FUNCTION("a: T.handle, y: T.handle") "    n, d = T.int64(), T.int64()\n"
+                                                              "    A = T.match_buffer(a, (n, d), \"float32\")\n"
+                                                              "    Y = T.match_buffer(y, (n, n), \"float32\")\n"
+                                                              "    for i, j, k in T.grid(n, n, d):\n"
+                                                              "        Y[i, j] += T.abs(A[i, k] - A[j, k])\n";
+    char *plan = explained(&(Trial){source, "gfx942", .settings = {{"n", tirc_int(8192)}, {"d", tirc_int(2048)}}});
+    ck_assert_msg(strstr(plan, "f_reduce"), "%.1000s", plan);
+    tirc_free(plan);
+    expect_correct(&(Trial){source, "gfx942", .settings = {{"n", tirc_int(9)}, {"d", tirc_int(64)}}}, NULL);
+}

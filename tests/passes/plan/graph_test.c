@@ -333,6 +333,7 @@ static const struct {
     {"", true,
      "for step in range(3):\n for i in range(n):\n  U[i] = R[(i + 1) % n]\n"
      " for i in range(n):\n  V[i] = U[(i + 2) % n]\n for i in range(n):\n  R[i] += V[n - 1 - i] + U[0]"},
+    {"i", true, "for j, i in T.grid(5, n):\n X[i, j + 1] = X[n - 1 - i, j] + j\n Y[i, j + 1] = Y[n - 1 - i, j] - j"},
     {"i", true, "for k in range(n):\n for i in range(k + 1, n):\n  R[i] = R[i] * 3 - R[k]"},
     {"", true,
      "for step in range(6):\n for i in range(n):\n  U[i] = A[i, step]\n  for k in range(n):\n"

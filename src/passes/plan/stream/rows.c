@@ -201,6 +201,16 @@ static void allow_registers(Builder *b, const Teams *teams)
     want_resident_blocks(b, resident_blocks(b->k.target, teams->threads, registers, b->shared_top));
 }
 
+/* If not, as in a matrix of distances, memory does not limit how many threads there are. */
+static bool reads_anew_for_each_row(const Variant *variant, const RowProgram *program)
+{
+    Expr main = main_load(space_of(variant->planner, variant->given, program), program);
+    EACH (row, program->rows)
+        if (!equals_int(row->extent, 1) && (!main || !uses_var(main, row->var)))
+            return false;
+    return true;
+}
+
 Stmt row_kernel(Variant *variant, const RowProgram *program, const Teams *teams, Buffers partials)
 {
     Builder *b = start_variant_kernel(variant);
@@ -225,5 +235,6 @@ Stmt row_kernel(Variant *variant, const RowProgram *program, const Teams *teams,
     PUSH(cx, &body, guarded(cx, both(cx, kernel.has_rows, leads), finish_row(&kernel, partials)));
     allow_registers(b, teams);
     keep_loops(b);
+    b->k.fits_one_grid = reads_anew_for_each_row(variant, program);
     return allocate_all(cx, kernel.workspaces, close_variant_kernel(variant, b, seq(cx, body)));
 }

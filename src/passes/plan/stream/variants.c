@@ -32,7 +32,7 @@ Stmt close_variant_kernel(Variant *variant, Builder *b, Stmt body)
             variant->suits = both(cx, variant->suits, *clause);
     /* Where a launch counts its threads in 32 bits, those that take single elements may need several. */
     int64_t most_blocks = max_grid_extent(b->k.target, 0, b->k.extent[AXIS_THREAD_X]->integer);
-    b->k.fits_one_grid = variant->trust != TRUST_NOTHING || most_blocks >= INT32_MAX;
+    b->k.fits_one_grid = (b->k.fits_one_grid && variant->trust != TRUST_NOTHING) || most_blocks >= INT32_MAX;
     /* What needs relations between variables has been simplified run by run. */
     b->k.an = hasty_copy(b->k.an);
     return close_kernel(b, body);
