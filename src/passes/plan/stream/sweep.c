@@ -210,7 +210,7 @@ static Stmt take_in_terms(const Visit *v, const RowPass *pass, Exprs values)
     Ctx *cx = k->cx;
     int count = values.count / v->points, first = count - pass->terms.count;
     Stmts packs = {0}, steps = {0};
-    for (int i = first; i < count; i++) {
+    for (int i = first; i < count && v->points > 1; i++) {
         Exprs terms = across_points(cx, values, i, count);
         pack_parts(k, terms, &packs);
         for (int point = 0; point < v->points; point++)
