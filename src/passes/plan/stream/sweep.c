@@ -184,6 +184,8 @@ static void name_packed(Kernel *k, Exprs lanes, Stmts *packs)
  * numbers, and arithmetic on 16-bit floats, which both vendors do in pairs. */
 static void pack_parts(Kernel *k, Exprs lanes, Stmts *packs)
 {
+    if (lanes.count < 2)
+        return;
     Expr first = lanes.at[0];
     bool is_arithmetic = first->op == OP_ADD || first->op == OP_SUB || first->op == OP_MUL;
     if (are_same(lanes) || !is_float(first->type) || first->op == OP_LOAD)
@@ -210,10 +212,10 @@ static Stmt take_in_terms(const Visit *v, const RowPass *pass, Exprs values)
     Ctx *cx = k->cx;
     int count = values.count / v->points, first = count - pass->terms.count;
     Stmts packs = {0}, steps = {0};
-    for (int i = first; i < count && v->points > 1; i++) {
+    for (int i = first; i < count; i++) {
         Exprs terms = across_points(cx, values, i, count);
         pack_parts(k, terms, &packs);
-        for (int point = 0; point < v->points; point++)
+        for (int point = 0; point < terms.count; point++)
             values.at[point * count + i] = terms.at[point];
     }
     Reducer reducer = v->is_in_order ? reducer_in_order(v->kernel->builder->planner, pass) : pass->reducer;
