@@ -9,31 +9,32 @@
 #define PLANNED SIGNATURE " for i in range(32):\n"
 #define SCHEDULED SIGNATURE " for i in T.thread_binding(32, thread='threadIdx.x'):\n"
 
-/* The parts of a source, of which every second one is repeated. A # in it stands for the repeat's number. */
+/* A source: its start, then parts of which every second one is repeated. A # in it stands for the repeat's number. */
 typedef struct {
-    const char *parts[5];
+    const char *start, *parts[5];
     int repeats;
     const char *refusal; /* NULL if it must compile, and give the evaluator's result */
 } Shape;
 
 static const Shape shapes[] = {
-    {{SCHEDULED "  x = A[i]\n", "  S# = T.alloc_buffer((32,), 'int32', scope='shared')\n  S#[i] = #\n",
-      "  B[i] = x + S7[i]"},
+    {SCHEDULED,
+     {"  x = A[i]\n", "  S# = T.alloc_buffer((32,), 'int32', scope='shared')\n  S#[i] = #\n", "  B[i] = x + S7[i]"},
      .repeats = 400},
-    {{SCHEDULED, "  x#: T.int32 = A[i] + #\n", "  B[i] = x900", " + A[i]"}, .repeats = 950},
-    {{PLANNED "  for ", "j#, ", "j in T.grid(", "1, ", "1): B[i] = A[i]"}, .repeats = 950},
-    {{PLANNED "  B[i] = A[i]", " ^ A[i] + #"}, .repeats = 950},
-    {{PLANNED "  B[i] = T.if_then_else(", "i * 7 % (# + 2) != 1 and ", "i > 0, A[i], 1)"}, .repeats = 150},
-    {{PLANNED "  x = A[i]\n", "  x = x * x + #\n", "  B[i] = x"}, .repeats = 200},
-    {{SCHEDULED, "  B[i] = B[i] * 3 + A[(i + #) % 32]\n"}, .repeats = 320},
-    {{PLANNED "  for ", "j#, ", "j in T.grid(", "2, ", "2): B[i] += 1"}, 47, "loops are nested more than 48 deep"},
-    {{PLANNED "  for ", "j#, ", "j in T.grid(", "1, ", "1): B[i] += 1"}, 5000, "nested more than 1000 deep"},
-    {{SIGNATURE, " X# = T.alloc_buffer((32,), 'int32')\n", " B[0] = 1"}, 5000, "nested more than 1000 deep"},
+    {SCHEDULED, {"", "  x#: T.int32 = A[i] + #\n", "  B[i] = x900", " + A[i]"}, .repeats = 950},
+    {PLANNED, {"  for ", "j#, ", "j in T.grid(", "1, ", "1): B[i] = A[i]"}, .repeats = 950},
+    {PLANNED, {"  B[i] = A[i]", " ^ A[i] + #"}, .repeats = 950},
+    {PLANNED, {"  B[i] = T.if_then_else(", "i * 7 % (# + 2) != 1 and ", "i > 0, A[i], 1)"}, .repeats = 150},
+    {PLANNED, {"  x = A[i]\n", "  x = x * x + #\n", "  B[i] = x"}, .repeats = 200},
+    {SCHEDULED, {"", "  B[i] = B[i] * 3 + A[(i + #) % 32]\n"}, .repeats = 320},
+    {PLANNED, {"  for ", "j#, ", "j in T.grid(", "2, ", "2): B[i] += 1"}, 47, "loops are nested more than 48 deep"},
+    {PLANNED, {"  for ", "j#, ", "j in T.grid(", "1, ", "1): B[i] += 1"}, 5000, "nested more than 1000 deep"},
+    {SIGNATURE, {"", " X# = T.alloc_buffer((32,), 'int32')\n", " B[0] = 1"}, 5000, "nested more than 1000 deep"},
 };
 
 static const char *source_of(Ctx *cx, const Shape *shape)
 {
     Text text = {0};
+    text_printf(cx, &text, "%s", shape->start);
     for (int part = 0; part < COUNT_OF(shape->parts) && shape->parts[part]; part++)
         for (int repeat = 0; repeat < (part % 2 ? shape->repeats : 1); repeat++)
             for (const char *c = shape->parts[part]; *c; c++)
@@ -71,7 +72,7 @@ TEST_EACH(large_functions_work_or_are_refused_on_a_small_stack, COUNT_OF(shapes)
 TEST(a_loop_that_would_be_too_large_stays_a_loop)
 {
     Ctx cx = {0};
-    Shape shape = {{SCHEDULED "  for k in T.unroll(8000):\n   B[i] = B[i]", " + A[(k + #) % 32]"}, .repeats = 30};
+    Shape shape = {SCHEDULED, {"  for k in T.unroll(8000):\n   B[i] = B[i]", " + A[(k + #) % 32]"}, .repeats = 30};
     char *lowered = emitted(&(Trial){.source = source_of(&cx, &shape), .target = "sm_80"}, TIRC_FORMAT_LOWERED);
     ck_assert_ptr_nonnull(strstr(lowered, "8000"));
     ck_assert_int_lt(occurrences(lowered, "\n"), 200);
