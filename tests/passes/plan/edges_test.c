@@ -145,3 +145,28 @@ TEST(distances_may_need_more_threads_than_one_launch_has)
     tirc_free(plan);
     expect_correct(&(Trial){source, "gfx942", .settings = {{"n", tirc_int(9)}, {"d", tirc_int(64)}}}, NULL);
 }
+
+static const char *const partial_factors[] = {"T.if_then_else(I[k] % 50 < 17, B[I[k] % 50, j], 0)",
+                                              "1000 // (B[k, j] | 1)"};
+
+TEST_EACH(no_tile_past_the_last_is_computed, 2 * COUNT_OF(partial_factors))
+{
+    Script script = {0};
+    line(&script, 0, "@T.prim_func");
+    line(&script, 0,
+         "def f(A: T.Buffer((17, 17), \"int32\"), B: T.Buffer((17, 17), \"int32\"), I: T.Buffer((17,), \"int32\"),");
+    line(&script, 1, "Y: T.Buffer((17, 17), \"int32\")):");
+    line(&script, 1, "for i, j, k in T.grid(17, 17, 17):");
+    line(&script, 2, "Y[i, j] += A[i, k] * (%s)", partial_factors[_i / 2]);
+    Trial trial = {script.text, .target = _i % 2 ? "gfx1100" : "sm_70"};
+    Choices choices = choices_of(&trial);
+    for (int i = 0, tried = 0; i < choices.count && tried < 2; i++) {
+        if (strstr(choices.at[i], "packed") || strstr(choices.at[i], "skinny") || !strstr(choices.at[i], "tile="))
+            continue;
+        trial.choices = choices.at[i];
+        expect_correct(&trial, NULL);
+        tried++;
+    }
+    ck_assert_ptr_nonnull(trial.choices);
+    free_choices(&choices);
+}

@@ -34,11 +34,19 @@ FeedShape shape_feed(const Target *target, const Matrix *matrix, const SharedTil
     return shape;
 }
 
+static bool note_data_divisor(Expr e, void *data)
+{
+    *(bool *)data |= e->op >= OP_FLOORDIV && e->op <= OP_TRUNCMOD && e->args[1]->is_data;
+    return e->is_data;
+}
+
 Feed plan_feed(Builder *b, const Matrix *matrix, SharedTile *tile, Expr thread, int threads)
 {
     Feed feed = {b, tile, shape_feed(b->k.target, matrix, tile, threads), .along = matrix->contiguous, thread, threads};
     feed.gathers = matrix->is_copy && is_gathered(matrix);
     feed.source = plan_matrix_run(b, matrix, feed.shape.lanes, feed.shape.rounds * feed.shape.rows);
+    feed.finishes_only_wanted = feed.source.mask->is_data;
+    visit_expr(matrix->value, note_data_divisor, &feed.finishes_only_wanted);
     if (feed.source.run.lanes != feed.shape.lanes || (feed.shape.is_async && !feed.source.is_copy))
         fail(b->k.cx, b->k.loc, "internal error: a factor cannot be read as it was measured");
     if (feed.shape.transposes && feed.shape.lanes > 1 && tile->is_swizzled) {

@@ -31,6 +31,7 @@ typedef struct {
      * keeps runs whole. */
     const Layout *order;
     bool takes_whole_tiles[2]; /* set one while the wanted tiles are known to end within that axis */
+    bool finishes_only_wanted; /* finishing any other tile may read out of bounds, or divide by 0 */
     bool leaves_junk;          /* see Predicated */
 } Feed;
 

@@ -89,12 +89,17 @@ static Corner aim_feed(FeedRing *ring, int side, Expr number)
     return corner;
 }
 
+static Expr is_tile_wanted(const FeedRing *ring, Expr number)
+{
+    Ctx *cx = ring->builder->k.cx;
+    return equals_int(number, 0) || repeats_last_tile(ring) ? boolean(cx, true) : less(cx, number, ring->count);
+}
+
 /* Under one branch, the runs of a tile can share the loads that their addresses come from. */
 Stmt start_tiles(FeedRing *ring, Expr number)
 {
     Ctx *cx = ring->builder->k.cx;
-    Expr is_wanted =
-        equals_int(number, 0) || repeats_last_tile(ring) ? boolean(cx, true) : less(cx, number, ring->count);
+    Expr is_wanted = is_tile_wanted(ring, number);
     bool branches = (ring->feeds[0].gathers || ring->feeds[1].gathers) && !equals_int(is_wanted, 1);
     Stmt starts[2];
     for (int side = 0; side < 2; side++) {
@@ -112,6 +117,8 @@ Stmt finish_tiles(FeedRing *ring, Expr number)
     for (int side = 0; side < 2; side++) {
         Corner corner = aim_feed(ring, side, number);
         finishes[side] = finish_feed(&ring->feeds[side], &corner, slot_of(ring, WRITTEN_SLOT, number));
+        if (ring->feeds[side].finishes_only_wanted)
+            finishes[side] = guarded(ring->builder->k.cx, is_tile_wanted(ring, number), finishes[side]);
     }
     return seq_from(ring->builder->k.cx, finishes, 2);
 }
