@@ -76,10 +76,10 @@ static Expr with_rounded_weight(const Tracer *self, Expr e, DType type)
     Expr operands[3] = {0};
     for (int i = 0; i < e->count; i++)
         operands[i] = with_rounded_weight(self, e->args[i], type);
-    for (int i = 0; e->op == OP_MUL && i < 2; i++)
-        if (operands[i] == e->args[i] && origin_of(self, operands[i]) == WEIGHT && operands[1 - i]->is_data &&
-            origin_of(self, operands[1 - i]) != WEIGHT)
-            operands[i] = cast(cx, e->type, cast(cx, type, operands[i]));
+    for (int i = 0; e->op == OP_MUL && e->count == 2 && i < 2; i++)
+        if (operands[i] == e->args[i] && origin_of(self, e->args[i]) == WEIGHT && e->args[1 - i]->is_data &&
+            origin_of(self, e->args[1 - i]) != WEIGHT)
+            operands[i] = cast(cx, e->type, cast(cx, type, e->args[i]));
     return with_operands(cx, e, operands);
 }
 

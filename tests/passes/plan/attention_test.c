@@ -239,6 +239,8 @@ static const struct {
      "not exponentials times values"},
     {"Share[b, h, i, j] = ", "Bias[i, j] = T.Cast(\"float16\", Score[b, h, i, j])\n            Share[b, h, i, j] = ",
      "is needed elsewhere"},
+    {"Share[b, h, i, j] = ", "Share[b, h, i, j] = T.Cast(\"float32\", Bias[i, j]) * ", "values of its own"},
+    {"Mix[b, h, i, d] = Mix", "if j <= i:\n                Mix[b, h, i, d] = Mix", "not over the keys that the values"},
     {"- Peak[b, h, i]", "- Peak[b, h, 0]", "the maximum is not of the scores"},
 };
 

@@ -10,6 +10,7 @@
 enum {
     MAX_CANDIDATES = 24,
     FEW_ROWS = 16,
+    LARGEST_GROUP = 64, /* of heads that share their keys, whose one query still counts as few rows */
     LEAST_PART_KEYS = 128,
     MAX_PARTS = 128,
     MAX_WAVES = 2,
@@ -157,9 +158,9 @@ static Stmt plan_calls(const Problem *problem)
     Expr always = boolean(cx, true), rows = problem->rows, all_rows = mul(cx, problem->batches, rows);
     if (is_int(all_rows))
         return plan_kernels(problem, "attention", always, always, TRUST_WISHES, MAY_SPLIT);
-    int64_t few = round_up(is_int(rows) ? 1 : min_i64(max_i64(known_divisor(an, rows), 1), 4 * FEW_ROWS), FEW_ROWS);
+    int64_t few = round_up(is_int(rows) ? 1 : min_i64(max_i64(known_divisor(an, rows), 1), LARGEST_GROUP), FEW_ROWS);
     Expr typical = simplify(an, less_equal(cx, rows, few));
-    Expr is_sparse = both(cx, less_equal(cx, all_rows, FEW_ROWS * p->target->hardware.processors),
+    Expr is_sparse = both(cx, less_equal(cx, all_rows, (int64_t)FEW_ROWS * p->target->hardware.processors),
                           less_equal(cx, mul(cx, rows, FEW_ROWS), problem->a.keys.extent));
     Expr decodes = simplify(an, either(cx, typical, is_sparse)), prefills = unary(cx, OP_NOT, decodes);
     Stmt decode = equals_int(decodes, 0) ? nothing(cx)
@@ -210,7 +211,7 @@ Stmt plan_attention(Planner *p)
     Stages order = {0};
     if (!read_attention(p, &attention) || !gather_group(p, &order) || !read_problem(p, &attention, &problem))
         return NULL;
-    if (order.at[0] != p->group.at[0]) {
+    if (order.count && order.at[0] != p->group.at[0]) {
         /* The stages that it waits for are planned first, and then it is found again. */
         p->graph.stages = order;
         p->group.count = 0;

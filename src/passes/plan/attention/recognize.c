@@ -299,6 +299,18 @@ static void choose_type(Matcher *self, const Weighting *w)
     }
 }
 
+static bool rows_share_values(Matcher *self)
+{
+    Planner *p = self->planner;
+    const Attention *a = self->found;
+    if (uses_any_var(a->counts, vars_of(p->cx, a->rows)))
+        return decline(p, "which keys are summed depends on the query, and 0 times an infinite value would not be 0");
+    EACH (iter, a->batch)
+        if (!a->rows.count && !uses_var(a->key, iter->var))
+            return decline(p, "each query has values of its own, as with dropout");
+    return true;
+}
+
 typedef enum { NO_MATCH, NEAR_MATCH, MATCH } Match;
 
 static Match match_mix(Matcher *self)
@@ -334,12 +346,8 @@ static Match match_mix(Matcher *self)
     matches = matches && read_exponent(self, &w) && read_results(self, &w);
     if (self->flow.obstacle)
         matches = decline(p, "%s", self->flow.obstacle);
-    if (!matches || !is_self_contained(self))
+    if (!matches || !is_self_contained(self) || !rows_share_values(self))
         return NEAR_MATCH;
-    if (uses_any_var(a->counts, vars_of(cx, a->rows))) {
-        decline(p, "which keys are summed depends on the query, and 0 times an infinite value would not be 0");
-        return NEAR_MATCH;
-    }
     choose_type(self, &w);
     return MATCH;
 }

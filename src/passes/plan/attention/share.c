@@ -25,7 +25,7 @@ static int64_t section_size(const Problem *problem)
     const Hardware *chip = &problem->planner->target->hardware;
     double bytes = problem->likely_keys * (problem->depth * problem->key.bytes + problem->width * problem->value.bytes);
     int64_t size = chip->chiplets;
-    while (size < problem->likely_batches && 4 * (double)size * bytes <= chip->cache_mib * 1048576.0)
+    while ((double)size < problem->likely_batches && 4 * (double)size * bytes <= chip->cache_mib * 1048576.0)
         size *= 2;
     return size;
 }

@@ -19,4 +19,4 @@ SharedTile warp_tile(const Problem *problem, const WarpTiling *tiling, TileKind 
 /* Of the unit, that cover the depth or the width. */
 int depth_steps(const Problem *problem, const WarpTiling *tiling);
 int width_pieces(const Problem *problem, const WarpTiling *tiling);
-Stmt build_warp_kernel(Builder *b, const Problem *problem, const void *tiling);
+Stmt build_warp_kernel(Builder *b, const Problem *problem, const void *parameters);

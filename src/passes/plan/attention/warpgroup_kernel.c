@@ -7,7 +7,7 @@
 #include "passes/tile/tile.h"
 
 /* Named barriers. The last two kinds have one for each consumer. */
-enum { QUERY_BARRIER = 1, DOUBT_BARRIER, TURN_BARRIER, DRAIN_BARRIER = TURN_BARRIER + 4 };
+enum { QUERY_BARRIER = 1, DOUBT_BARRIER = 2, TURN_BARRIER = 4, DRAIN_BARRIER = 8 };
 
 typedef struct {
     Builder *builder;
@@ -58,7 +58,7 @@ static Flow begin_flow(const GroupKernel *self)
 static Stmt end_flow(const GroupKernel *self, const Flow *flow, Stmt visit, Stmt weigh)
 {
     Ctx *cx = self->builder->k.cx;
-    Expr passed = floormod(cx, add(cx, flow->base, flow->pass.count), 2 * self->tiling->stages);
+    Expr passed = floormod(cx, add(cx, flow->base, flow->pass.count), INT64_C(2) * self->tiling->stages);
     return SEQ(cx, assign_element(cx, self->passed, index_constant(cx, 0)),
                end_passes(&self->share, &flow->pass, SEQ(cx, visit, assign_element(cx, self->passed, passed)),
                           SEQ(cx, weigh, self->share_doubt)));

@@ -19,4 +19,4 @@ typedef struct {
 } GroupTiling;
 
 SharedTile group_tile(const Problem *problem, const GroupTiling *tiling, TileKind kind);
-Stmt build_group_kernel(Builder *b, const Problem *problem, const void *tiling);
+Stmt build_group_kernel(Builder *b, const Problem *problem, const void *parameters);
