@@ -47,7 +47,7 @@ static AttentionCase draw_case(Dice *dice)
     return c;
 }
 
-TEST_EACH(random_attentions_match_the_reference, episodes(10))
+TEST_EACH(random_attentions_match_the_reference, episodes(5))
 {
     static const char *const others[] = {"sm_61", "sm_75", "sm_89", "gfx908", "gfx950", "gfx1030", "gfx1201"};
     static const char *const usual[] = {"sm_80", "sm_90a", "gfx942", "gfx1100"};

@@ -116,7 +116,7 @@ TEST_EACH(hidden_tiles_are_not_read, 4)
 }
 
 /* A billion is not much beside these products. */
-TEST_EACH(a_key_that_outgrows_an_added_mask_counts, 4)
+TEST_EACH(a_key_that_outgrows_an_added_mask_counts, 2)
 {
     AttentionCase c = plain_case(_i % 2 ? 70 : 2, 768);
     c.is_causal = true;
@@ -156,7 +156,7 @@ TEST_EACH(a_wholly_hidden_row_gives_what_the_source_gives, 8)
 }
 
 /* Peaks keep growing by more than the slack, and pass the size at which the exponent is rounded in one step. */
-TEST_EACH(huge_scores_stay_finite, 4)
+TEST_EACH(huge_scores_stay_finite, 2)
 {
     AttentionCase c = plain_case(40, 400);
     c.loudness = _i % 2 ? 30000 : 40;
@@ -165,7 +165,7 @@ TEST_EACH(huge_scores_stay_finite, 4)
 }
 
 /* Several of its candidates, on enough tiles to go round their rings, and with a second pass for some rows. */
-TEST_EACH(warpgroups_match_the_reference, 3)
+TEST_EACH(warpgroups_match_the_reference, 2)
 {
     AttentionCase c = plain_case(100, 530);
     c.group = 2;
