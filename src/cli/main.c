@@ -1,12 +1,10 @@
 #include "commands.h"
 #include "source.h"
 
-#include <limits.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 static Contents save_for_targets(Source *source, const Options *options)
 {
@@ -46,26 +44,12 @@ static void targets_command(void)
                target.warp_lanes, target.max_threads, target.max_shared_bytes / 1024);
 }
 
-/* Those who work on tirc time it and rebuild it all day, so in its build folder it caches only when told where. */
-static void keep_build_folder_uncached(void)
-{
-    static const char mark[] = "/CMakeCache.txt";
-    char path[PATH_MAX + sizeof mark] = "";
-    char *slash = readlink("/proc/self/exe", path, PATH_MAX) > 0 ? strrchr(path, '/') : NULL;
-    if (!slash || getenv("XDG_CACHE_HOME"))
-        return;
-    memcpy(slash, mark, sizeof mark);
-    if (access(path, F_OK) == 0)
-        setenv("TIRC_CACHE", "off", false);
-}
-
 int main(int argc, char **argv)
 {
     /* A write that fails must return, so that it is reported and temporary files are removed. */
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
 
-    keep_build_folder_uncached();
     Options options = parse_options(argc, argv);
     int status = EXIT_SUCCESS;
     switch (options.command) {

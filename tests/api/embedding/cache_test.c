@@ -192,12 +192,12 @@ TEST(the_environment_and_the_options_say_where_it_is)
     }
 }
 
-TEST(in_its_build_folder_the_command_caches_only_when_told_where)
+TEST(the_command_caches_under_the_xdg_folder_or_the_home)
 {
     expect((Expectation){
         "unset TIRC_CACHE XDG_CACHE_HOME; export HOME=$PWD/home; c='tirc compile k.py --func axpy --target sm_80';"
         "$c >a && XDG_CACHE_HOME=$PWD/xdg $c >b && XDG_CACHE_HOME=$PWD/xdg $c >c &&"
-        "cmp a b && cmp a c && test ! -e home && ls xdg/tirc",
+        "cmp a b && cmp a c && test -e home/.cache/tirc && ls xdg/tirc",
         0, "modules-1.sqlite", NULL});
 }
 

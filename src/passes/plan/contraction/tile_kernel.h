@@ -20,4 +20,4 @@ static inline int tiling_threads(const Target *target, const Tiling *tiling)
 }
 
 SharedTile ring_of(const Tiling *tiling, int side);
-Stmt build_tile_kernel(Builder *b, const Contraction *c, const void *tiling);
+Stmt build_tile_kernel(Builder *b, const Contraction *c, const void *parameters);
