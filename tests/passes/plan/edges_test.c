@@ -170,3 +170,22 @@ TEST_EACH(no_tile_past_the_last_is_computed, 2 * COUNT_OF(partial_factors))
     ck_assert_ptr_nonnull(trial.choices);
     free_choices(&choices);
 }
+
+TEST_EACH(a_row_of_nan_has_no_maximum, 3)
+{
+    const char *source = SIZED_FUNCTION(
+        "a: T.handle, Y: T.Buffer((2, 2), \"float32\")") "    A = T.match_buffer(a, (2, n), \"float32\")\n"
+                                                         "    for i, k in T.grid(2, n):\n"
+                                                         "        Y[i, 0] = T.max(Y[i, 0], A[i, k])\n"
+                                                         "        if k % 3 == 1:\n"
+                                                         "            Y[i, 1] = T.min(Y[i, 1], A[i, k])\n";
+    float terms[2 * 133];
+    for (int k = 0; k < COUNT_OF(terms); k++)
+        terms[k] = NAN;
+    Memory memory;
+    expect_correct(&(Trial){source, warp_kinds[_i], .settings = {{"n", tirc_int(33 + 50 * _i)}}, .inputs = {terms}},
+                   &memory);
+    for (int i = 0; i < 4; i++)
+        ck_assert_float_nan(((float *)memory.after[1])[i]);
+    free_memory(&memory);
+}

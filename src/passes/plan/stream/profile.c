@@ -49,7 +49,7 @@ static void measure_work(Profile *profile)
             collect_loads(cx, *term, &loads);
         }
         profile->member_bytes = (int)max_i64(profile->member_bytes, bytes);
-        combining += instructions_in(cx, pass->reducer.results);
+        combining += instructions_in(cx, reducer_of_terms(profile->space.planner, pass, false).results);
     }
     measure_loads(profile, loads);
     for (Keeping keeping = KEEP_NOTHING; keeping <= KEEP_COSTLY; keeping++) {

@@ -19,12 +19,29 @@ static void add_member(Ctx *cx, RowPass *pass, Reducer reducer, Expr identity, E
     pass->results = joined(cx, pass->results, EXPRS(cx, new_data_var(cx, "unused", identity->type)));
 }
 
+/* max(NaN, identity) is the identity, so a thread without terms would hide what another has found. */
+static void make_identities_neutral(Ctx *cx, RowPass *pass, bool has_skipped_terms)
+{
+    Reducer *reducer = &pass->reducer;
+    reducer->results = joined(cx, reducer->results, (Exprs){0});
+    for (int i = 0; i < reducer->results.count; i++) {
+        Expr result = reducer->results.at[i], is_idle = equal(cx, reducer->right.at[i], pass->identities.at[i]);
+        if (!orders_nans(result) || result->args[0] != reducer->left.at[i])
+            continue;
+        reducer->results.at[i] = if_then_else(cx, is_idle, reducer->left.at[i], result);
+        if (!has_skipped_terms)
+            PUSH(cx, &pass->idle_tests, is_idle);
+    }
+}
+
 static RowPass pass_of(Ctx *cx, const Stage *stage, Expr position)
 {
     RowPass pass = {.reducer = stage->reducer, .inits = stage->inits, .terms = stage->terms, .results = stage->results};
     bool has_identity = stage->identities.count > 0 && stage->chooser < 0;
     for (int i = 0; i < stage->terms.count; i++)
         PUSH(cx, &pass.identities, has_identity ? stage->identities.at[i] : constant(cx, stage->terms.at[i]->type, 0));
+    if (has_identity)
+        make_identities_neutral(cx, &pass, !equals_int(stage->condition, 1));
     if (stage->chooser >= 0) {
         add_member(cx, &pass, with_positions(cx, &pass.reducer, stage->chooser), index_constant(cx, 0),
                    index_constant(cx, -1), position);
@@ -52,17 +69,21 @@ void add_reduction(Ctx *cx, RowProgram *program, int pass, const Stage *stage, E
     all->inits = joined(cx, all->inits, own.inits);
     all->terms = joined(cx, all->terms, own.terms);
     all->results = joined(cx, all->results, own.results);
+    all->idle_tests = joined(cx, all->idle_tests, own.idle_tests);
     all->positions = joined(cx, all->positions, own.positions);
 }
 
-Reducer reducer_in_order(Planner *p, const RowPass *pass)
+Reducer reducer_of_terms(Planner *p, const RowPass *pass, bool is_in_order)
 {
     Ctx *cx = p->cx;
     Reducer reducer = pass->reducer;
     reducer.results = joined(cx, reducer.results, (Exprs){0});
+    EACH (test, pass->idle_tests)
+        EACH (result, reducer.results)
+            *result = replace_expr(cx, *result, *test, boolean(cx, false));
     EACH (left, pass->positions) {
         int member = find_expr(reducer.left, *left);
-        if (!prove_equal(p->host->an, pass->terms.at[member], linear_position(cx, pass->columns)))
+        if (!is_in_order || !prove_equal(p->host->an, pass->terms.at[member], linear_position(cx, pass->columns)))
             continue;
         EACH (result, reducer.results)
             *result = replace_expr(cx, *result, less(cx, reducer.right.at[member], *left), boolean(cx, false));

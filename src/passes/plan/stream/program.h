@@ -9,6 +9,7 @@ typedef struct {
     Reducer reducer;
     Exprs identities, inits, terms;
     Exprs positions;  /* those of the reducer's left variables that say where in the serial order a tuple is from */
+    Exprs idle_tests; /* those of its conditions that only a partial result without terms needs */
     Exprs results;    /* variables, which later passes and the outputs may use */
     bool is_finisher; /* its terms are what the blocks of an earlier kernel left, and its columns count those blocks */
 } RowPass;
@@ -36,8 +37,8 @@ Space space_of(Planner *p, Expr given, const RowProgram *program);
 /* The load that the order of the iterators follows; NULL if the terms read no memory. */
 Expr main_load(Space space, const RowProgram *program);
 
-/* The pass's reducer for a thread that takes in its terms in the order of the columns. */
-Reducer reducer_in_order(Planner *p, const RowPass *pass);
+/* The pass's reducer for a thread that takes in terms, perhaps in the order of the columns. */
+Reducer reducer_of_terms(Planner *p, const RowPass *pass, bool is_in_order);
 
 /* For group.c. */
 /* Makes the stage a part of that pass, or of a new one after the last. Its expressions are over the program's

@@ -12,7 +12,7 @@ static RowPass finisher_of(Ctx *cx, const RowProgram *program, RowPass pass, Buf
     Iter split = new_iter(cx, "split", splits);
     pass.columns = (Iters){0};
     PUSH(cx, &pass.columns, split);
-    pass.terms = (Exprs){0};
+    pass.terms = pass.idle_tests = (Exprs){0};
     EACH (buffer, partials)
         PUSH(cx, &pass.terms, vector_at(cx, *buffer, partial_index(cx, program, split.var), 1));
     pass.is_finisher = true;

@@ -218,7 +218,7 @@ static Stmt take_in_terms(const Visit *v, const RowPass *pass, Exprs values)
         for (int point = 0; point < terms.count; point++)
             values.at[point * count + i] = terms.at[point];
     }
-    Reducer reducer = v->is_in_order ? reducer_in_order(v->kernel->builder->planner, pass) : pass->reducer;
+    Reducer reducer = reducer_of_terms(v->kernel->builder->planner, pass, v->is_in_order);
     for (int point = 0; point < v->points; point++) {
         Exprs totals = substitute_all(cx, pass->results, &v->kernel->rows[row_of(v, point)]);
         Exprs terms = {values.at + (ptrdiff_t)point * count + first, pass->terms.count, 0};
