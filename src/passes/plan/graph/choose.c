@@ -12,7 +12,7 @@ static void keep_one_store(Ctx *cx, Stage *stage, Update update, Op op, Expr gua
     Map place = {0};
     place_iters(cx, stage->reduced, stage->results.at[0], &place);
     guard = both(cx, unary(cx, OP_NOT, equal(cx, stage->results.at[0], none)), guard);
-    for (int i = 0; i < update.targets.count; i++)
+    for (int i = 0; i < update.values.count; i++)
         PUSH(cx, &stage->outputs, (Output){update.targets.at[i], substitute(cx, update.values.at[i], &place), guard});
 }
 
@@ -26,7 +26,7 @@ bool keep_first_store(Kernel *k, Stage *stage, Update update, Buffers written)
     Ctx *cx = k->cx;
     Expr test = update.values.at[0]->op == OP_SELECT ? update.values.at[0]->args[0] : NULL;
     Exprs stored = {0}, clauses = {0};
-    for (int i = 0; i < update.values.count; i++) {
+    for (int i = 0; i < update.targets.count; i++) {
         Expr value = update.values.at[i];
         if (value->op != OP_SELECT || value->args[0] != test || value->args[2] != update.targets.at[i] ||
             expr_reads_any(value->args[1], written))
