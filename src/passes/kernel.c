@@ -32,6 +32,30 @@ Stmt rewrite_with(Kernel *k, Stmt body, Stmt (*hook)(Rewriter *rw, Stmt s))
     return rewrite_stmt(&self.rw, body);
 }
 
+static bool is_host_operation(Expr e)
+{
+    if (is_float(e->type) || e->is_data)
+        return false;
+    switch (e->op) {
+    case OP_INT:
+    case OP_VAR:
+    case OP_SELECT:
+    case OP_ABS: return true;
+    case OP_CAST: return element_bytes(e->type) >= 4;
+    case OP_SHL:
+    case OP_SHR: return is_int(e->args[1]) && e->args[1]->integer >= 0 && e->args[1]->integer < 62;
+    default: return e->op >= OP_ADD && e->op <= OP_NOT;
+    }
+}
+
+bool is_host_arithmetic(Expr e)
+{
+    for (int i = 0; i < e->count; i++)
+        if (!is_host_arithmetic(e->args[i]))
+            return false;
+    return is_host_operation(e);
+}
+
 bool is_size(const Kernel *k, Expr e)
 {
     EACH (symbol, *k->host_symbols)
@@ -40,9 +64,9 @@ bool is_size(const Kernel *k, Expr e)
     if (e->op == OP_VAR)
         return find_expr(k->sizes, e) >= 0;
     for (int i = 0; i < e->count; i++)
-        if (!is_size(k, e->args[i]))
+        if (!is_size(k, e->args[i]) || is_float(e->args[i]->type))
             return false;
-    return !e->is_data;
+    return is_host_operation(e);
 }
 
 bool any_uses(Exprs list, Expr var)

@@ -85,7 +85,9 @@ Stmt descend(Rewriter *rw, Stmt s);
 /* Runs a pass that needs no state of its own. */
 Stmt rewrite_with(Kernel *k, Stmt body, Stmt (*hook)(Rewriter *rw, Stmt s));
 
-/* Whether it is arithmetic on the function's sizes, the host's symbols and constants alone. */
+/* Whether a launch plan's formulas can express it, given its variables. */
+bool is_host_arithmetic(Expr e);
+/* Whether it is such arithmetic on the function's sizes, the host's symbols and constants alone. */
 bool is_size(const Kernel *k, Expr e);
 bool any_uses(Exprs list, Expr var);
 Exprs simplify_all(Ctx *cx, Analyzer *an, Exprs list);

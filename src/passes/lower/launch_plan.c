@@ -29,6 +29,13 @@ static int add_symbol(PlanReader *self, Expr var, SymbolKind kind)
     return self->symbols.count - 1;
 }
 
+static Expr towards_zero(Ctx *cx, Op op, Expr a, Expr b)
+{
+    Expr size = floordiv(cx, unary(cx, OP_ABS, a), unary(cx, OP_ABS, b));
+    Expr quotient = if_then_else(cx, equal(cx, less(cx, a, 0), less(cx, b, 0)), size, sub(cx, 0, size));
+    return op == OP_TRUNCDIV ? quotient : sub(cx, a, mul(cx, quotient, b));
+}
+
 /* The same value in terms of what a formula has; NULL if there is no such thing. */
 static Expr in_simpler_terms(Kernel *k, Expr e)
 {
@@ -53,7 +60,7 @@ static Expr in_simpler_terms(Kernel *k, Expr e)
     case OP_TRUNCDIV:
     case OP_TRUNCMOD:
         if (bounds(k->an, args[0]).low < 0 || bounds(k->an, args[1]).low < 0)
-            return NULL;
+            return towards_zero(cx, e->op, args[0], args[1]);
         return binary(cx, e->op == OP_TRUNCDIV ? OP_FLOORDIV : OP_FLOORMOD, args[0], args[1]);
     default: return NULL;
     }

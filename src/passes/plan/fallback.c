@@ -137,7 +137,7 @@ static bool host_knows(Planner *p, Expr e)
     EACH (var, vars)
         if (!has_iter(p->host_loops, *var) && !is_size(p->host, *var))
             return false;
-    return !e->is_data;
+    return is_host_arithmetic(e);
 }
 
 /* Neighbouring threads should reach neighbouring elements. */

@@ -189,3 +189,22 @@ TEST_EACH(a_row_of_nan_has_no_maximum, 3)
         ck_assert_float_nan(((float *)memory.after[1])[i]);
     free_memory(&memory);
 }
+
+static const char *const extents[] = {"1 << n",
+                                      "(n * 9) & ~7",
+                                      "T.truncdiv(n - 40, -3)",
+                                      "T.truncmod(n - 40, 9) + 20",
+                                      "T.int32(T.sqrt(T.float32(n * 45 + 1)))",
+                                      "50 >> step"};
+
+TEST_EACH(any_extent_is_valid, COUNT_OF(extents))
+{
+    Script script = {0};
+    line(&script, 0, SIZED_FUNCTION("X: T.Buffer((128,), \"int32\")") "    for step in range(3):");
+    line(&script, 2, "for i in range(%s):", extents[_i]);
+    line(&script, 3, "X[i] += X[i + 64] * step");
+    line(&script, 2, "for i in range(128):");
+    line(&script, 3, "if i < (%s):", extents[_i]);
+    line(&script, 4, "X[127 - i] += i");
+    expect_correct(&(Trial){script.text, "sm_80", .settings = {{"n", tirc_int(5)}}}, NULL);
+}

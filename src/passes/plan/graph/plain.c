@@ -22,7 +22,7 @@ static Expr longest_run(Plainer *self, Expr extent)
 {
     Kernel *k = self->base.kernel;
     Ctx *cx = k->cx;
-    if (is_size(k, extent) || extent->is_data)
+    if (is_size(k, extent))
         return extent;
     if (extent->op == OP_MIN || extent->op == OP_MAX) {
         Expr a = longest_run(self, extent->args[0]), b = longest_run(self, extent->args[1]);
@@ -36,7 +36,8 @@ static Expr longest_run(Plainer *self, Expr extent)
     return is_size(k, longest) ? longest : extent;
 }
 
-/* A loop whose extent is data cannot be longer than a dimension that each iteration indexes by its variable. */
+/* A loop whose extent only the device knows cannot be longer than a dimension that each iteration indexes by its
+ * variable. */
 static Expr longest_in_bounds(Kernel *k, Stmt loop)
 {
     Ctx *cx = k->cx;
@@ -136,7 +137,7 @@ static Stmt plain_loop(Plainer *self, Stmt s)
     Kernel *k = self->base.kernel;
     Ctx *cx = k->cx;
     Expr var = s->loop.var,
-         extent = s->loop.extent->is_data ? longest_in_bounds(k, s) : longest_run(self, s->loop.extent);
+         extent = is_host_arithmetic(s->loop.extent) ? longest_run(self, s->loop.extent) : longest_in_bounds(k, s);
     if (equals_int(s->loop.extent, 1))
         return rewrite_stmt(&self->base.rw, replace_var_stmt(cx, s->body, var, index_constant(cx, 0)));
     bool is_boxed = is_size(k, extent);
