@@ -199,6 +199,7 @@ void find_layout(Ctx *cx, const Binding *binding, int param, BufferLayout *layou
     for (int axis = 0; axis < rank; axis++) {
         if (!stride_matters(layout->shape, rank, axis))
             continue;
+        // NOLINTNEXTLINE(clang-analyzer-core.CallAndMessage): either branch has set all the strides
         refuse_negative(cx, buffer, "stride", axis, layout->strides[axis]);
         elements = multiply_add(cx, buffer, layout->shape[axis] - 1, layout->strides[axis], elements);
     }

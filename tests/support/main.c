@@ -7,20 +7,32 @@ enum { HANG_SECONDS = 600 };
 
 static Suite *suite;
 
+static int setting(const char *name, int usual)
+{
+    const char *asked = getenv(name);
+    return asked ? (int)strtol(asked, NULL, 10) : usual;
+}
+
+/* A long suite runs as TIRC_SHARDS processes, of which this is number TIRC_SHARD. Of a test's rows, only every
+ * TIRC_EVERY-th is run. */
 void register_test(const TTest *test, int repeats)
 {
+    static int registered;
+    if (registered++ % setting("TIRC_SHARDS", 1) != setting("TIRC_SHARD", 0))
+        return;
     if (!suite)
         suite = suite_create("tirc");
     TCase *single = tcase_create(test->name);
     tcase_set_timeout(single, HANG_SECONDS);
-    tcase_add_loop_test(single, test, 0, repeats);
+    int every = setting("TIRC_EVERY", 1);
+    for (int row = repeats < every ? 0 : registered % every; row < repeats; row += every)
+        tcase_add_loop_test(single, test, row, row + 1);
     suite_add_tcase(suite, single);
 }
 
 int episodes(int usual)
 {
-    const char *asked = getenv("TIRC_EPISODES");
-    return asked ? (int)strtol(asked, NULL, 10) : usual;
+    return setting("TIRC_EPISODES", usual);
 }
 
 static size_t small_stack_bytes(void)

@@ -20,6 +20,7 @@ Exprs apply_reducer(Ctx *cx, const Reducer *reducer, Exprs left, Exprs right)
 static Stmt bind_all(Ctx *cx, Exprs vars, Exprs values, Stmt body)
 {
     for (int i = vars.count - 1; i >= 0; i--)
+        // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): there are as many values as variables
         body = let(cx, vars.at[i], values.at[i], body);
     return body;
 }

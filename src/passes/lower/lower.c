@@ -228,5 +228,6 @@ Lowered lower(Ctx *cx, const Func *func, const Target *target, const Preferences
     Plan *plan = build_plan(&host, func, result);
     EACH (overlap, planner.overlaps)
         PUSH(cx, &plan->params.at[overlap->output].may_equal, overlap->input);
+    // NOLINTNEXTLINE(clang-analyzer-core.StackAddressEscape): nothing that is returned points to `host`
     return (Lowered){result, find_stmts(cx, result->body, STMT_KERNEL), plan, planner.decisions, planner.fused};
 }

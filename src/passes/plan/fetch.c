@@ -83,8 +83,10 @@ static void find_loads(Fetcher *self, Expr e, Expr condition)
     }
     for (int i = 0; i < e->count; i++) {
         bool on_false = i == 2 || e->op == OP_OR;
-        Expr test = !is_lazy_operand(e, i) ? NULL : on_false ? unary(cx, OP_NOT, e->args[0]) : e->args[0];
-        find_loads(self, e->args[i], test ? both(cx, condition, test) : condition);
+        Expr under = condition;
+        if (is_lazy_operand(e, i))
+            under = both(cx, condition, on_false ? unary(cx, OP_NOT, e->args[0]) : e->args[0]);
+        find_loads(self, e->args[i], under);
     }
 }
 
@@ -213,6 +215,7 @@ Stmt store_lanes(Builder *b, Exprs targets, Exprs values)
     Exprs offsets = {0};
     EACH (target, targets)
         PUSH(b->k.cx, &offsets, (*target)->args[0]);
+    // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): there is a lane at least
     return pack_store(&b->k, targets.at[0]->buffer, offsets, pack_lanes(&b->k, values));
 }
 
@@ -258,6 +261,7 @@ FetchedOutputs fetch_outputs(Builder *b, int output_count, Exprs lanes, int slot
         Expr parts[2];
         for (int j = 0; j < 2; j++) {
             Expr original = j ? output->target->args[0] : output->value, fetched = result.fetch.values.at[3 * i + j];
+            // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): there are three for each output
             bool is_wrapped = scalars.at[3 * i + j] != original && fetched->op == OP_SELECT;
             parts[j] = is_wrapped ? fetched->args[1] : fetched;
         }

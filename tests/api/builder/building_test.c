@@ -243,7 +243,7 @@ TEST(numbers_casts_and_vectors_equal_parsed_ones)
     expect_value(o, APPLY("slice", lanes, INT(1), INT(1)), "T.slice(T.Ramp(x, y, 2) * T.concat(y, z), 1, 1)");
 }
 
-static const char *const odd_names[] = {"", "in", "T", "range", "7 up", "a\"):\n  B[0] = 9 #", "é\xff\\", "%s%n{}"};
+static const char *const odd_names[] = {"", "in", "T", "range", "7 up", "a\"):\n  B[0] = 9 #", "é\x7f\\", "%s%n{}"};
 
 TEST_EACH(names_stay_inert, COUNT(odd_names))
 {

@@ -167,7 +167,8 @@ def add_and_normalize(x: T.handle, residual: T.handle, y: T.handle):
         for j in range(n):
             Energy[i] = Energy[i] + T.Cast("float32", Residual[i, j]) * T.Cast("float32", Residual[i, j])
     for i, j in T.grid(m, n):
-        Y[i, j] = T.Cast("float16", T.Cast("float32", Residual[i, j]) * T.rsqrt(Energy[i] / T.Cast("float32", n) + 1e-6))
+        scale = T.rsqrt(Energy[i] / T.Cast("float32", n) + 1e-6)
+        Y[i, j] = T.Cast("float16", T.Cast("float32", Residual[i, j]) * scale)
 
 
 @T.prim_func

@@ -1,4 +1,4 @@
-tirc_suite(plan tirc tirc_passes m)
+tirc_suite(plan tirc tirc_passes m SHARDS 4)
 target_sources(test_plan PRIVATE ../lower/harness.c)
 find_program(PTXAS ptxas PATHS /usr/local/cuda/bin)
 if(PTXAS)

@@ -13,6 +13,7 @@ static void keep_one_store(Ctx *cx, Stage *stage, Update update, Op op, Expr gua
     place_iters(cx, stage->reduced, stage->results.at[0], &place);
     guard = both(cx, unary(cx, OP_NOT, equal(cx, stage->results.at[0], none)), guard);
     for (int i = 0; i < update.values.count; i++)
+        // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): there are as many values as targets
         PUSH(cx, &stage->outputs, (Output){update.targets.at[i], substitute(cx, update.values.at[i], &place), guard});
 }
 

@@ -99,7 +99,7 @@ static Expr staged_at(const Staging *s, Expr part, const Expr position[2], int l
     int columns = s->sink.contiguous;
     Expr row = position[1 - columns];
     if (s->drain->group)
-        row = add(cx, row, mul(cx, s->drain->group, s->parts * s->extents[1 - columns]));
+        row = add(cx, row, mul(cx, s->drain->group, (int64_t)s->parts * s->extents[1 - columns]));
     if (s->parts > 1)
         row = add(cx, row, mul(cx, part, s->extents[1 - columns]));
     return vector_at(cx, s->buffer, add(cx, mul(cx, row, s->pitch), position[columns]), lanes);
@@ -111,7 +111,8 @@ static void stage_piece(const Staging *s, Expr sums, const int piece[2], Stmts *
     const MatrixUnit *unit = s->drain->accumulator->unit;
     Expr corner[2];
     for (int axis = 0; axis < 2; axis++)
-        corner[axis] = add(cx, mul(cx, s->drain->warp[axis], s->chunk[axis]), piece[axis] * unit->extents[axis]);
+        corner[axis] =
+            add(cx, mul(cx, s->drain->warp[axis], s->chunk[axis]), (int64_t)piece[axis] * unit->extents[axis]);
     if (unit->is_opaque) {
         WmmaMatrix matrix = {staged_at(s, s->drain->part, corner, 1), index_constant(cx, s->pitch),
                              .contiguous_axis = s->sink.contiguous};

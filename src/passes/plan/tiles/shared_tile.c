@@ -59,7 +59,7 @@ static Expr swizzled(Builder *b, const SharedTile *tile, Expr row, Expr column)
         Expr turn = floormod(cx, floordiv(cx, row, tile->twist), tile->twisted);
         in_line = exclusive_or(b, in_line, mul(cx, turn, LINE_BYTES / VECTOR_BYTES / tile->twisted));
     }
-    return add(cx, add(cx, mul(cx, line, rows_in_line * tile->pitch), mul(cx, in_line, chunk)),
+    return add(cx, add(cx, mul(cx, line, (int64_t)rows_in_line * tile->pitch), mul(cx, in_line, chunk)),
                floormod(cx, column, chunk));
 }
 
@@ -115,7 +115,7 @@ Stmt load_fragments(Builder *b, const MatrixUnit *unit, MatrixOperand operand, F
     int each = unit->registers[operand], count = to.pieces * each, bytes = element_bytes(from->type);
     Stmts loads = {0};
     for (int piece = 0; unit->is_opaque && piece < to.pieces; piece++) {
-        const Expr corner[2] = {add(cx, first[ALONG_OUTER], piece * unit->extents[operand]), first[ALONG_K]};
+        const Expr corner[2] = {add(cx, first[ALONG_OUTER], (int64_t)piece * unit->extents[operand]), first[ALONG_K]};
         WmmaMatrix matrix = {tile_element(b, from, slot, corner, 1), index_constant(cx, from->pitch),
                              .contiguous_axis = from->contiguous};
         Expr registers = vector_at(cx, to.registers, index_constant(cx, (int64_t)piece * each), each);
