@@ -4,7 +4,7 @@
  *         tirc_builder_compile reports it. Every function accepts a NULL builder.
  * Handles They are plain values, which need no freeing and are good for the builder that gave them.
  * Names   Sizes and scalar parameters are set by name, so theirs must be identifiers that nothing else has taken. Any
- *         other name is only a hint, and may be any text.
+ *         other name is only a hint, and may be any UTF-8 text.
  * Types   They are spelled as in TVMScript: "float16", "int32", "bool".
  * Threads A builder is for one thread at a time. */
 #ifndef TIRC_BUILDER_H
