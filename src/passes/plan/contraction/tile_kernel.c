@@ -8,7 +8,7 @@ typedef struct {
     Builder *builder;
     const Tiling *tiling;
     Assignment work;
-    Expr lane, warp[2];
+    Expr lane, warp[2], part;
     FeedRing ring;
     ScaledSums scaled;
     int steps; /* of the unit, in one tile */
@@ -40,7 +40,7 @@ static Stmt load_step(const TileKernel *self, const FragmentSet *set, Expr numbe
     Stmt loads[2];
     for (int side = 0; side < 2; side++) {
         const Expr first[2] = {mul(cx, self->warp[side], tiling->tile[side] / tiling->warps[side]),
-                               index_constant(cx, (int64_t)step * tiling->unit->depth)};
+                               mul(cx, add(cx, mul(cx, self->part, self->steps), step), tiling->unit->depth)};
         loads[side] = load_fragments(self->builder, tiling->unit, side, set->of[side], &self->ring.tiles[side],
                                      read_slot(&self->ring, number), first, self->lane);
     }
@@ -120,31 +120,43 @@ static Stmt set_priority(Ctx *cx, int priority)
     return evaluate(cx, machine(cx, TYPE(VOID), "llvm.amdgcn.s.setprio", EXPRS(cx, constant(cx, TYPE(I16), priority))));
 }
 
-/* Each SIMD has one wave of either half. The second half runs one barrier behind, so in each interval one wave has the
- * matrix unit and the other has the memory. A tile is written two and three intervals before the first half reads it.
- */
-static Stmt ping_pong_loop(TileKernel *self, Expr number, Expr is_late)
+static Stmt ping_pong_turn(TileKernel *self, Expr number)
 {
     Ctx *cx = self->builder->k.cx;
-    Expr zero = index_constant(cx, 0), one = index_constant(cx, 1);
-    Stmt first = start_tiles(&self->ring, zero), second = start_tiles(&self->ring, one);
-    Stmt before = SEQ(cx, reset_slots(&self->ring), first, finish_tiles(&self->ring, zero), second, barrier(cx),
-                      guarded(cx, is_late, barrier(cx)));
-    int mark = facts_mark(self->builder->k.an);
-    assume_range(self->builder->k.an, number, zero, self->work.steps);
     Stmts loads = {0}, products = {0};
     for (int step = 0; step < self->steps; step++) {
         FragmentSet set = new_fragment_set(self);
         PUSH(cx, &loads, load_step(self, &set, number, step));
         PUSH(cx, &products, multiply_step(self, &set));
     }
-    Stmt start = start_tiles(&self->ring, add(cx, number, 2)),
-         meet = SEQ(cx, keep_order(&self->builder->k), barrier(cx), keep_order(&self->builder->k));
-    Stmt body =
-        SEQ(cx, seq(cx, loads), finish_tiles(&self->ring, add(cx, number, 1)), start, advance_slots(&self->ring), meet,
-            set_priority(cx, 1), seq(cx, products), set_priority(cx, 0), meet);
-    forget_since(self->builder->k.an, mark);
-    return SEQ(cx, before, for_loop(cx, LOOP_SERIAL, number, self->work.steps, body),
+    Stmt start = start_tiles(&self->ring, add(cx, number, 2));
+    Stmt meet = SEQ(cx, keep_order(&self->builder->k), barrier(cx), keep_order(&self->builder->k));
+    return SEQ(cx, seq(cx, loads), finish_tiles(&self->ring, add(cx, number, 1)), start, meet, set_priority(cx, 1),
+               seq(cx, products), set_priority(cx, 0), meet);
+}
+
+/* Each SIMD has one wave of either half. The second half runs one barrier behind, so in each interval one wave has the
+ * matrix unit and the other has the memory. A tile is written two and three intervals before the first half reads it.
+ * The loop takes both slots in each round, so that their offsets are constants. */
+static Stmt ping_pong_loop(TileKernel *self, Expr pair, Expr is_late)
+{
+    Ctx *cx = self->builder->k.cx;
+    Analyzer *an = self->builder->k.an;
+    Expr zero = index_constant(cx, 0), one = index_constant(cx, 1), pairs = ceil_quotient(cx, self->work.steps, 2);
+    Stmt first = start_tiles(&self->ring, zero), second = start_tiles(&self->ring, one);
+    Stmt before =
+        SEQ(cx, first, finish_tiles(&self->ring, zero), second, barrier(cx), guarded(cx, is_late, barrier(cx)));
+    int mark = facts_mark(an);
+    assume_range(an, pair, zero, pairs);
+    Stmt turns[2];
+    for (int slot = 0; slot < 2; slot++) {
+        Expr number = add(cx, mul(cx, pair, 2), slot);
+        self->ring.known_slot = index_constant(cx, slot);
+        turns[slot] =
+            guarded(cx, slot ? less(cx, number, self->work.steps) : boolean(cx, true), ping_pong_turn(self, number));
+    }
+    forget_since(an, mark);
+    return SEQ(cx, before, for_loop(cx, LOOP_SERIAL, pair, pairs, seq_from(cx, turns, 2)),
                guarded(cx, unary(cx, OP_NOT, is_late), barrier(cx)));
 }
 
@@ -156,7 +168,7 @@ Stmt build_tile_kernel(Builder *b, const Contraction *c, const void *parameters)
     int threads = tiling_threads(target, tiling), pieces[2];
     Expr block = launch_along(b, AXIS_BLOCK_X, assignment_count(b, c, tiling->tile));
     Expr thread = launch_along(b, AXIS_THREAD_X, index_constant(cx, threads)),
-         warp = floordiv(cx, thread, target->warp_lanes);
+         warp = floormod(cx, floordiv(cx, thread, target->warp_lanes), (int64_t)tiling->warps[0] * tiling->warps[1]);
     want_resident_blocks(b, tiling->resident);
     TileKernel self = {
         b,
@@ -164,7 +176,8 @@ Stmt build_tile_kernel(Builder *b, const Contraction *c, const void *parameters)
         assign_tile(b, c, tiling->tile, tiling->depth, tiling->resident * target->hardware.processors, block),
         floormod(cx, thread, target->warp_lanes),
         {floordiv(cx, warp, tiling->warps[1]), floormod(cx, warp, tiling->warps[1])},
-        .steps = tiling->depth / tiling->unit->depth};
+        floordiv(cx, thread, threads / tiling->parts),
+        .steps = tiling_steps(tiling)};
     for (int side = 0; side < 2; side++) {
         pieces[side] = tiling->tile[side] / tiling->warps[side] / tiling->unit->extents[side];
         self.ring.tiles[side] = ring_of(tiling, side);
@@ -194,7 +207,9 @@ Stmt build_tile_kernel(Builder *b, const Contraction *c, const void *parameters)
                    self.lane,
                    thread,
                    barrier(cx),
-                   .bytes = b->shared_top};
+                   .bytes = b->shared_top / tiling->parts,
+                   .parts = tiling->parts,
+                   .part = self.part};
     b->shared_top = 0;
     return SEQ(cx, clear_scaled_sums(&self.scaled), guarded(cx, less(cx, 0, self.work.steps), loop),
                settle_sums(cx, &self.scaled.partial), drain_tile(b, &c->sink, &drain, &corner));

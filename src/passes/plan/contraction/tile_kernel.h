@@ -11,12 +11,24 @@ typedef struct {
     int scale_depth;  /* after which the sums are scaled, if they are; at most `depth` */
     bool looks_ahead; /* a step's fragments are loaded during the step before */
     bool ping_pongs;  /* half of the warps multiply while the other half moves data */
-    int resident;     /* blocks on one processor */
+    int parts;    /* 2 if those halves share each step's depth, and so have twice as large a part of the tile; else 1 */
+    int resident; /* blocks on one processor */
 } Tiling;
+
+static inline int tiling_warps(const Tiling *tiling)
+{
+    return tiling->warps[0] * tiling->warps[1] * tiling->parts;
+}
 
 static inline int tiling_threads(const Target *target, const Tiling *tiling)
 {
-    return tiling->warps[0] * tiling->warps[1] * target->warp_lanes;
+    return tiling_warps(tiling) * target->warp_lanes;
+}
+
+/* Of the unit, for one warp in one tile. */
+static inline int tiling_steps(const Tiling *tiling)
+{
+    return tiling->depth / tiling->unit->depth / tiling->parts;
 }
 
 SharedTile ring_of(const Tiling *tiling, int side);

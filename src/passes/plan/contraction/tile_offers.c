@@ -15,6 +15,7 @@ enum {
     MAX_STAGES = 5,
     ENOUGH_WARPS = 16,   /* on one processor */
     BARRIER_CLOCKS = 60, /* with the wait for the first fragments after it */
+    SHARED_LATENCY_CLOCKS = 120,
     KEPT_FOR_EACH_SHAPE = 2,
 };
 
@@ -26,8 +27,9 @@ static const int warp_grids[][2] = {{1, 1}, {1, 2}, {2, 1}, {2, 2}, {1, 4}, {4, 
 static const char *describe_tiling(Ctx *cx, const void *parameters)
 {
     const Tiling *t = parameters;
-    return format_text(cx, "%s tile=%dx%dx%d warps=%dx%d stages=%d%s", t->unit->name, t->tile[0], t->tile[1], t->depth,
-                       t->warps[0], t->warps[1], t->stages, t->ping_pongs ? " ping-pong" : "");
+    return format_text(cx, "%s tile=%dx%dx%d warps=%dx%d%s stages=%d%s", t->unit->name, t->tile[0], t->tile[1],
+                       t->depth, t->warps[0], t->warps[1], t->parts > 1 ? "x2" : "", t->stages,
+                       t->ping_pongs ? " ping-pong" : "");
 }
 
 static const Engine tile_engine = {describe_tiling, build_tile_kernel};
@@ -68,7 +70,7 @@ static ScalingCost tile_scaling(const Search *s, const Tiling *t)
 static bool fit_tiling(const Search *s, Tiling *t, const FeedShape feeds[2], int64_t shared_bytes)
 {
     const MatrixUnit *unit = t->unit;
-    int threads = tiling_threads(s->target, t), steps = t->depth / unit->depth;
+    int threads = tiling_threads(s->target, t), steps = tiling_steps(t);
     int pieces = warp_pieces(t, 0) * warp_pieces(t, 1), registers = SPARE_REGISTERS;
     if (pieces * unit->instructions * steps > MAX_UNROLLED)
         return false;
@@ -91,7 +93,7 @@ static bool fit_tiling(const Search *s, Tiling *t, const FeedShape feeds[2], int
     t->looks_ahead = !t->ping_pongs && steps % 2 == 0 &&
                      resident_blocks(s->target, threads, registers + fragment_words(t), shared_bytes) == t->resident;
     /* More would only take registers from the compiler. */
-    t->resident = (int)min_i64(t->resident, max_i64(ENOUGH_WARPS / (t->warps[0] * t->warps[1]), 1));
+    t->resident = (int)min_i64(t->resident, max_i64(ENOUGH_WARPS / tiling_warps(t), 1));
     return t->resident > 0;
 }
 
@@ -99,7 +101,7 @@ static StepCost step_cost(const Search *s, const Tiling *t, const FeedShape feed
 {
     const Hardware *chip = &s->target->hardware;
     const MatrixUnit *unit = t->unit;
-    int warps = t->warps[0] * t->warps[1], steps = t->depth / unit->depth;
+    int warps = tiling_warps(t), steps = tiling_steps(t);
     double macs = (double)t->tile[0] * t->tile[1] * t->depth, instructions = 8, cached_bytes = 0;
     StepCost cost = {.matrix = macs / unit->macs, .barrier = BARRIER_CLOCKS};
     for (int side = 0; side < 2; side++) {
@@ -124,6 +126,8 @@ static StepCost step_cost(const Search *s, const Tiling *t, const FeedShape feed
     else
         cost.matrix += issue_clocks(s->target, instructions * warps);
     cost.cache = cached_bytes / cache_bytes_per_clock(s->target);
+    /* In a ping-pong, each half waits for its fragments before its turn can start. */
+    cost.shared += t->ping_pongs ? 2.0 * SHARED_LATENCY_CLOCKS / t->resident : 0;
     cost.matrix += POWER_SHARE * (cost.shared + cost.cache + cost.issue);
     bool is_async = feeds[0].is_async && feeds[1].is_async;
     cost.latency = LATENCY_SECONDS * chip->gigahertz * 1e9 / (is_async ? t->stages - 1 : 1);
@@ -143,7 +147,7 @@ static void try_tiling(Search *s, Tiling t)
     }
     if ((t.stages > 2 && !feeds[0].is_async && !feeds[1].is_async) || !fit_tiling(s, &t, feeds, shared_bytes))
         return;
-    BlockCost cost = {{t.tile[0], t.tile[1]}, t.depth,       t.warps[0] * t.warps[1], t.resident,
+    BlockCost cost = {{t.tile[0], t.tile[1]}, t.depth,       tiling_warps(&t),        t.resident,
                       t.ping_pongs,           t.looks_ahead, step_cost(s, &t, feeds), s->traffic_seconds,
                       s->sink_bytes};
     for (int splits = 1; splits; splits = next_split(c, tile_total(c, t.tile), t.depth, splits))
@@ -155,11 +159,11 @@ static void try_shape(Search *s, Tiling t, Offers *offers)
 {
     int bytes = element_bytes(t.unit->types[0]), most_stages = target_has(s->target, CAP_CP_ASYNC) ? MAX_STAGES : 2;
     bool may_ping_pong = target_has(s->target, CAP_MFMA) && t.unit->instruction && !s->c->scales.depth &&
-                         t.warps[0] * t.warps[1] == 2 * scheduler_count(s->target);
-    for (t.depth = (int)max_i64(2 * VECTOR_BYTES / bytes, t.unit->depth); t.depth * bytes <= 2 * LINE_BYTES;
-         t.depth *= 2) {
+                         tiling_warps(&t) == 2 * scheduler_count(s->target);
+    for (t.depth = (int)max_i64(2 * VECTOR_BYTES / bytes, (int64_t)t.unit->depth * t.parts);
+         t.depth * bytes <= 2 * LINE_BYTES; t.depth *= 2) {
         for (t.stages = 2; t.stages <= most_stages; t.stages++) {
-            for (int ping_pongs = 0; ping_pongs <= may_ping_pong; ping_pongs++) {
+            for (int ping_pongs = t.parts > 1; ping_pongs <= may_ping_pong; ping_pongs++) {
                 t.ping_pongs = ping_pongs;
                 try_tiling(s, t);
             }
@@ -190,9 +194,9 @@ static void offer_unit(const Contraction *c, const MatrixUnit *unit, Offers *off
     enum { LONGEST_WARP_SIDE = 128, MOST_SUMS = 128 /* in one thread */ };
     for (int m = unit->extents[0]; m <= LONGEST_WARP_SIDE; m *= 2)
         for (int n = unit->extents[1]; n <= LONGEST_WARP_SIDE && m * n <= MOST_SUMS * s.target->warp_lanes; n *= 2)
-            for (int i = 0; i < COUNT_OF(warp_grids); i++) {
-                const int *warps = warp_grids[i];
-                Tiling t = {unit, {m * warps[0], n * warps[1]}, .warps = {warps[0], warps[1]}};
+            for (int i = 0; i < 2 * COUNT_OF(warp_grids); i++) {
+                const int *warps = warp_grids[i / 2];
+                Tiling t = {unit, {m * warps[0], n * warps[1]}, .warps = {warps[0], warps[1]}, .parts = 1 + i % 2};
                 if (is_sensible(c, &t))
                     try_shape(&s, t, offers);
             }

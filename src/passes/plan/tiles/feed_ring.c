@@ -36,6 +36,8 @@ static Expr slot_of(const FeedRing *ring, SlotUse use, Expr number)
     Ctx *cx = ring->builder->k.cx;
     if (slot_count(ring) == 1)
         return index_constant(cx, 0);
+    if (ring->known_slot)
+        return floormod(cx, sub(cx, ring->known_slot, use == WRITTEN_SLOT), slot_count(ring));
     return is_int(number) ? number : cast(cx, TYPE(I64), slot_register(ring, use));
 }
 
@@ -44,7 +46,7 @@ Expr read_slot(const FeedRing *ring, Expr number)
     return slot_of(ring, READ_SLOT, number);
 }
 
-Stmt reset_slots(const FeedRing *ring)
+static Stmt reset_slots(const FeedRing *ring)
 {
     Ctx *cx = ring->builder->k.cx;
     return assign_elements(cx, EXPRS(cx, slot_register(ring, READ_SLOT), slot_register(ring, WRITTEN_SLOT)),
@@ -52,7 +54,7 @@ Stmt reset_slots(const FeedRing *ring)
 }
 
 /* The slot that was read is the next to be written. */
-Stmt advance_slots(const FeedRing *ring)
+static Stmt advance_slots(const FeedRing *ring)
 {
     Ctx *cx = ring->builder->k.cx;
     Expr read = slot_register(ring, READ_SLOT), zero = constant(cx, read->type, 0);

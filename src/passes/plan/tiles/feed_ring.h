@@ -14,7 +14,8 @@ typedef struct {
     Builder *builder;
     Feed feeds[2];
     bool is_async;
-    Buffer slots; /* the one that is read and the one that is written, which a remainder would cost more to find */
+    Expr known_slot; /* may be NULL: the constant slot that is read, in a loop that is unrolled over the ring */
+    Buffer slots;    /* the one that is read and the one that is written, which a remainder would cost more to find */
 } FeedRing;
 
 /* Places the tiles, which are laid out, and plans the feeds. */
@@ -27,11 +28,9 @@ int tiles_ahead(const FeedRing *ring);
 /* Of the tile that is read. `number` matters only if it is constant, before the loop. */
 Expr read_slot(const FeedRing *ring, Expr number);
 
-/* A loop is made of these. Past the last tile, starting loads nothing. */
-Stmt reset_slots(const FeedRing *ring);
+/* A loop that knows its slots is made of these. Past the last tile, starting loads nothing. */
 Stmt start_tiles(FeedRing *ring, Expr number);
 Stmt finish_tiles(FeedRing *ring, Expr number);
-Stmt advance_slots(const FeedRing *ring);
 
 /* Or of these. After the first, tile 0 may be read. Each round starts the tile that is tiles_ahead, and turns the ring
  * to it once all reads of its own are made. */
