@@ -247,10 +247,18 @@ static Stmt visit_tiles(GroupKernel *self, const Flow *flow)
             release_keys_after_softmax(self, in_pipe), await_product(self, OF_MIXES, before), hand_over_weights(self));
     forget_since(b->k.an, mark);
 
-    Stmt open = pass_turn(self), close = await_turn(self);
-    return SEQ(cx, open ? guarded(cx, equal(cx, self->consumer, self->tiling->consumers - 1), open) : NULL, first,
-               for_loop(cx, LOOP_SERIAL, number, later, body), start_mixes(self, last),
-               await_product(self, OF_MIXES, last), close ? guarded(cx, equal(cx, self->consumer, 0), close) : NULL);
+    return SEQ(cx, first, for_loop(cx, LOOP_SERIAL, number, later, body), start_mixes(self, last),
+               await_product(self, OF_MIXES, last));
+}
+
+/* One turn goes round through all passes. Given anew in each, it could arrive at a barrier that still has the last. */
+static Stmt taking_turns(const GroupKernel *self, Stmt passes)
+{
+    Ctx *cx = self->builder->k.cx;
+    if (!self->tiling->takes_turns)
+        return passes;
+    return SEQ(cx, guarded(cx, equal(cx, self->consumer, self->tiling->consumers - 1), pass_turn(self)), passes,
+               guarded(cx, equal(cx, self->consumer, 0), await_turn(self)));
 }
 
 static Stmt consume(GroupKernel *self)
@@ -275,7 +283,8 @@ static Stmt consume(GroupKernel *self)
                    tiling->drain_bytes,    tiling->consumers,
                    .group = self->consumer};
     return SEQ(cx, set_registers(b, tiling->consumer_registers), queries, find_spans(&self->share),
-               start_softmax(&self->softmax), passes, finish_softmax(&self->softmax, &drain, first_row));
+               start_softmax(&self->softmax), taking_turns(self, passes),
+               finish_softmax(&self->softmax, &drain, first_row));
 }
 
 Stmt build_group_kernel(Builder *b, const Problem *problem, const void *parameters)
