@@ -8,9 +8,10 @@ typedef struct {
     Expr key;
 } Sorter;
 
+/* A rounding to float8 is a quantization, which is too coarse to drop. */
 static bool is_float_cast(Expr e)
 {
-    return e->op == OP_CAST && is_float(e->type) && is_float(e->args[0]->type);
+    return e->op == OP_CAST && is_float(e->type) && element_bytes(e->type) > 1 && is_float(e->args[0]->type);
 }
 
 Expr without_casts(Expr e)
