@@ -33,7 +33,20 @@ static Map matching_instance(Kernel *k, const Access *write, const Access *read,
     return instance;
 }
 
-static bool is_covered_by(Kernel *k, const Access *write, const Access *read, bool in_first_round)
+/* Whether the read is under this very test, of data that the statement leaves alone. */
+static bool is_tested_again(Ctx *cx, Stmt s, const Access *read, Expr claim)
+{
+    Exprs tests = {0};
+    for (const Enclosing *level = read->around; level; level = level->outer) {
+        if (level->condition)
+            flatten_chain(cx, OP_AND, level->condition, &tests);
+        if (level->extent)
+            PUSH(cx, &tests, less(cx, level->var, level->extent));
+    }
+    return find_expr(tests, claim) >= 0 && !expr_reads_any(claim, footprint(cx, s).written);
+}
+
+static bool is_covered_by(Kernel *k, Stmt s, const Access *write, const Access *read, bool in_first_round)
 {
     Ctx *cx = k->cx;
     Map instance = matching_instance(k, write, read, in_first_round);
@@ -41,15 +54,18 @@ static bool is_covered_by(Kernel *k, const Access *write, const Access *read, bo
     Exprs claims = {0};
     for (const Enclosing *level = write->around; level != last; level = level->outer) {
         if (level->condition)
-            PUSH(cx, &claims, level->condition);
+            flatten_chain(cx, OP_AND, level->condition, &claims);
         if (level->extent)
-            PUSH(cx, &claims, both(cx, less_equal(cx, 0, level->var), less(cx, level->var, level->extent)));
+            flatten_chain(cx, OP_AND, both(cx, less_equal(cx, 0, level->var), less(cx, level->var, level->extent)),
+                          &claims);
     }
     int mark = facts_mark(k->an);
     assume_between(k, read->around, NULL, NULL);
     bool holds = true;
-    EACH (claim, claims)
-        holds = holds && !(*claim)->is_data && prove(k->an, substitute(cx, *claim, &instance));
+    for (int i = 0; i < claims.count && holds; i++) {
+        Expr claim = substitute(cx, claims.at[i], &instance);
+        holds = claims.at[i]->is_data ? !in_first_round && is_tested_again(cx, s, read, claim) : prove(k->an, claim);
+    }
     for (int d = 0; d < read->indices.count && holds; d++) {
         Expr index = write->indices.at[d];
         holds = !index->is_data && prove_equal(k->an, substitute(cx, index, &instance), read->indices.at[d]);
@@ -66,7 +82,7 @@ static bool fills_what_it_reads(Kernel *k, Stmt s, Buffer buffer)
         bool is_covered = read->is_write;
         for (const Access *write = accesses.at; write != read && !is_covered; write++)
             is_covered =
-                write->is_write && (is_covered_by(k, write, read, false) || is_covered_by(k, write, read, true));
+                write->is_write && (is_covered_by(k, s, write, read, false) || is_covered_by(k, s, write, read, true));
         if (!is_covered)
             return false;
     }
