@@ -9,6 +9,7 @@ typedef struct {
     Rewriter rw;
     const Machine *m;
     Stmts stores;
+    Expr test;                 /* of the innermost `if`; may be NULL */
     Map origins[ORIGIN_COUNT]; /* the buffers and variables that hold each */
 } Tracer;
 
@@ -83,19 +84,36 @@ static Expr with_rounded_weight(const Tracer *self, Expr e, DType type)
     return with_operands(cx, e, operands);
 }
 
+/* By T.max, or by a comparison of what is there with what replaces it. */
+static bool keeps_larger(const Tracer *self, Buffer buffer, Expr value)
+{
+    if (value->op == OP_MAX)
+        return expr_reads(value, buffer);
+    Expr test = value->op == OP_SELECT ? value->args[0] : self->test;
+    return test && (test->op == OP_LT || test->op == OP_LE) && expr_reads(test, buffer) &&
+           origin_of(self, test) == SCORE;
+}
+
 static Stmt trace_stmt(Rewriter *rw, Stmt s)
 {
     Tracer *self = (Tracer *)rw;
     Ctx *cx = rw->cx;
     if (s->kind == STMT_LET)
         note_origin(self, s->let.var, origin_of(self, s->let.value));
+    if (s->kind == STMT_IF) {
+        Expr outer = self->test;
+        self->test = s->branch.condition;
+        s = rewrite_children(rw, s);
+        self->test = outer;
+        return s;
+    }
     if (s->kind != STMT_STORE || !is_float(s->store.value->type))
         return rewrite_children(rw, s);
     Buffer buffer = s->store.buffer;
     Expr value = s->store.value, term = added_term(self->m, s);
     Origin origin = origin_of(self, term ? term : value);
     if (!term) {
-        bool is_peak = origin == SCORE && value->op == OP_MAX && expr_reads(value, buffer);
+        bool is_peak = origin == SCORE && keeps_larger(self, buffer, value);
         if (origin != PLAIN) /* a mask may overwrite some of the elements */
             note_origin(self, buffer, is_peak ? PEAK : origin);
         return s;
