@@ -23,6 +23,14 @@ static void expect_reference(const AttentionCase *c, const char *target)
     free_inputs(&trial);
 }
 
+static void replace_in_script(const char *part, const char *replacement)
+{
+    char *at = strstr(script.text, part);
+    ck_assert_msg(at, "the script lacks %s", part);
+    memmove(at + strlen(replacement), at + strlen(part), strlen(at + strlen(part)) + 1);
+    memcpy(at, replacement, strlen(replacement)); // NOLINT(bugprone-not-null-terminated-result): within the text
+}
+
 typedef struct {
     int kernels, of_attention;
     int64_t workspace_bytes;
@@ -187,6 +195,24 @@ TEST_EACH(warpgroups_match_the_reference, 2)
     free_choices(&choices);
 }
 
+/* The last rows see nothing, so their block visits the tiles on both sides of the others' windows too. */
+TEST(warpgroups_keep_their_turns_through_all_passes)
+{
+    AttentionCase c = plain_case(128, 400);
+    c.is_causal = true;
+    c.window = 20;
+    Trial trial = attention_trial(&c, "sm_90a", &script);
+    replace_in_script("j <= i + 400 - 128 and i + 400 - 128 - j < 20", "j < 200 and i + 130 <= j");
+    Choices choices = choices_of(&trial);
+    for (int i = 0; i < choices.count; i++)
+        if (strstr(choices.at[i], "ping-pong") && !strstr(choices.at[i], "split"))
+            trial.choices = choices.at[i];
+    ck_assert_ptr_nonnull(trial.choices);
+    expect_correct(&trial, NULL);
+    free_inputs(&trial);
+    free_choices(&choices);
+}
+
 TEST_EACH(no_keys_give_what_the_source_gives, 2)
 {
     AttentionCase c = plain_case(_i ? 40 : 1, 64);
@@ -194,14 +220,6 @@ TEST_EACH(no_keys_give_what_the_source_gives, 2)
     c.given_lengths = (int[]){0};
     c.divides_first = _i;
     expect_reference(&c, "sm_80");
-}
-
-static void replace_in_script(const char *part, const char *replacement)
-{
-    char *at = strstr(script.text, part);
-    ck_assert_msg(at, "the script lacks %s", part);
-    memmove(at + strlen(replacement), at + strlen(part), strlen(at + strlen(part)) + 1);
-    memcpy(at, replacement, strlen(replacement)); // NOLINT(bugprone-not-null-terminated-result): within the text
 }
 
 /* A select around a whole term keeps its value from being read, as an `if` does. */
@@ -230,12 +248,83 @@ TEST_EACH(values_that_the_source_skips_do_not_count, 4)
 }
 
 static const struct {
+    const char *keys, *test, *target;
+    int queries;
+    const char *part, *replacement; /* may be NULL */
+} skippers[] = {
+    {"i + 1", "True", "sm_80", .queries = 40},
+    {"m", "j <= i", "sm_90a", .queries = 40},
+    {"m", "j <= i and i - j < 9", "gfx942", .queries = 40},
+    {"i + 1 + Len[0] - n", "True", "gfx1100", .queries = 40},
+    {"m", "j <= i + Len[0] - n", "sm_80", .queries = 3},
+    {"Len[0]", "True", "sm_61", .queries = 3},
+    /* What the source skips may lie outside its buffer. */
+    {"m", "j <= i and i < Len[0] - 250", "sm_80", 40, "K[j, d]", "K[j + Len[0] - 10, d]"},
+    {"Len[0] - 280", "True", "sm_80", 3, "Q[i, d]", "Q[i + Len[0], d]"},
+};
+
+/* Each row reuses the scores' buffer. Values that are not finite lie among those that only some rows count. */
+TEST_EACH(plain_loops_that_skip_keys_are_fused_exactly, sizeof skippers / sizeof *skippers)
+{
+    enum { KEYS_HELD = 300, LENGTH = 280, HEAD = 24 };
+    Phrase loop = phrase("for j in range(%s):", skippers[_i].keys), test = phrase("if %s:", skippers[_i].test);
+    script.length = 0;
+    line(&script, 0,
+         "@T.prim_func\n"
+         "def attend(q: T.handle, k: T.handle, v: T.handle, out: T.handle, Len: T.Buffer((1,), 'int32')):\n"
+         "    n, m = T.int32(), T.int32()\n"
+         "    Q = T.match_buffer(q, (n, 24), 'float16')\n"
+         "    K = T.match_buffer(k, (m, 24), 'float16')\n"
+         "    V = T.match_buffer(v, (m, 24), 'float16')\n"
+         "    Out = T.match_buffer(out, (n, 24), 'float16')\n"
+         "    S = T.alloc_buffer((m,), 'float32')\n"
+         "    peak = T.alloc_buffer((1,), 'float32')\n"
+         "    mass = T.alloc_buffer((1,), 'float32')\n"
+         "    mix = T.alloc_buffer((1,), 'float32')");
+    line(&script, 0,
+         "    for i in range(n):\n"
+         "        peak[0] = T.min_value('float32')\n"
+         "        mass[0] = T.float32(0)\n"
+         "        %s\n"
+         "            %s\n"
+         "                S[j] = T.float32(0)\n"
+         "                for d in range(24):\n"
+         "                    S[j] += T.Cast('float32', Q[i, d]) * T.Cast('float32', K[j, d])\n"
+         "                peak[0] = T.max(peak[0], S[j])\n"
+         "        %s\n"
+         "            %s\n"
+         "                mass[0] += T.exp(S[j] - peak[0])\n"
+         "        for d in range(24):\n"
+         "            mix[0] = T.float32(0)\n"
+         "            %s\n"
+         "                %s\n"
+         "                    mix[0] += T.exp(S[j] - peak[0]) * T.Cast('float32', V[j, d])\n"
+         "            Out[i, d] = T.Cast('float16', mix[0] / mass[0])",
+         loop.text, test.text, loop.text, test.text, loop.text, test.text);
+    if (skippers[_i].part)
+        replace_in_script(skippers[_i].part, skippers[_i].replacement);
+    static _Float16 values[KEYS_HELD][HEAD];
+    for (int i = 0; i < KEYS_HELD * HEAD; i++)
+        values[i / HEAD][i % HEAD] = (_Float16)(i < LENGTH * HEAD ? sin(i) : NAN);
+    values[30][3] = values[LENGTH - 2][9] = (_Float16)INFINITY;
+    values[35][HEAD - 1] = values[LENGTH - 1][0] = (_Float16)NAN;
+    Trial trial = {script.text, skippers[_i].target,
+                   .settings = {{"n", tirc_int(skippers[_i].queries)}, {"m", tirc_int(KEYS_HELD)}},
+                   .inputs = {[VALUES] = values, [LENGTHS] = (int[]){LENGTH}}, .settings_are_constants = true};
+    Outline outline = outline_of(&trial, NULL);
+    ck_assert_int_eq(outline.of_attention, outline.kernels);
+    expect_correct(&trial, NULL);
+}
+
+static const struct {
     const char *part, *replacement, *reason;
 } lookalikes[] = {
     {"T.max(Peak[b, h, i], Score[b, h, i, j])", "T.max(Peak[b, h, i], Dot[b, h, i, j])",
      "the maximum is not of the scores"},
     {"+ Weight[b, h, i, j]", "+ T.exp(Dot[b, h, i, j] - Peak[b, h, i])", "does not sum the weights"},
     {"Share[b, h, i, j] = Weight[b, h, i, j]", "Share[b, h, i, j] = T.sqrt(Weight[b, h, i, j])",
+     "not exponentials times values"},
+    {"= Weight[b, h, i, j]", "= T.Cast(\"float32\", T.Cast(\"float8_e4m3fn\", Weight[b, h, i, j]))",
      "not exponentials times values"},
     {"Share[b, h, i, j] = ", "Bias[i, j] = T.Cast(\"float16\", Score[b, h, i, j])\n            Share[b, h, i, j] = ",
      "is needed elsewhere"},
@@ -269,6 +358,8 @@ static const struct {
      "T.if_then_else(j <= i + 20, T.exp(Score[b, h, i, j] - Peak[b, h, i]), T.float32(0))"},
     {"T.min_value(\"float32\"))\n", "T.min_value(\"float32\"))\n    for i, j in T.grid(70, 90):\n        if j < i - "
                                     "9:\n            Score[0, 0, i, j] = T.float32(-1e30)\n"},
+    {"Peak[b, h, i] = T.max(Peak[b, h, i], Score[b, h, i, j])",
+     "if Score[b, h, i, j] > Peak[b, h, i]:\n                Peak[b, h, i] = Score[b, h, i, j]"},
     {"/ Mass[b, h, i]", "/ T.max(Mass[b, h, i], T.float32(3))"},
     {"Dot[b, h, i, j] * ", "T.Cast(\"float32\", j - i) * T.float32(0.25) + Dot[b, h, i, j] * "},
 };

@@ -15,9 +15,9 @@
 typedef struct {
     Iters batch, rows, depth, width;
     Iter keys;
-    /* These have one type, which the weights may be rounded to. The last two are 0 at a key that does not count. */
+    /* These have one type, which the weights may be rounded to. They are 0 where the source may not read them. */
     Expr query, key, value;
-    Expr counts;               /* over the batch and the key */
+    Expr counts;               /* over the batch, the row and the key */
     Expr dot, peak, mass, mix; /* float32 data variables */
     Expr is_empty;             /* a data variable: no key counts */
     Expr score;                /* over `dot` */

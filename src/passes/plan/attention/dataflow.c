@@ -36,6 +36,17 @@ static const Visit *visit_of(Dataflow *flow, const Stage *stage, Exprs point)
     return LAST(flow->visits);
 }
 
+static bool holds_for(Dataflow *flow, Expr load, Expr claim)
+{
+    Analyzer *an = flow->kernel->an;
+    int mark = facts_mark(an);
+    if (uses_var(load, flow->keys.var))
+        assume_iters(flow->rw.cx, an, (Iters){&flow->keys, 1, 0});
+    bool holds = prove(an, claim);
+    forget_since(an, mark);
+    return holds;
+}
+
 static Expr follow_load(Dataflow *flow, Expr load)
 {
     Ctx *cx = flow->rw.cx;
@@ -59,7 +70,7 @@ static Expr follow_load(Dataflow *flow, Expr load)
         value = if_then_else(cx, guard, value, earlier);
         guard = boolean(cx, !expr_reads(earlier, load->buffer));
     }
-    if (!prove(flow->kernel->an, both(cx, reaches(cx, &inverse, load), guard)))
+    if (!holds_for(flow, load, both(cx, reaches(cx, &inverse, load), guard)))
         return give_up(flow, load, "may be read where it was not written");
     return value->size > MAX_FOLLOWED_SIZE ? give_up(flow, load, "takes too much work to compute again") : value;
 }
@@ -118,11 +129,24 @@ Expr follow_at(Dataflow *flow, const Visit *visit, Expr e, Expr position)
     return follow_loads(flow, stage, substitute(cx, e, &place));
 }
 
+Op folding_op(const Stage *stage)
+{
+    const Reducer *reducer = &stage->reducer;
+    if (stage->kind != STAGE_REDUCTION || reducer->results.count != 1 || reducer->results.at[0]->op != OP_SELECT)
+        return reducer_op(stage);
+    Expr choice = reducer->results.at[0], test = choice->args[0];
+    Exprs members = {(Expr[]){reducer->left.at[0], reducer->right.at[0]}, 2, 0};
+    bool takes_larger = (test->op == OP_LT || test->op == OP_LE) && choice->args[1] == test->args[1] &&
+                        choice->args[2] == test->args[0] && find_expr(members, test->args[0]) >= 0 &&
+                        find_expr(members, test->args[1]) >= 0;
+    return takes_larger ? OP_MAX : OP_COUNT;
+}
+
 const Visit *only_visit(const Dataflow *flow, Op op, Exprs uses)
 {
     const Visit *found = NULL;
     EACH (visit, flow->visits) {
-        if (reducer_op((*visit)->stage) != op || !any_uses(uses, (*visit)->results.at[0]))
+        if (folding_op((*visit)->stage) != op || !any_uses(uses, (*visit)->results.at[0]))
             continue;
         if (found)
             return NULL;

@@ -15,6 +15,7 @@ typedef struct {
     Kernel *kernel;  /* its analyzer knows the ranges of the iterators that the expressions are over */
     Stages stages;   /* the graph's */
     Stages followed; /* loads of what others store stay as they are */
+    Iter keys;       /* the analyzer lacks its range, which would tell it that there are some */
     Exprs truths;    /* conditions that hold wherever the expressions are evaluated */
     VEC(const Visit *) visits;
     const Stage *reader;
@@ -27,6 +28,8 @@ Dataflow new_dataflow(Planner *p);
 Expr follow_loads(Dataflow *flow, const Stage *reader, Expr e);
 /* One of a visited stage's expressions at that point. Its reduced iterators, if given, count like `position`. */
 Expr follow_at(Dataflow *flow, const Visit *visit, Expr e, Expr position);
+/* As reducer_op, but `if x > best: best = x` is a maximum too. */
+Op folding_op(const Stage *stage);
 /* The visit of a reduction with this operation whose result `e` uses; NULL unless there is just one. */
 const Visit *only_visit(const Dataflow *flow, Op op, Exprs uses);
 bool uses_results(const Dataflow *flow, Expr e);

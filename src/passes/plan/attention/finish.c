@@ -1,5 +1,5 @@
 /* After the last tile: the rows' totals, and the outputs. */
-#include "passes/plan/attention/softmax.h"
+#include "passes/plan/attention/uncounted.h"
 
 #include <math.h>
 
@@ -131,7 +131,7 @@ Stmt finish_softmax(const Softmax *softmax, const Drain *drain, Expr first_row)
     const Attention *a = &share->problem->a;
     Stmts steps = {0};
     for (int row = 0; row < softmax->row_count; row++)
-        PUSH(cx, &steps, SEQ(cx, settle_row(softmax, row), store_row_outputs(softmax, row)));
+        PUSH(cx, &steps, SEQ(cx, mend_row(softmax, row), settle_row(softmax, row), store_row_outputs(softmax, row)));
 
     Exprs outputs = output_exprs(cx, a->outputs);
     EACH (e, outputs)

@@ -1,6 +1,7 @@
 #include "passes/plan/attention/mask.h"
 
 #include "passes/plan/attention/extremes.h"
+#include "passes/plan/attention/linear_test.h"
 #include "passes/plan/attention/weighting.h"
 #include "passes/plan/graph/stage.h"
 
@@ -17,58 +18,19 @@ typedef struct {
     const Attention *attention;
     Mask *mask;
     Exprs comparisons;
-    Expr step; /* the key, or the key over a constant */
 } MaskReader;
-
-static bool is_wide_signed(Expr e)
-{
-    return is_signed(e->type) && element_bytes(e->type) >= 4;
-}
-
-/* How far the expression moves with each step. False if that is not constant. */
-static bool find_slope(MaskReader *self, Expr e, int64_t *slope)
-{
-    Expr key = self->attention->keys.var;
-    int64_t a = 0, b = 0;
-    *slope = 0;
-    if (!uses_var(e, key))
-        return true;
-    if (!is_wide_signed(e))
-        return false;
-    if (e == key || (e->op == OP_FLOORDIV && is_int(e->args[1]) && e->args[1]->integer > 0 &&
-                     simplify(self->kernel->an, cast(self->rw.cx, key->type, e->args[0])) == key)) {
-        self->step = self->step ? self->step : e;
-        *slope = 1;
-        return self->step == e;
-    }
-    if (e->op == OP_CAST)
-        return find_slope(self, e->args[0], slope);
-    if ((e->op != OP_ADD && e->op != OP_SUB && e->op != OP_MUL) || !find_slope(self, e->args[0], &a) ||
-        !find_slope(self, e->args[1], &b))
-        return false;
-    if (e->op != OP_MUL)
-        return !(e->op == OP_ADD ? __builtin_add_overflow(a, b, slope) : __builtin_sub_overflow(a, b, slope));
-    Expr factor = e->args[is_int(e->args[1])];
-    return is_int(factor) && !__builtin_mul_overflow(a + b, factor->integer, slope);
-}
 
 /* The limit whose test is this comparison. Its bound is NULL if there is none. */
 static Limit solve_for_key(MaskReader *self, Expr comparison)
 {
     Ctx *cx = self->rw.cx;
-    int64_t slopes[2], slope = 0;
-    self->step = NULL;
-    if (!find_slope(self, comparison->args[0], &slopes[0]) || !find_slope(self, comparison->args[1], &slopes[1]) ||
-        __builtin_sub_overflow(slopes[0], slopes[1], &slope) || !slope || slope == INT64_MIN)
+    LinearTest test = as_linear_test(self->kernel, comparison, self->attention->keys.var);
+    if (!test.start)
         return (Limit){0};
-    Expr sides[2];
-    for (int i = 0; i < 2; i++)
-        sides[i] =
-            cast(cx, TYPE(I64), replace_var(cx, comparison->args[i], self->attention->keys.var, index_constant(cx, 0)));
-    /* It holds where start + slope * step < 0. */
-    Expr start = sub(cx, sub(cx, sides[0], sides[1]), comparison->op == OP_LE);
+    Expr start = test.start;
+    int64_t slope = test.slope;
     Expr steps = slope > 0 ? ceil_quotient(cx, mul(cx, start, -1), slope) : add(cx, floordiv(cx, start, -slope), 1);
-    Expr bound = simplify(self->kernel->an, mul(cx, steps, self->step->count ? self->step->args[1]->integer : 1));
+    Expr bound = simplify(self->kernel->an, mul(cx, steps, test.period));
     return (Limit){new_data_var(cx, "shows", TYPE(BOOL)), is_always_defined(self->kernel, bound) ? bound : NULL,
                    .is_upper = slope > 0};
 }
@@ -80,8 +42,7 @@ static Expr note_comparisons(Rewriter *rw, Expr e)
     Ctx *cx = rw->cx;
     if (e->op == OP_LOAD)
         return e;
-    bool compares =
-        (e->op == OP_LT || e->op == OP_LE) && is_wide_signed(e->args[0]) && uses_var(e, self->attention->keys.var);
+    bool compares = compares_wide_integers(e) && uses_var(e, self->attention->keys.var);
     for (int side = 0; compares && side < 2; side++) {
         if (e->args[side]->op != OP_ABS)
             continue;
@@ -143,8 +104,7 @@ static bool find_emptiness(MaskReader *self)
     Exprs clauses = {0};
     flatten_chain(cx, OP_AND, self->attention->counts, &clauses);
     EACH (clause, clauses) {
-        bool compares = ((*clause)->op == OP_LT || (*clause)->op == OP_LE) && is_wide_signed((*clause)->args[0]);
-        Limit limit = compares ? solve_for_key(self, *clause) : (Limit){0};
+        Limit limit = solve_for_key(self, *clause);
         if (!uses_var(*clause, self->attention->keys.var))
             is_empty = either(cx, is_empty, unary(cx, OP_NOT, *clause));
         else if (!limit.bound)

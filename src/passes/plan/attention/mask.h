@@ -18,7 +18,7 @@ typedef struct {
     Expr open, gain;   /* the score is their product where all tests hold; the gain is the same for a whole call */
     double ceiling;
     double largest_query; /* with a larger one, the ceiling does not hold */
-    Expr is_empty;        /* over the batch */
+    Expr is_empty;        /* over the batch and the row */
 } Mask;
 
 /* The expressions are flat. False after `decline`. */

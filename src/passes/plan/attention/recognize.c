@@ -3,6 +3,7 @@
 #include "passes/plan/attention/attention.h"
 
 #include "passes/analysis/injective.h"
+#include "passes/plan/attention/uncounted.h"
 #include "passes/plan/attention/weighting.h"
 #include "passes/plan/contraction/product.h"
 #include "passes/plan/graph/fusion.h"
@@ -53,7 +54,11 @@ static bool counts_alike(Matcher *self, const Visit *visit, Expr least)
     Ctx *cx = self->planner->cx;
     Exprs truths = self->flow.truths;
     self->flow.truths = (Exprs){0};
-    Expr counts = follow_at(&self->flow, visit, visit->stage->condition, self->found->keys.var);
+    Expr condition = visit->stage->condition;
+    /* The kernels' peaks pass over NaN anyway. */
+    if (least)
+        condition = replace_expr(cx, condition, unary(cx, OP_ISNAN, visit->stage->terms.at[0]), boolean(cx, false));
+    Expr counts = follow_at(&self->flow, visit, condition, self->found->keys.var);
     if (counts != self->found->counts)
         counted_term(self, follow_at(&self->flow, visit, visit->stage->terms.at[0], self->found->keys.var), least,
                      &counts);
@@ -293,18 +298,15 @@ static void choose_type(Matcher *self, const Weighting *w)
     Attention *a = self->found;
     DType type = suits_type(self, w, TYPE(F16)) ? TYPE(F16) : suits_type(self, w, TYPE(BF16)) ? TYPE(BF16) : TYPE(F32);
     Expr *factors[] = {&a->query, &a->key, &a->value};
-    for (int i = 0; i < COUNT_OF(factors); i++) {
-        Expr e = element_bytes(type) == 2 ? exactly_as(p->host, type, *factors[i]) : as_float32(p->cx, *factors[i]);
-        *factors[i] = i ? if_then_else(p->cx, a->counts, e, constant(p->cx, type, 0)) : e;
-    }
+    for (int i = 0; i < COUNT_OF(factors); i++)
+        *factors[i] =
+            element_bytes(type) == 2 ? exactly_as(p->host, type, *factors[i]) : as_float32(p->cx, *factors[i]);
 }
 
 static bool rows_share_values(Matcher *self)
 {
     Planner *p = self->planner;
     const Attention *a = self->found;
-    if (uses_any_var(a->counts, vars_of(p->cx, a->rows)))
-        return decline(p, "which keys are summed depends on the query, and 0 times an infinite value would not be 0");
     EACH (iter, a->batch)
         if (!a->rows.count && !uses_var(a->key, iter->var))
             return decline(p, "each query has values of its own, as with dropout");
@@ -349,7 +351,7 @@ static Match match_mix(Matcher *self)
     if (!matches || !is_self_contained(self) || !rows_share_values(self))
         return NEAR_MATCH;
     choose_type(self, &w);
-    return MATCH;
+    return guard_factors(p, a) ? MATCH : NEAR_MATCH;
 }
 
 bool read_attention(Planner *p, Attention *a)
@@ -360,11 +362,12 @@ bool read_attention(Planner *p, Attention *a)
     Dataflow flow = new_dataflow(p);
     bool has_peak = false;
     EACH (stage, flow.followed) {
-        has_peak |= reducer_op(*stage) == OP_MAX;
+        has_peak |= folding_op(*stage) == OP_MAX;
         if (!has_peak || reducer_op(*stage) != OP_ADD || !is_float((*stage)->results.at[0]->type))
             continue;
         Matcher self = {p, flow, a, *stage, .mix = with_groups_split(p, *stage)};
         *a = (Attention){.keys = new_iter(cx, "key", simplify(p->host->an, volume(cx, self.mix.reduced)))};
+        self.flow.keys = a->keys;
         a->peak = new_data_var(cx, "peak", TYPE(F32));
         a->mass = new_data_var(cx, "mass", TYPE(F32));
         a->mix = new_data_var(cx, "mix", TYPE(F32));

@@ -38,6 +38,8 @@ bool may_doubt(const Share *share);
  * alike in all threads of the block. */
 Stmt end_passes(const Share *share, const Pass *pass, Stmt visit, Stmt weigh);
 Expr doubt_register(const Share *share);
+/* After the passes: whether one of them had this tile. */
+Expr was_visited(const Share *share, Expr tile);
 
 /* In place, over the lanes whose numbers differ only in `bits`. */
 Stmt combine_in_warp(Ctx *cx, Expr (*combine)(Ctx *cx, Expr a, Expr b), Expr element, int bits);

@@ -91,8 +91,12 @@ Softmax plan_softmax(const Share *share, const Accumulator *scores, const Accumu
 {
     Builder *b = share->builder;
     Ctx *cx = b->k.cx;
-    Softmax softmax = {share, scores, mixes, row_axis,
-                       .first_key = simplify(b->k.an, coordinate_of(cx, scores, 1 - row_axis, 0, lane))};
+    Softmax softmax = {share,
+                       scores,
+                       mixes,
+                       row_axis,
+                       .first_key = simplify(b->k.an, coordinate_of(cx, scores, 1 - row_axis, 0, lane)),
+                       .first_column = simplify(b->k.an, coordinate_of(cx, mixes, 1 - row_axis, 0, lane))};
     for (int bit = 1; bit < b->k.target->warp_lanes; bit *= 2)
         softmax.row_lanes |= equals_int(coordinate_of(cx, scores, row_axis, 0, index_constant(cx, bit)), 0) ? bit : 0;
     softmax.cells = NEW_ARRAY(cx, Cell, register_count(scores));

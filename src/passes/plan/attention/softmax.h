@@ -25,9 +25,10 @@ typedef struct {
     const Share *share;
     const Accumulator *scores, *mixes; /* whose rows lie alike */
     int row_axis;
-    Expr first_key; /* the thread's, in a tile */
-    int row_lanes;  /* the bits in which the lanes of one row differ */
-    Cell *cells;    /* of the scores */
+    Expr first_key;    /* the thread's, in a tile */
+    Expr first_column; /* the thread's, among the mixes */
+    int row_lanes;     /* the bits in which the lanes of one row differ */
+    Cell *cells;       /* of the scores */
     int row_count;
     ThreadRow rows[MAX_THREAD_ROWS];
     Buffer state;
