@@ -44,7 +44,8 @@ def gemm_with_tma(
     for start in range(0, size, step):
         left = a.load([row, start]) if a_has_rows_of_k else a.load([start, row]).T
         right = b.load([column, start]).T if b_has_rows_of_k else b.load([start, column])
-        total = tl.dot(left, right, total, out_dtype=total.dtype)
+        # float8's short sums are promoted as often as tirc promotes them.
+        total = tl.dot(left, right, total, max_num_imprecise_acc=step, out_dtype=total.dtype)
     tl.store(c + (row + tl.arange(0, 128)[:, None]) * size + column + tl.arange(0, tile_n)[None, :], total)
 
 

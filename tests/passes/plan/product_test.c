@@ -170,3 +170,28 @@ TEST_EACH(terms_that_the_source_skips_never_count, 2)
         ck_assert_int_eq(isfinite(((const float *)memory.after[2])[i]) != 0, _i == 0 || i / SIDE < SIDE - 1);
     free_memory(&memory);
 }
+
+/* A long loop loads its last tiles again, and an odd count of them ends a ping-pong halfway. Many small products fill
+ * the chip, so none is split. */
+TEST_EACH(long_ping_pongs_of_any_length_are_right, 2)
+{
+    Script script = {0};
+    int depth = _i ? 2168 : 2232;
+    line(&script, 0, "@T.prim_func");
+    line(&script, 0, "def f(a: T.handle, b: T.handle, c: T.handle):");
+    line(&script, 1, "m = T.int32()");
+    line(&script, 1, "A = T.match_buffer(a, (m, 128, %d), \"float16\")", depth);
+    line(&script, 1, "B = T.match_buffer(b, (m, %d, 128), \"float16\")", depth);
+    line(&script, 1, "C = T.match_buffer(c, (m, 128, 128), \"float32\")");
+    line(&script, 1, "for g, i, j, r in T.grid(m, 128, 128, %d):", depth);
+    line(&script, 2, "C[g, i, j] += T.Cast(\"float32\", A[g, i, r]) * T.Cast(\"float32\", B[g, r, j])");
+    Trial trial = {script.text, "gfx942", .settings = {{"m", tirc_int(1)}}};
+    Choices choices = choices_of(&trial);
+    for (int i = 0; i < choices.count && !trial.choices; i++)
+        if (strstr(choices.at[i], "128x128x64") && strstr(choices.at[i], "ping-pong") &&
+            !strstr(choices.at[i], "split"))
+            trial.choices = choices.at[i];
+    ck_assert_ptr_nonnull(trial.choices);
+    expect_correct(&trial, NULL);
+    free_choices(&choices);
+}

@@ -120,7 +120,7 @@ static Stmt set_priority(Ctx *cx, int priority)
     return evaluate(cx, machine(cx, TYPE(VOID), "llvm.amdgcn.s.setprio", EXPRS(cx, constant(cx, TYPE(I16), priority))));
 }
 
-static Stmt ping_pong_turn(TileKernel *self, Expr number)
+static Stmt ping_pong_turn(TileKernel *self, Expr number, Expr ahead)
 {
     Ctx *cx = self->builder->k.cx;
     Stmts loads = {0}, products = {0};
@@ -129,7 +129,7 @@ static Stmt ping_pong_turn(TileKernel *self, Expr number)
         PUSH(cx, &loads, load_step(self, &set, number, step));
         PUSH(cx, &products, multiply_step(self, &set));
     }
-    Stmt start = start_tiles(&self->ring, add(cx, number, 2));
+    Stmt start = start_tiles(&self->ring, ahead);
     Stmt meet = SEQ(cx, keep_order(&self->builder->k), barrier(cx), keep_order(&self->builder->k));
     return SEQ(cx, seq(cx, loads), finish_tiles(&self->ring, add(cx, number, 1)), start, meet, set_priority(cx, 1),
                seq(cx, products), set_priority(cx, 0), meet);
@@ -148,12 +148,16 @@ static Stmt ping_pong_loop(TileKernel *self, Expr pair, Expr is_late)
         SEQ(cx, first, finish_tiles(&self->ring, zero), second, barrier(cx), guarded(cx, is_late, barrier(cx)));
     int mark = facts_mark(an);
     assume_range(an, pair, zero, pairs);
+    /* Where the last round loads its tiles again, one bound serves both. */
+    Expr next = add(cx, pair, 1);
+    if (repeats_last_tile(&self->ring) && known_divisor(an, self->work.steps) % 2 == 0)
+        next = minimum(cx, next, sub(cx, pairs, 1));
     Stmt turns[2];
     for (int slot = 0; slot < 2; slot++) {
         Expr number = add(cx, mul(cx, pair, 2), slot);
         self->ring.known_slot = index_constant(cx, slot);
-        turns[slot] =
-            guarded(cx, slot ? less(cx, number, self->work.steps) : boolean(cx, true), ping_pong_turn(self, number));
+        turns[slot] = guarded(cx, slot ? less(cx, number, self->work.steps) : boolean(cx, true),
+                              ping_pong_turn(self, number, add(cx, mul(cx, next, 2), slot)));
     }
     forget_since(an, mark);
     return SEQ(cx, before, for_loop(cx, LOOP_SERIAL, pair, pairs, seq_from(cx, turns, 2)),

@@ -12,6 +12,7 @@ enum {
     SPARE_REGISTERS = 20, /* for counters, addresses and the epilogue */
     MAX_ROUNDS = 32,      /* of a feed, which are all unrolled */
     MAX_UNROLLED = 1100,  /* products in the main loop */
+    REGISTER_MARGIN = 12,
     MAX_STAGES = 5,
     ENOUGH_WARPS = 16,   /* on one processor */
     BARRIER_CLOCKS = 60, /* with the wait for the first fragments after it */
@@ -66,6 +67,14 @@ static ScalingCost tile_scaling(const Search *s, const Tiling *t)
     return (ScalingCost){runs * run.loads, runs * run.instructions};
 }
 
+/* The back end spills to keep to this count, so it allows for an estimate that is a little low. */
+static int safely_resident(const Target *target, int threads, int registers, int64_t shared_bytes)
+{
+    int most = register_limit(target, threads);
+    return resident_blocks(
+        target, threads, registers > most ? registers : (int)min_i64(registers + REGISTER_MARGIN, most), shared_bytes);
+}
+
 /* Sets how many blocks are resident, and whether there is room to look ahead. False if it does not fit at all. */
 static bool fit_tiling(const Search *s, Tiling *t, const FeedShape feeds[2], int64_t shared_bytes)
 {
@@ -89,9 +98,9 @@ static bool fit_tiling(const Search *s, Tiling *t, const FeedShape feeds[2], int
     registers += 2 * (int)tile_scaling(s, t).loads +
                  words(unit->types[OPERAND_C], pieces * unit->registers[OPERAND_C]) +
                  fragment_words(t) * (t->ping_pongs ? steps : 1);
-    t->resident = resident_blocks(s->target, threads, registers, shared_bytes);
+    t->resident = safely_resident(s->target, threads, registers, shared_bytes);
     t->looks_ahead = !t->ping_pongs && steps % 2 == 0 &&
-                     resident_blocks(s->target, threads, registers + fragment_words(t), shared_bytes) == t->resident;
+                     safely_resident(s->target, threads, registers + fragment_words(t), shared_bytes) == t->resident;
     /* More would only take registers from the compiler. */
     t->resident = (int)min_i64(t->resident, max_i64(ENOUGH_WARPS / tiling_warps(t), 1));
     return t->resident > 0;

@@ -69,8 +69,7 @@ Expr walked_tile(const FeedRing *ring, Expr number)
     return sub(cx, add(cx, ring->first, sub(cx, ring->count, 1)), number);
 }
 
-/* Where a resource would have to be switched off in each round of a long loop, it is cheaper to load a tile again. */
-static bool repeats_last_tile(const FeedRing *ring)
+bool repeats_last_tile(const FeedRing *ring)
 {
     enum { LONG_LOOP = 16 };
     return target_has(ring->builder->k.target, CAP_BUFFER_LOADS) &&

@@ -23,12 +23,14 @@ void plan_feed_ring(Builder *b, FeedRing *ring, const Matrix *const matrices[2],
                     Expr thread, int threads);
 /* Where along its axis the tile with this number is, in tiles. */
 Expr walked_tile(const FeedRing *ring, Expr number);
+/* Where a resource would have to be switched off in each round of a long loop, it is cheaper to load a tile again. */
+bool repeats_last_tile(const FeedRing *ring);
 /* How many tiles are under way while one is read. */
 int tiles_ahead(const FeedRing *ring);
 /* Of the tile that is read. `number` matters only if it is constant, before the loop. */
 Expr read_slot(const FeedRing *ring, Expr number);
 
-/* A loop that knows its slots is made of these. Past the last tile, starting loads nothing. */
+/* A loop that knows its slots is made of these. Past the last tile, starting loads nothing of use. */
 Stmt start_tiles(FeedRing *ring, Expr number);
 Stmt finish_tiles(FeedRing *ring, Expr number);
 

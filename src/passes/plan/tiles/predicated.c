@@ -54,8 +54,9 @@ static Expr take_scalar_offset(Builder *b, Expr *base, int64_t limit)
             PUSH(cx, &moving.terms, *term);
     Expr offset = sum_expr(cx, moving);
     Interval range = bounds(b->k.an, offset);
-    if (range.low < 0 || range.high >= limit)
+    if (range.low <= -limit || range.high >= limit || range.high - range.low >= limit)
         return index_constant(cx, 0);
+    offset = sub(cx, offset, range.low);
     *base = simplify(b->k.an, sub(cx, *base, offset));
     return offset;
 }
