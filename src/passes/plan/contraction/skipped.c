@@ -99,8 +99,7 @@ static Stmt term_by_term(Planner *p, const Stage *stage, Expr is_needed)
     Expr sum = vector_at(cx, new_registers(b, "sum", stage->results.at[0]->type, 1), index_constant(cx, 0), 1);
 
     Stmt body = guarded(cx, stage->condition, assign_element(cx, sum, add(cx, sum, stage->terms.at[0])));
-    for (int i = stage->reduced.count - 1; i >= 0; i--)
-        body = for_loop(cx, LOOP_SERIAL, stage->reduced.at[i].var, stage->reduced.at[i].extent, body);
+    body = in_loops(cx, stage->reduced, body);
     FetchedOutputs outputs = fetch_outputs(b, stage->outputs.count, output_exprs(cx, stage->outputs), 1);
     Stmt stores = SEQ(cx, issue_fetch(cx, &outputs.fetch, boolean(cx, true)), outputs.stores);
     body = SEQ(cx, assign_element(cx, sum, stage->inits.at[0]), body, let(cx, stage->results.at[0], sum, stores));
