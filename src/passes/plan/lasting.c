@@ -46,7 +46,7 @@ bool is_lasting(const Planner *p, const Stage *copy)
         PUSH(cx, &exprs, (*load)->buffer->shape.at[0]);
     }
     EACH (e, exprs)
-        if (uses_any_var(*e, p->host->sizes))
+        if (uses_any_var(*e, p->host->sizes) || uses_any_var(*e, vars_of(cx, p->host_loops)))
             return false;
     return loads.count > 0;
 }

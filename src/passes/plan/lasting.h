@@ -5,7 +5,7 @@
 
 /* The flat parameters that the function marks with ATTR_CONSTANT_BUFFERS. Fails if one is none, or is written. */
 Buffers find_constant_buffers(Planner *p, Stmt body);
-/* Whether the map over flat buffers stores the same in every call. */
+/* Whether the map over flat buffers stores the same in every call, and in every round of the host's loops. */
 bool is_lasting(const Planner *p, const Stage *copy);
 /* Whether the two maps store the same values in the same places of their buffers. */
 bool copy_alike(Ctx *cx, const Stage *a, const Stage *b);

@@ -73,13 +73,12 @@ static const Func *as_serial_code(Planner *p)
 
 static Stmt plan_all_groups(Planner *p, Stmt body)
 {
-    p->constants = find_constant_buffers(p, body);
     p->graph = read_graph(p->host, body);
     fuse_graph(p->host, &p->graph);
     Stmts launches = {0};
     while (p->graph.stages.count)
         PUSH(p->cx, &launches, plan_next_group(p));
-    return after_lasting_copies(p, allocate_scratch(p, seq(p->cx, launches)));
+    return allocate_scratch(p, seq(p->cx, launches));
 }
 
 Stmt plan_loop_body(Planner *p, Stmt body)
@@ -90,12 +89,14 @@ Stmt plan_loop_body(Planner *p, Stmt body)
     Stmt launches = plan_all_groups(&inner, body);
     p->decisions = inner.decisions;
     p->kernel_names = inner.kernel_names;
+    p->lasting = inner.lasting;
     return launches;
 }
 
 Stmt plan_function(Planner *p, Stmt body)
 {
-    Stmt launches = plan_all_groups(p, body);
+    p->constants = find_constant_buffers(p, body);
+    Stmt launches = after_lasting_copies(p, plan_all_groups(p, body));
     p->fused = as_serial_code(p);
     p->overlaps = find_overlaps(p);
     return mark_overlaps(p, launches);

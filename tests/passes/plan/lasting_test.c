@@ -148,6 +148,35 @@ TEST(all_ranges_of_rows_share_one_copy)
     tirc_free(text);
 }
 
+/* A copy that the rounds share is made once, before the loop. Weights that differ between rounds have none. */
+TEST_EACH(copies_are_not_made_in_host_loops, 3)
+{
+    static const struct {
+        const char *weights;
+        bool is_used_before;
+        int copies;
+    } cases[] = {{"W[0, j, k]", false, 1}, {"W[0, j, k]", true, 1}, {"W[t, j, k]", false, 0}};
+    Script s = {0};
+    line(&s, 0, "@T.prim_func");
+    line(&s, 0,
+         "def f(W: T.Buffer((2, 72, 203), 'int8'), H: T.Buffer((40, 203), 'int8'), Y: T.Buffer((40, 72), 'int32')):");
+    line(&s, 1, "T.func_attr({'tirc.constant_buffers': ['W']})");
+    for (int depth = cases[_i].is_used_before ? 1 : 2; depth <= 2; depth++) {
+        if (depth == 2)
+            line(&s, 1, "for t in range(2):");
+        line(&s, depth, "for i, j, k in T.grid(40, 72, 203):");
+        line(&s, depth + 1, "Y[i, j] += T.Cast('int32', H[i, k]) * T.Cast('int32', %s)", cases[_i].weights);
+    }
+    line(&s, 2, "for i, k in T.grid(40, 203):");
+    line(&s, 3, "H[i, k] = T.Cast('int8', Y[39 - i, k %% 72])");
+    Trial trial = {s.text, .target = "sm_80"};
+    char *text = emitted(&trial, TIRC_FORMAT_LOWERED);
+    ck_assert_int_eq(occurrences(text, "tirc.lasting"), cases[_i].copies);
+    ck_assert(!strstr(strstr(text, "for t in"), "tirc.lasting"));
+    tirc_free(text);
+    expect_correct(&trial, NULL);
+}
+
 TEST_EACH(wrong_marks_are_refused, 3)
 {
     static const char *const cases[][2] = {
