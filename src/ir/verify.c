@@ -6,6 +6,8 @@
 
 /* Reasoning about the indices of a nest takes time that grows faster than its depth. */
 enum { MAX_NESTED_LOOPS = 48 };
+/* A name can stand for a large expression many times, and every pass walks each use. */
+enum { MAX_WRITTEN_OUT_TERMS = 1 << 22 };
 
 /* What is around a statement. */
 typedef struct {
@@ -19,6 +21,7 @@ typedef struct {
     Form form;
     Loc loc;
     Surroundings around;
+    int64_t terms;
     Map scope; /* a variable or buffer to the statement that binds it, or else to the verifier */
 } Verifier;
 
@@ -91,6 +94,9 @@ static void check_access(Verifier *v, Buffer buffer, Exprs indices)
 
 static void check_expr(Verifier *v, Expr e)
 {
+    v->terms++;
+    REQUIRE(v, v->form != FORM_BLOCK || v->terms <= MAX_WRITTEN_OUT_TERMS,
+            "the function is too large: with its names written out it has more than %d terms", MAX_WRITTEN_OUT_TERMS);
     if (e->op == OP_VAR)
         check_in_scope(v, e, e->name);
     else if (e->op == OP_LOAD || e->op == OP_ADDRESS)
@@ -382,17 +388,26 @@ static void check_stmt(Verifier *v, Stmt s)
 /* The signature */
 
 /* A call finds a symbol's value where it stands alone in a shape or in strides; sums and products are only checked. */
-static void check_determined(Verifier *v, const Func *func, Expr symbol)
+static void check_determined(Verifier *v, const Func *func)
 {
-    REQUIRE(v, is_integer(symbol->type) && symbol->type.lanes == 1, "the size '%s' must be an integer", symbol->name);
-    EACH (param, func->params)
-        if (param->buffer &&
-            (find_expr(param->buffer->shape, symbol) >= 0 || find_expr(param->buffer->strides, symbol) >= 0))
-            return;
-    fail(v->cx, func->loc,
-         "the arguments do not determine '%s': it must stand alone as an extent or a stride of some parameter, or be a "
-         "scalar parameter",
-         symbol->name);
+    Map stands_alone = {0};
+    EACH (param, func->params) {
+        if (!param->buffer)
+            continue;
+        EACH (extent, param->buffer->shape)
+            map_put(v->cx, &stands_alone, *extent, *extent);
+        EACH (stride, param->buffer->strides)
+            map_put(v->cx, &stands_alone, *stride, *stride);
+    }
+    EACH (at, func->symbols) {
+        Expr symbol = *at;
+        REQUIRE(v, is_integer(symbol->type) && symbol->type.lanes == 1, "the size '%s' must be an integer",
+                symbol->name);
+        REQUIRE(v, map_get(&stands_alone, symbol),
+                "the arguments do not determine '%s': it must stand alone as an extent or a stride of some parameter, "
+                "or be a scalar parameter",
+                symbol->name);
+    }
 }
 
 static void enter_parameter(Verifier *v, Buffer buffer)
@@ -408,11 +423,10 @@ static void enter_parameter(Verifier *v, Buffer buffer)
 void verify(Ctx *cx, const Func *func, Form form)
 {
     Verifier v = {.cx = cx, .form = form, .loc = func->loc};
-    EACH (symbol, func->symbols) {
+    EACH (symbol, func->symbols)
         enter_var(&v, *symbol, &v);
-        if (form == FORM_BLOCK)
-            check_determined(&v, func, *symbol);
-    }
+    if (form == FORM_BLOCK)
+        check_determined(&v, func);
     EACH (param, func->params)
         if (param->var)
             enter_var(&v, param->var, &v);

@@ -9,16 +9,6 @@ static bool is_comparison(Op op)
     return op == OP_EQ || op == OP_NE || op == OP_LT || op == OP_LE;
 }
 
-static Item int_item(int64_t value)
-{
-    return (Item){ITEM_INT, .integer = value};
-}
-
-static Item bool_item(bool value)
-{
-    return (Item){ITEM_BOOL, .integer = value};
-}
-
 static bool power_overflows(int64_t base, int64_t exponent, int64_t *result)
 {
     *result = 1;
@@ -63,7 +53,7 @@ static Item python_numbers(Elaborator *el, Op op, Item a, Item b)
     if (op == OP_DIV && right->real == 0)
         fail(el->cx, el->cx->here, "division by zero");
     Expr result = apply_binary(el, op, expr_item(as_expr_like(el, a, TYPE(F64))), expr_item(right)).expr;
-    return is_comparison(op) ? bool_item(result->integer) : (Item){ITEM_REAL, .real = result->real};
+    return is_comparison(op) ? bool_item(result->integer) : real_item(result->real);
 }
 
 /* TVM makes a literal int32 or float32 and then promotes both sides, but keeps a literal's digits when it widens. */

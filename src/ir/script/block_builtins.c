@@ -128,7 +128,7 @@ static Item call_axis(Elaborator *el, const Call *call)
     Items domain = spread(el, required(el, call, "dom"));
     if (domain.count != 1 && domain.count != 2)
         fail(el->cx, el->cx->here, "an iterator's domain is an extent, or a start and a stop");
-    Item start = domain.count == 2 ? domain.at[0] : (Item){ITEM_INT, .integer = 0};
+    Item start = domain.count == 2 ? domain.at[0] : int_item(0);
     Item type = optional(el, call, "dtype");
     Item parts[] = {start, LAST(domain), required(el, call, "binding"), start};
     if (type.kind != ITEM_NONE)

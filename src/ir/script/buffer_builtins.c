@@ -3,8 +3,6 @@
 #include "ir/script/views.h"
 #include "ir/walk.h"
 
-#include <string.h>
-
 #define PLACEMENT "data strides elem_offset scope align offset_factor buffer_type axis_separators"
 #define BUFFER_PARAMETERS "shape dtype " PLACEMENT " annotations first_byte"
 
@@ -21,8 +19,7 @@ static Expr as_extent(Elaborator *el, Item item)
 
 static Exprs extents_argument(Elaborator *el, const Call *call, const char *parameter)
 {
-    Item item = optional(el, call, parameter);
-    Items items = item.kind == ITEM_NONE ? (Items){0} : spread(el, item);
+    Items items = optional_items(el, call, parameter);
     Exprs extents = {0};
     EACH (extent, items)
         PUSH(el->cx, &extents, as_extent(el, *extent));
@@ -41,13 +38,13 @@ static Scope as_scope(Elaborator *el, Item item)
 static struct BufferNode describe_buffer(Elaborator *el, const Call *call)
 {
     struct BufferNode buffer = {.name = target_name(el, 0), .loc = el->cx->here};
-    const char *shape = word_position(call->parameters, "extents") >= 0 ? "extents" : "shape";
+    const char *shape = has_word(call->parameters, "extents") ? "extents" : "shape";
     required_node(el, call, shape);
     buffer.shape = extents_argument(el, call, shape);
     buffer.strides = extents_argument(el, call, "strides");
-    Item type = optional(el, call, "dtype"), first_byte = optional(el, call, "first_byte");
-    buffer.type = type.kind == ITEM_NONE ? TYPE(F32) : as_type(el, type);
+    buffer.type = optional_dtype(el, call, TYPE(F32));
     buffer.scope = as_scope(el, optional(el, call, "scope"));
+    Item first_byte = optional(el, call, "first_byte");
     buffer.offset = first_byte.kind == ITEM_NONE ? NULL : as_expr(el, first_byte);
     Item buffer_type = optional(el, call, "buffer_type");
     if (buffer_type.kind == ITEM_STRING && same_text(buffer_type.string, "auto_broadcast"))
@@ -117,12 +114,13 @@ static Item match_parameter(Elaborator *el, const Call *call, Param *param)
 static Item match_region(Elaborator *el, const Call *call, Window window)
 {
     Ctx *cx = el->cx;
-    Item shape = optional(el, call, "shape"), type = optional(el, call, "dtype");
+    Item shape = optional(el, call, "shape");
     int rank = shape.kind == ITEM_NONE ? window.ranges.count : spread(el, shape).count;
     const View *view = window_view(el, target_name(el, 0), window, rank);
-    if (type.kind != ITEM_NONE && !same_type(as_type(el, type), view->type))
-        fail(cx, cx->here, "'%s' is %s, but the region that it matches is %s", view->name,
-             type_name(as_type(el, type)).text, type_name(view->type).text);
+    DType type = optional_dtype(el, call, view->type);
+    if (!same_type(type, view->type))
+        fail(cx, cx->here, "'%s' is %s, but the region that it matches is %s", view->name, type_name(type).text,
+             type_name(view->type).text);
     match_extents(el, shape, view->shape, "an extent");
     match_extents(el, optional(el, call, "strides"), view->strides, "a stride");
     match_extent(el, optional(el, call, "elem_offset"), view_attribute(el, view, "elem_offset").expr, "an elem_offset");
@@ -234,9 +232,7 @@ static Exprs vector_indices(Elaborator *el, const Call *call, DType type)
 static Item call_vload(Elaborator *el, const Call *call)
 {
     const View *view = as_view(el, call->self);
-    Item type = optional(el, call, "dtype");
-    return expr_item(
-        load_view(el, view, vector_indices(el, call, type.kind == ITEM_NONE ? view->type : as_type(el, type))));
+    return expr_item(load_view(el, view, vector_indices(el, call, optional_dtype(el, call, view->type))));
 }
 
 static Item call_vstore(Elaborator *el, const Call *call)

@@ -38,7 +38,7 @@ static Op find_operation(const char *name)
         if (op_info(op)->takes != TAKES_SPECIAL && same_text(op_info(op)->name, name))
             return op;
     for (int i = 0; i < COUNT_OF(aliases); i++)
-        if (word_position(aliases[i].names, name) >= 0)
+        if (has_word(aliases[i].names, name))
             return aliases[i].op;
     return OP_COUNT;
 }
@@ -73,7 +73,7 @@ static void accept_parameters(Elaborator *el, Call *call, const char *parameters
         const char *name = (*keyword)->text;
         int position = word_position(parameters, name);
         /* Older dialects repeat the result's type on most calls. */
-        if (position < 0 && word_position("dtype span", name) < 0)
+        if (position < 0 && !has_word("dtype span", name))
             fail(cx, (*keyword)->loc, "%s has no argument '%s'", spelling(cx, call), name);
         bool is_repeated = position >= 0 && position < call->positional.count && !same_text(name, "dtype");
         for (Node **earlier = call->keywords.at; earlier != keyword; earlier++)
@@ -100,7 +100,7 @@ static void name_callee(Elaborator *el, const Node *callee, Call *call)
     if (callee->kind == NODE_ATTRIBUTE)
         call->name = format_text(el->cx, ".%s", callee->text);
     else if (call->self.kind == ITEM_TYPE)
-        call->name = format_text(el->cx, "%s", type_name(call->self.type).text);
+        call->name = type_text(el->cx, call->self.type);
     else
         fail(el->cx, callee->loc, "calling a Python function is metaprogramming, which tirc does not run");
 }
@@ -162,6 +162,18 @@ Item optional(Elaborator *el, const Call *call, const char *parameter)
 Item required(Elaborator *el, const Call *call, const char *parameter)
 {
     return eval(el, required_node(el, call, parameter));
+}
+
+Items optional_items(Elaborator *el, const Call *call, const char *parameter)
+{
+    Item item = optional(el, call, parameter);
+    return item.kind == ITEM_NONE ? (Items){0} : spread(el, item);
+}
+
+DType optional_dtype(Elaborator *el, const Call *call, DType otherwise)
+{
+    Item type = optional(el, call, "dtype");
+    return type.kind == ITEM_NONE ? otherwise : as_type(el, type);
 }
 
 Nodes rest_nodes(const Call *call)

@@ -64,12 +64,17 @@ struct Items {
 
 #define NO_ITEM ((Item){.kind = ITEM_NONE})
 
+Item int_item(int64_t value);
+Item bool_item(bool value);
+Item real_item(double value);
+Item string_item(const char *string);
 Item expr_item(Expr e);
 Item inline_item(Expr e);
 Item tuple_item(Elaborator *el, Items items);
 Item exprs_item(Elaborator *el, Exprs list);
 /* A tuple's items, or the one item. */
 Items spread(Elaborator *el, Item item);
+const char *type_text(Ctx *cx, DType type);
 bool is_python_number(Item item);
 bool is_expr_item(Item item);
 _Noreturn void fail_item(Elaborator *el, Item item, const char *wanted);
@@ -147,7 +152,8 @@ struct Elaborator {
     const char *alias;
     ScopedMap scope; /* a name to its Item */
     Viewpoint outside;
-    Map outer_items; /* an OuterBinding to its Item */
+    Map outer_lines;        /* an OuterBinding's assignment to the Map of the names that it binds */
+    Map from_kept_branches; /* an Item that was named under an `if` on a constant, to its Frame */
     int depth;
     Head head;
     Frame *frame; /* NULL outside a function's body */
@@ -168,6 +174,7 @@ Expr scalar_parameter(Elaborator *el, const char *name, DType type);
 
 Item eval(Elaborator *el, const Node *node);
 Items eval_all(Elaborator *el, Nodes nodes);
+DType eval_annotation(Elaborator *el, const Node *node);
 Item eval_head(Elaborator *el, const Node *node, const Node *target, Usage usage);
 /* What follows "T." in a dotted name, or NULL. */
 const char *builtin_name(Elaborator *el, const Node *node);
@@ -184,6 +191,8 @@ Opening *open_stmt(Elaborator *el, struct StmtNode node);
 Expr open_let(Elaborator *el, const char *name, Expr value, bool is_data);
 void elaborate_lines(Elaborator *el, Lines lines);
 void elaborate_assignment(Elaborator *el, const Line *line);
+/* The target of a `for` or a `with`. */
+void bind_target(Elaborator *el, const Node *target, Item item);
 /* Sets the nodes' is_reassigned and reassigns. */
 void find_reassignments(Elaborator *el, Lines lines);
 
@@ -228,6 +237,9 @@ const Node *optional_node(const Call *call, const char *parameter);
 const Node *required_node(Elaborator *el, const Call *call, const char *parameter);
 Item optional(Elaborator *el, const Call *call, const char *parameter);
 Item required(Elaborator *el, const Call *call, const char *parameter);
+/* A list, or one item; empty if it is absent. */
+Items optional_items(Elaborator *el, const Call *call, const char *parameter);
+DType optional_dtype(Elaborator *el, const Call *call, DType otherwise);
 /* The arguments that "*" takes. */
 Nodes rest_nodes(const Call *call);
 Items rest_items(Elaborator *el, const Call *call);

@@ -1,78 +1,8 @@
-/* Evaluates names and expressions. */
+/* Evaluates expressions. */
 #include "ir/script/views.h"
 
 /* Constants may be defined in terms of one another, each as deep as any expression. */
-enum { MAX_EVAL_DEPTH = MAX_EXPR_DEPTH + MAX_NESTING, OUTER_BINDING_DEPTH = 20, MAX_DOTS = 8 };
-
-void bind_name(Elaborator *el, const char *name, Item item)
-{
-    if (item.kind == ITEM_NEW_SYMBOL)
-        item = expr_item(new_symbol(el, name, item.type));
-    if (item.kind == ITEM_INLINE)
-        item.kind = ITEM_EXPR;
-    scoped_put(el->cx, &el->scope, name, ctx_copy(el->cx, &item, 1, sizeof(item)));
-}
-
-Expr new_symbol(Elaborator *el, const char *name, DType type)
-{
-    Expr var = new_var(el->cx, name, type);
-    PUSH(el->cx, &el->symbols, var);
-    map_put(el->cx, &el->unbound_symbols, var, var);
-    return var;
-}
-
-typedef struct {
-    Elaborator *el;
-    const OuterBinding *binding;
-} OuterWork;
-
-static void run_outer_assignment(Ctx *cx, void *data)
-{
-    const OuterWork *work = data;
-    Lines lines = parse_simple_line(cx, work->el->names, *work->binding->assignment);
-    EACH (line, lines) {
-        (*line)->annotation = NULL;
-        if ((*line)->kind == LINE_ASSIGN)
-            elaborate_assignment(work->el, *line);
-    }
-}
-
-/* Evaluates the assignment where it stands, outside the function. NULL if that takes more Python than tirc has. */
-static const Item *eval_outer_binding(Elaborator *el, const OuterBinding *binding, const char *name)
-{
-    Elaborator *outer = ctx_copy(el->cx, el, 1, sizeof(*el));
-    outer->scope = (ScopedMap){0};
-    outer->outside = binding->from;
-    outer->frame = NULL;
-    outer->declares_symbols = false;
-    outer->depth += OUTER_BINDING_DEPTH;
-    Loc here = el->cx->here;
-    bool succeeded = protect(el->cx, run_outer_assignment, &(OuterWork){outer, binding});
-    el->cx->here = here;
-    el->symbols = outer->symbols;
-    el->unbound_symbols = outer->unbound_symbols;
-    el->outer_items = outer->outer_items;
-    return succeeded ? map_get(&outer->scope.current, name) : NULL;
-}
-
-const Item *find_name(Elaborator *el, const char *name)
-{
-    const Item *item = map_get(&el->scope.current, name);
-    const OuterBinding *binding = item ? NULL : find_outer_binding(el->outside, name);
-    if (!binding)
-        return item;
-    if (is_certain(binding, el->outside)) {
-        item = map_get(&el->outer_items, binding);
-        item = item ? item : eval_outer_binding(el, binding, name);
-        map_put(el->cx, &el->outer_items, binding, item);
-    }
-    if (!item && !el->declares_symbols)
-        fail(el->cx, el->cx->here,
-             "'%s' gets its value from Python code (line %d), and tirc does not run such metaprogramming; only plain "
-             "constants can be defined outside a kernel",
-             name, binding->from.line);
-    return item;
-}
+enum { MAX_EVAL_DEPTH = MAX_EXPR_DEPTH + MAX_NESTING, MAX_DOTS = 8 };
 
 static Item eval_name(Elaborator *el, const char *name)
 {
@@ -81,7 +11,7 @@ static Item eval_name(Elaborator *el, const char *name)
         return item->kind == ITEM_MUTABLE ? expr_item(load_view(el, item->view, (Exprs){0})) : *item;
     int position = word_position("False True None", name);
     if (position >= 0)
-        return position == 2 ? NO_ITEM : (Item){ITEM_BOOL, .integer = position};
+        return position == 2 ? NO_ITEM : bool_item(position);
     if (!el->declares_symbols)
         fail(el->cx, el->cx->here, "'%s' is not defined", name);
     bind_name(el, name, (Item){ITEM_NEW_SYMBOL, .type = TYPE(I32)});
@@ -104,12 +34,7 @@ const char *builtin_name(Elaborator *el, const Node *node)
     for (int i = 0; dotted && i < COUNT_OF(prefixes); i++)
         if (after_prefix(dotted, prefixes[i]))
             return after_prefix(dotted, prefixes[i]);
-    return dotted && word_position("range min max abs len float TypeVar", dotted) >= 0 ? dotted : NULL;
-}
-
-static Item type_string(Elaborator *el, DType type)
-{
-    return (Item){ITEM_STRING, .string = format_text(el->cx, "%s", type_name(type).text)};
+    return dotted && has_word("range min max abs len float TypeVar", dotted) ? dotted : NULL;
 }
 
 static Item eval_attribute(Elaborator *el, const Node *node)
@@ -122,7 +47,8 @@ static Item eval_attribute(Elaborator *el, const Node *node)
         return (Item){ITEM_TYPE, .type = type};
     Item object = eval(el, node->kids.at[0]);
     if (same_text(node->text, "dtype"))
-        return type_string(el, object.kind == ITEM_BUFFER ? object.view->type : as_expr(el, object)->type);
+        return string_item(
+            type_text(el->cx, object.kind == ITEM_BUFFER ? object.view->type : as_expr(el, object)->type));
     return view_attribute(el, as_view(el, object), node->text);
 }
 
@@ -143,10 +69,10 @@ static Item eval_subscript(Elaborator *el, const Node *node)
 static Item eval_number(Elaborator *el, Number number)
 {
     if (number.is_real)
-        return (Item){ITEM_REAL, .real = number.real};
+        return real_item(number.real);
     if (number.integer > INT64_MAX)
         return expr_item(value_constant(el->cx, TYPE(U64), (Value){.integer = (int64_t)number.integer}));
-    return (Item){ITEM_INT, .integer = (int64_t)number.integer};
+    return int_item((int64_t)number.integer);
 }
 
 static Item eval_unary(Elaborator *el, const Node *node)
@@ -155,7 +81,7 @@ static Item eval_unary(Elaborator *el, const Node *node)
     if (node->text[0] == '-' && kid->kind == NODE_NUMBER && kid->number.integer > INT64_MAX) {
         if (kid->number.integer != (uint64_t)INT64_MIN)
             fail(el->cx, node->loc, "this constant does not fit in int64");
-        return (Item){ITEM_INT, .integer = INT64_MIN};
+        return int_item(INT64_MIN);
     }
     Item operand = eval(el, kid);
     switch (node->text[0]) {
@@ -195,7 +121,7 @@ static Item eval_node(Elaborator *el, const Node *node)
     switch (node->kind) {
     case NODE_NAME: return eval_name(el, node->text);
     case NODE_NUMBER: return eval_number(el, node->number);
-    case NODE_STRING: return (Item){ITEM_STRING, .string = node->text};
+    case NODE_STRING: return string_item(node->text);
     case NODE_TUPLE:
     case NODE_DICT: return eval_collection(el, node);
     case NODE_ATTRIBUTE: return eval_attribute(el, node);
@@ -229,6 +155,12 @@ Items eval_all(Elaborator *el, Nodes nodes)
     for (int i = 0; i < nodes.count; i++)
         items.at[i] = eval(el, nodes.at[i]);
     return items;
+}
+
+DType eval_annotation(Elaborator *el, const Node *node)
+{
+    Item type = eval(el, node);
+    return type.kind == ITEM_NEW_SYMBOL ? type.type : as_type(el, type);
 }
 
 Item eval_head(Elaborator *el, const Node *node, const Node *target, Usage usage)

@@ -26,7 +26,7 @@ static Item overloaded_dot_product(Elaborator *el, const Call *call, Item a, Ite
 static Item call_dp4a(Elaborator *el, const Call *call)
 {
     Item a = required(el, call, "vec1"), b = required(el, call, "vec2"), addend = optional(el, call, "acc");
-    return overloaded_dot_product(el, call, a, b, addend.kind == ITEM_NONE ? (Item){ITEM_INT, .integer = 0} : addend);
+    return overloaded_dot_product(el, call, a, b, addend.kind == ITEM_NONE ? int_item(0) : addend);
 }
 
 typedef enum { SIGNED, UNSIGNED, BY_FLAG, BY_TYPE } Signedness;
@@ -76,16 +76,16 @@ static Item call_external(Elaborator *el, const Call *call)
     typed.parameters = optional_node(&typed, "dtype") ? "name *" : "dtype name *";
     const char *name = callee_of(el, required(el, &typed, "name"));
     Nodes args = rest_nodes(&typed);
-    if (args.count > 0 && word_position("tir.call_llvm_pure_intrin tirx.call_llvm_pure_intrin tir.call_pure_extern "
-                                        "tirx.call_pure_extern tir.call_extern tirx.call_extern",
-                                        name) >= 0) {
+    if (args.count > 0 && has_word("tir.call_llvm_pure_intrin tirx.call_llvm_pure_intrin tir.call_pure_extern "
+                                   "tirx.call_pure_extern tir.call_extern tirx.call_extern",
+                                   name)) {
         name = callee_of(el, eval(el, args.at[0]));
         args = (Nodes){args.at + 1, args.count - 1, 0};
     }
     for (int i = 0; i < COUNT_OF(dot_products); i++)
-        if (word_position(dot_products[i].names, name) >= 0)
+        if (has_word(dot_products[i].names, name))
             return call_dot_product(el, &typed, &dot_products[i], args);
-    if (call->usage == USE_VALUE || word_position("tir.tvm_storage_sync tirx.tvm_storage_sync", name) < 0)
+    if (call->usage == USE_VALUE || !has_word("tir.tvm_storage_sync tirx.tvm_storage_sync", name))
         fail(el->cx, el->cx->here,
              "T.%s of \"%.100s\" is not supported: of external calls and raw intrinsics, tirc accepts only the "
              "four-byte dot products",

@@ -3,6 +3,31 @@
 
 enum { MAX_ATTR_DEPTH = 16, MAX_ATTR_VALUES = 1 << 16, MAX_ATTRS = 256 };
 
+Item int_item(int64_t value)
+{
+    return (Item){ITEM_INT, .integer = value};
+}
+
+Item bool_item(bool value)
+{
+    return (Item){ITEM_BOOL, .integer = value};
+}
+
+Item real_item(double value)
+{
+    return (Item){ITEM_REAL, .real = value};
+}
+
+Item string_item(const char *string)
+{
+    return (Item){ITEM_STRING, .string = string};
+}
+
+const char *type_text(Ctx *cx, DType type)
+{
+    return format_text(cx, "%s", type_name(type).text);
+}
+
 Item expr_item(Expr e)
 {
     return (Item){ITEM_EXPR, .expr = e};
@@ -181,7 +206,7 @@ static AttrValue attr_value(Elaborator *el, Item item, int depth, int *budget)
     case ITEM_NONE: break;
     case ITEM_STRING: value.string = item.string; break;
     case ITEM_BUFFER: value.string = item.view->name; break;
-    case ITEM_TYPE: value.string = format_text(el->cx, "%s", type_name(item.type).text); break;
+    case ITEM_TYPE: value.string = type_text(el->cx, item.type); break;
     case ITEM_TUPLE:
     case ITEM_DICT:
         EACH (inner, *item.items)

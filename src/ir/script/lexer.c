@@ -18,10 +18,10 @@ bool is_name_byte(char c)
 
 bool is_keyword(const char *name)
 {
-    return word_position("False None True and as assert async await break class continue def del elif else except "
-                         "finally for from global if import in is lambda nonlocal not or pass raise return try while "
-                         "with yield",
-                         name) >= 0;
+    return has_word("False None True and as assert async await break class continue def del elif else except "
+                    "finally for from global if import in is lambda nonlocal not or pass raise return try while "
+                    "with yield",
+                    name);
 }
 
 int lookalike_length(const char *at, const char *end)

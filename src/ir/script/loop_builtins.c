@@ -10,7 +10,7 @@ static bool is_axis_bound(const Elaborator *el, Axis axis)
 
 static Axis axis_of(Elaborator *el, const char *tag)
 {
-    if (word_position("vthread cthread", tag) >= 0) {
+    if (has_word("vthread cthread", tag)) {
         for (Axis axis = AXIS_VTHREAD_X; axis <= AXIS_VTHREAD_Z; axis++)
             if (!is_axis_bound(el, axis))
                 return axis;
@@ -75,10 +75,8 @@ static Item call_loop(Elaborator *el, const Call *call)
         stop = required(el, call, "start");
         start = NO_ITEM;
     }
-    Item bounds[] = {start.kind == ITEM_NONE ? (Item){ITEM_INT, .integer = 0} : start, stop,
-                     step.kind == ITEM_NONE ? (Item){ITEM_INT, .integer = 1} : step};
-    Item type = optional(el, call, "dtype");
-    Exprs at = as_integers(el, bounds, 3, type.kind == ITEM_NONE ? TYPE(I32) : as_type(el, type));
+    Item bounds[] = {start.kind == ITEM_NONE ? int_item(0) : start, stop, step.kind == ITEM_NONE ? int_item(1) : step};
+    Exprs at = as_integers(el, bounds, 3, optional_dtype(el, call, TYPE(I32)));
     if (!is_integer(at.at[0]->type) || at.at[0]->type.lanes != 1)
         fail_item(el, bounds[1], "an integer type for the loop");
     return open_stepped_loop(el, loop, at.at[0], at.at[1], at.at[2]);
@@ -104,9 +102,8 @@ static Item thread_item(Elaborator *el, Thread thread)
 
 static Item call_env_thread(Elaborator *el, const Call *call)
 {
-    Item type = optional(el, call, "dtype");
-    return thread_item(el, (Thread){as_string(el, required(el, call, "thread_tag")), target_name(el, 0),
-                                    type.kind == ITEM_NONE ? TYPE(I32) : as_type(el, type)});
+    DType type = optional_dtype(el, call, TYPE(I32));
+    return thread_item(el, (Thread){as_string(el, required(el, call, "thread_tag")), target_name(el, 0), type});
 }
 
 static Item call_iter_var(Elaborator *el, const Call *call)
@@ -173,7 +170,7 @@ static Item call_attr(Elaborator *el, const Call *call)
                                 "double_buffer_scope double_buffer_write volatile_scope storage_alignment "
                                 "fragment_shape fragment_layout";
     const char *key = as_string(el, required(el, call, "attr_key"));
-    if (word_position("thread_extent virtual_thread", key) >= 0) {
+    if (has_word("thread_extent virtual_thread", key)) {
         Item thread = required(el, call, "node");
         launch(el, thread, required(el, call, "value"));
     } else if (same_text(key, "reduce_scope")) {
@@ -184,7 +181,7 @@ static Item call_attr(Elaborator *el, const Call *call)
     } else if (after_prefix(key, "pragma_")) {
         Attrs pragma = with_attr(el->cx, (Attrs){0}, key, as_attr_value(el, required(el, call, "value")));
         open_stmt(el, (struct StmtNode){.attrs = pragma})->close = close_pragma;
-    } else if (word_position(hints, key) < 0) {
+    } else if (!has_word(hints, key)) {
         fail(el->cx, el->cx->here, "T.attr with the key \"%.60s\" is not supported", key);
     }
     return NO_ITEM;
@@ -207,7 +204,7 @@ static Item call_bind(Elaborator *el, const Call *call)
 static Item call_barrier(Elaborator *el, const Call *call)
 {
     const char *scope = as_string(el, required(el, call, "storage_scope"));
-    if (word_position("shared shared.dyn warp", scope) < 0)
+    if (!has_word("shared shared.dyn warp", scope))
         fail(el->cx, el->cx->here, "a barrier for the scope \"%.60s\" is not supported", scope);
     emit(el, barrier(el->cx));
     return NO_ITEM;

@@ -62,6 +62,11 @@ int word_position(const char *words, const char *word)
     return -1;
 }
 
+bool has_word(const char *words, const char *word)
+{
+    return word_position(words, word) >= 0;
+}
+
 void scoped_put(Ctx *cx, ScopedMap *map, const void *key, const void *value)
 {
     PUSH(cx, &map->hidden, (MapEntry){key, map_get(&map->current, key)});

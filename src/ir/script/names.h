@@ -16,6 +16,7 @@ bool same_text(const char *a, const char *b);
 const char *after_prefix(const char *text, const char *prefix);
 /* The word's position in a list that single spaces separate, or -1. */
 int word_position(const char *words, const char *word);
+bool has_word(const char *words, const char *word);
 
 /* A map whose changes can be undone. Note `hidden.count` on entering a scope, and unwind to it on leaving. */
 typedef struct {

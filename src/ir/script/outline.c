@@ -22,6 +22,7 @@ struct Enclosure {
     int indent, depth;
     const char *prefix; /* of the paths inside */
     Map bindings;       /* name to its latest OuterBinding */
+    Map shared;         /* a name that a function inside may assign at any time, to its `global` or `nonlocal` line */
 };
 
 typedef struct {
@@ -61,13 +62,22 @@ static void note_binding(Outliner *o, Token token, const Lexer *assignment)
     map_put(o->cx, bindings, name, binding);
 }
 
+static void note_shared_name(Outliner *o, Token token, bool is_global)
+{
+    const char *name = intern_bytes(o->cx, o->names, token.text, (size_t)token.length);
+    const OuterBinding *declaration = map_get(&o->enclosure->scope->bindings, name);
+    for (Enclosure *around = o->enclosure->scope->parent; around; around = around->scope->parent)
+        if (around->scope->kind == (is_global ? ENCLOSURE_MODULE : ENCLOSURE_FUNCTION))
+            map_put(o->cx, &around->scope->shared, name, declaration);
+}
+
 static bool at_any(const Lexer *lexer, const char *words)
 {
     char word[16] = "";
     if ((lexer->token.kind != TOKEN_NAME && lexer->token.kind != TOKEN_SYMBOL) || lexer->token.length >= COUNT_OF(word))
         return false;
     memcpy(word, lexer->token.text, (size_t)lexer->token.length);
-    return word_position(words, word) >= 0;
+    return has_word(words, word);
 }
 
 static bool next_is(Lexer ahead, const char *words)
@@ -81,7 +91,8 @@ static void note_bindings_of_line(Outliner *o)
 {
     Lexer *lx = &o->lexer;
     const Lexer start = *lx, *saved = NULL;
-    bool binds_all = at_any(lx, "for import from del global nonlocal");
+    bool shares = at_any(lx, "global nonlocal");
+    bool binds_all = shares || at_any(lx, "for import from del");
     bool binds_next = lx->token.kind == TOKEN_NAME && next_is(start, "."); /* shape.append(1) */
     o->pending.count = 0;
     for (; !at_line_end(lx); next_token(lx)) {
@@ -90,6 +101,8 @@ static void note_bindings_of_line(Outliner *o)
             note_binding(o, lx->token, NULL);
         else if (lx->token.kind == TOKEN_NAME)
             PUSH(o->cx, &o->pending, lx->token);
+        if (lx->token.kind == TOKEN_NAME && shares)
+            note_shared_name(o, lx->token, token_is(&start, "global"));
         binds_next = token_is(lx, "as");
         bool assigns = lx->brackets == 0 && token_is(lx, "=");
         if (assigns && !saved)
@@ -241,8 +254,9 @@ const OuterBinding *find_outer_binding(Viewpoint from, const char *name)
         const OuterBinding *binding = map_get(&around->scope->bindings, name);
         while (binding && !runs_later && binding->from.line >= from.line)
             binding = binding->earlier;
+        const OuterBinding *shared = map_get(&around->scope->shared, name);
         if (binding)
-            return binding;
+            return shared ? shared : binding;
         runs_later |= around->scope->kind == ENCLOSURE_FUNCTION;
     }
     return NULL;

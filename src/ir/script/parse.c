@@ -16,7 +16,7 @@ static bool is_new_symbol(Elaborator *el, const Node *value)
     if (name && parse_type(name, &type))
         return value->kids.count == 1 ||
                (value->kids.at[1]->kind == NODE_KEYWORD && same_text(value->kids.at[1]->text, "is_size_var"));
-    return name && word_position("Var SizeVar var", name) >= 0;
+    return name && has_word("Var SizeVar var", name);
 }
 
 /* The signature may quote symbols that the body declares, so those lines come first. Gives the other lines. */
@@ -62,8 +62,7 @@ Expr scalar_parameter(Elaborator *el, const char *name, DType type)
 static Item declare_scalar_or_handle(Elaborator *el, const Line *line, Param *param)
 {
     const char *name = line->targets.at[0]->text;
-    Item annotation = eval(el, line->annotation);
-    DType type = annotation.kind == ITEM_NEW_SYMBOL ? annotation.type : as_type(el, annotation);
+    DType type = eval_annotation(el, line->annotation);
     if (type.scalar == SCALAR_POINTER)
         return (Item){ITEM_HANDLE, .param = param};
     param->var = scalar_parameter(el, name, type);

@@ -38,7 +38,7 @@ const char *unused_name(Printer *p, const char *wish)
     }
     for (int suffix = 1;; suffix++) {
         const char *candidate = intern_name(p->cx, &p->names, name);
-        if (!map_get(&p->bound.current, candidate) && !is_keyword(name) && word_position("T range", name) < 0)
+        if (!map_get(&p->bound.current, candidate) && !is_keyword(name) && !has_word("T range", name))
             return candidate;
         snprintf(name + length, sizeof(name) - (size_t)length, "_%d", suffix);
     }

@@ -1,40 +1,12 @@
 /* The part of Python's grammar that TVMScript uses, as a tree. */
 #pragma once
 
-#include "ir/ops.h"
 #include "ir/script/literals.h"
 #include "ir/script/names.h"
+#include "ir/script/operators.h"
 
 /* Brackets and indentation, each. Python itself stops at 200 and 100. */
 enum { MAX_NESTING = 200 };
-
-typedef enum {
-    BINDS_LAMBDA,
-    BINDS_OR,
-    BINDS_AND,
-    BINDS_NOT,
-    BINDS_COMPARISON,
-    BINDS_BIT_OR,
-    BINDS_BIT_XOR,
-    BINDS_BIT_AND,
-    BINDS_SHIFT,
-    BINDS_SUM,
-    BINDS_PRODUCT,
-    BINDS_UNARY,
-    BINDS_POWER,
-} Precedence;
-
-typedef struct {
-    const char *text;
-    Precedence precedence;
-    Op op;
-    bool swaps; /* a > b is b < a */
-} Operator;
-
-/* NULL if the operation has no infix spelling. */
-const Operator *operator_of(Op op);
-/* NULL if no operator is spelled so. */
-const Operator *operator_spelled(const char *text, size_t length);
 
 typedef enum {
     NODE_NAME,

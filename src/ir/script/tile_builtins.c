@@ -30,15 +30,9 @@ static Item call_wait(Elaborator *el, const Call *call)
     return NO_ITEM;
 }
 
-static Items list_argument(Elaborator *el, const Call *call, const char *parameter)
-{
-    Item item = optional(el, call, parameter);
-    return item.kind == ITEM_NONE ? (Items){0} : spread(el, item);
-}
-
 static Buffers buffers_argument(Elaborator *el, const Call *call, const char *parameter)
 {
-    Items items = list_argument(el, call, parameter);
+    Items items = optional_items(el, call, parameter);
     Buffers buffers = {0};
     EACH (item, items) {
         if (as_view(el, *item)->kind != VIEW_OWNER)
@@ -66,7 +60,7 @@ static Item call_kernel(Elaborator *el, const Call *call)
     struct StmtNode node = {.kind = STMT_KERNEL};
     node.kernel.name = as_string(el, required(el, call, "name"));
     node.kernel.buffers = buffers_argument(el, call, "buffers");
-    node.kernel.scalars = as_variables(el, list_argument(el, call, "scalars"));
+    node.kernel.scalars = as_variables(el, optional_items(el, call, "scalars"));
     Item bytes = optional(el, call, "shared_bytes");
     node.kernel.shared_bytes = bytes.kind == ITEM_NONE ? index_constant(el->cx, 0) : as_expr_like(el, bytes, TYPE(I64));
     el->frame->kernel = open_stmt(el, node)->node;
@@ -82,9 +76,9 @@ static Item call_tensor_map(Elaborator *el, const Call *call)
         fail(el->cx, el->cx->here, "T.tensor_map describes one buffer");
     KernelMap map = {.var = new_var(el->cx, target_name(el, 0), TYPE(POINTER)), .buffer = buffers.at[0]};
     map.offset = as_expr(el, required(el, call, "offset"));
-    map.extents = as_exprs(el, list_argument(el, call, "extents"));
-    map.pitches = as_exprs(el, list_argument(el, call, "pitches"));
-    map.box = as_exprs(el, list_argument(el, call, "box"));
+    map.extents = as_exprs(el, optional_items(el, call, "extents"));
+    map.pitches = as_exprs(el, optional_items(el, call, "pitches"));
+    map.box = as_exprs(el, optional_items(el, call, "box"));
     map.swizzle_bytes = as_count(el, required(el, call, "swizzle_bytes"), INT32_MAX);
     map.is_written = as_count(el, required(el, call, "is_written"), 1);
     PUSH(el->cx, &el->frame->kernel->kernel.maps, map);
@@ -129,7 +123,7 @@ static Item call_reduce(Elaborator *el, const Call *call)
 {
     Item combiner = required(el, call, "combiner");
     Buffers values = buffers_argument(el, call, "values");
-    emit(el, reduce_stmt(el, combiner, values, as_variables(el, list_argument(el, call, "over"))));
+    emit(el, reduce_stmt(el, combiner, values, as_variables(el, optional_items(el, call, "over"))));
     return NO_ITEM;
 }
 
@@ -145,10 +139,8 @@ static Item call_comm_reducer(Elaborator *el, const Call *call)
 
 static Stmt store_result(Elaborator *el, const Node *destination, Expr value)
 {
-    if (destination->kind == NODE_SUBSCRIPT) {
-        const View *view = as_view(el, eval(el, destination->kids.at[0]));
-        return store_view(el, view, eval_indices(el, view, destination), expr_item(value));
-    }
+    if (destination->kind == NODE_SUBSCRIPT)
+        return store_subscript(el, destination, expr_item(value));
     const Pointer *pointer = as_pointer(el, eval(el, destination));
     return store_view(el, flat_view(el, pointer->view, pointer->type), EXPRS(el->cx, pointer->offset),
                       expr_item(value));

@@ -22,7 +22,7 @@ Item construct_value(Elaborator *el, const Call *call, DType type)
     if (value.kind == ITEM_STRING && type.scalar == SCALAR_E5M2) /* it has infinities, though conversions avoid them */
         return expr_item(value_constant(el->cx, type, (Value){.real = named_real(el, value.string)}));
     if (value.kind == ITEM_STRING && is_float(type))
-        value = (Item){ITEM_REAL, .real = named_real(el, value.string)};
+        value = real_item(named_real(el, value.string));
     if (value.kind == ITEM_INT && is_integer(type) &&
         (value.integer < integer_min(type) || value.integer > integer_max(type)))
         fail(el->cx, el->cx->here, "%lld does not fit in %s", (long long)value.integer, scalar_name(type.scalar));
@@ -65,7 +65,7 @@ static Item call_ceildiv(Elaborator *el, const Call *call)
 {
     Item a = required(el, call, "lhs");
     Item b = required(el, call, "rhs");
-    Item slack = apply_binary(el, OP_SUB, b, (Item){ITEM_INT, .integer = 1});
+    Item slack = apply_binary(el, OP_SUB, b, int_item(1));
     return apply_binary(el, OP_FLOORDIV, apply_binary(el, OP_ADD, a, slack), b);
 }
 
@@ -131,9 +131,8 @@ static Item call_identity(Elaborator *el, const Call *call)
 
 static Item call_symbol(Elaborator *el, const Call *call)
 {
-    Item type = optional(el, call, "dtype");
     DType usual = same_text(call->name, "TypeVar") ? TYPE(I64) : TYPE(I32);
-    return (Item){ITEM_NEW_SYMBOL, .type = type.kind == ITEM_NONE ? usual : as_type(el, type)};
+    return (Item){ITEM_NEW_SYMBOL, .type = optional_dtype(el, call, usual)};
 }
 
 static Item call_type_annotation(Elaborator *el, const Call *call)
@@ -159,17 +158,17 @@ static Item call_len(Elaborator *el, const Call *call)
     Item list = required(el, call, "list");
     if (list.kind != ITEM_TUPLE)
         fail_item(el, list, "a list");
-    return (Item){ITEM_INT, .integer = list.items->count};
+    return int_item(list.items->count);
 }
 
 static Item call_float(Elaborator *el, const Call *call)
 {
     Item value = required(el, call, "value");
     if (value.kind == ITEM_STRING)
-        return (Item){ITEM_REAL, .real = named_real(el, value.string)};
+        return real_item(named_real(el, value.string));
     if (!is_python_number(value))
         fail_item(el, value, "a Python number");
-    return (Item){ITEM_REAL, .real = as_expr_like(el, value, TYPE(F64))->real};
+    return real_item(as_expr_like(el, value, TYPE(F64))->real);
 }
 
 static int lanes_argument(Elaborator *el, const Call *call, const char *parameter)
@@ -267,7 +266,7 @@ static Item call_q_multiply_shift_per_axis(Elaborator *el, const Call *call)
     Expr x = word_argument(el, call, "x"), y = word_argument(el, call, "y");
     Expr left = word_argument(el, call, "ls"), right = word_argument(el, call, "rs");
     Expr q = word_argument(el, call, "q");
-    left = choose(el, required(el, call, "is_lshift_required"), expr_item(left), (Item){ITEM_INT, .integer = 0});
+    left = choose(el, required(el, call, "is_lshift_required"), expr_item(left), int_item(0));
     return fixed_point_product(el->cx, x, y, left, add(el->cx, right, q));
 }
 

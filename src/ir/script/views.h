@@ -48,17 +48,16 @@ Item view_attribute(Elaborator *el, const View *view, const char *name);
 
 /* Zeros. */
 Exprs first_indices(Ctx *cx, const View *view);
-/* The indices of a subscript. A slice is a Ramp. */
-Exprs eval_indices(Elaborator *el, const View *view, const Node *subscript);
-Exprs as_indices(Elaborator *el, const View *view, Items items);
 Expr load_view(Elaborator *el, const View *view, Exprs indices);
 /* Converts the value to the view's type. */
 Stmt store_view(Elaborator *el, const View *view, Exprs indices, Item value);
 
-/* A buffer, or a subscript of one that may hold slices. */
-Window eval_window(Elaborator *el, const Node *node);
-/* Appends windows, and lists of them, as regions of the buffers that own them. */
-void eval_regions(Elaborator *el, Nodes nodes, Regions *regions);
+void check_view_rank(Ctx *cx, const View *view, int index_count);
+
+/* What a scalar or a Ramp covers. */
+Range range_of_index(Ctx *cx, Expr index);
+/* In the buffer that owns the memory. */
+Region region_of_window(Ctx *cx, Window window);
 
 Item pointer_item(Elaborator *el, const View *view, DType type, Expr offset);
 Item element_pointer(Elaborator *el, const View *view, Exprs indices);
@@ -66,3 +65,14 @@ const Pointer *as_pointer(Elaborator *el, Item item);
 Expr pointer_address(Elaborator *el, const Pointer *pointer);
 /* The indices of the element at this row-major position. */
 Exprs delinearize(Ctx *cx, Exprs shape, Expr position);
+
+/* Subscripts */
+
+/* The indices of a subscript. A slice is a Ramp. */
+Exprs eval_indices(Elaborator *el, const View *view, const Node *subscript);
+Exprs as_indices(Elaborator *el, const View *view, Items items);
+Stmt store_subscript(Elaborator *el, const Node *subscript, Item value);
+/* A buffer, or a subscript of one that may hold slices. */
+Window eval_window(Elaborator *el, const Node *node);
+/* Appends windows, and lists of them, as regions of the buffers that own them. */
+void eval_regions(Elaborator *el, Nodes nodes, Regions *regions);

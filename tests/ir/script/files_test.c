@@ -191,6 +191,31 @@ static const Row bad_files[] = {
      "@T.prim_func\n"
      "def f(A: T.Buffer(N)): pass",
      "4:19: 'N' gets its value from Python code (line 2)"},
+    {"N = 1; N += 1; M = N\n"
+     "@T.prim_func\n"
+     "def f(A: T.Buffer(M)): pass",
+     "3:19: 'M' gets its value from Python code (line 1)"},
+    {"S = [1]; S.append(2)\n"
+     "@T.prim_func\n"
+     "def f(A: T.Buffer(S)): pass",
+     "3:19: 'S' gets its value from Python code (line 1)"},
+    {"def grow():\n"
+     " global N\n"
+     " N = 2\n"
+     "N = 1\n"
+     "grow()\n"
+     "@T.prim_func\n"
+     "def f(A: T.Buffer(N)): pass",
+     "7:19: 'N' gets its value from Python code (line 2)"},
+    {"def make():\n"
+     " N = 1\n"
+     " def grow():\n"
+     "  nonlocal N\n"
+     "  N = 2\n"
+     " grow()\n"
+     " @T.prim_func\n"
+     " def f(A: T.Buffer(N)): pass",
+     "8:20: 'N' gets its value from Python code (line 4)"},
     {"N = 1\n"
      "for N in sizes:\n"
      " @T.prim_func\n"

@@ -78,3 +78,17 @@ TEST(size_is_bounded)
     check_starts_with(error_of(&cx, bytes_of(doubling.at), NULL, FORM_BLOCK), "16:2: an annotation may hold");
     ctx_release(&cx);
 }
+
+TEST(names_count_each_time_that_they_are_written_out)
+{
+    Ctx cx = {0};
+    Text body = {0};
+    text_printf(&cx, &body, "a0 = T.meta_var(I[0])\n");
+    for (int i = 0; i < 17; i++)
+        text_printf(&cx, &body, "a%d = T.meta_var(a%d * a%d)\n", i + 1, i, i);
+    for (int i = 0; i < 1000; i++)
+        text_printf(&cx, &body, "I[1] = a17\n");
+    check_starts_with(error_of(&cx, bytes_of(function_with(&cx, body.at)), NULL, FORM_BLOCK),
+                      "31:2: the function is too large: with its names written out");
+    ctx_release(&cx);
+}

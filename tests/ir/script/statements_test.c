@@ -168,6 +168,10 @@ static const Row mistakes[] = {
     {"if n < 0: a = x\n"
      "A[0] = a",
      "4:9: 'a' is not defined"},
+    {"if True: a = x\n"
+     "for i in range(4): a = a + A[i]\n"
+     "A[0] = a",
+     "4:21: 'a' is first assigned inside an `if`"},
     {"I[0] = n / 2", "3:11: '/' between integers"},
     {"I[0] = 1 // 0", "3:11: division by zero"},
     {"I[0] = 2 ** 70", "3:11: this constant does not fit"},
