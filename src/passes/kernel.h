@@ -3,13 +3,15 @@
 #pragma once
 
 #include "base/plan.h"
-#include "ir/arith/arith.h"
-#include "ir/walk.h"
+#include "passes/buffers.h"
+#include "passes/exprs.h"
+#include "passes/stmts.h"
 
-enum {
-    MAX_LAG = 64,          /* of a ring's stage */
-    WMMA_PITCH_BYTES = 16, /* NVIDIA's wmma takes rows that are a multiple of this apart */
-};
+enum { MAX_LAG = 64 }; /* of a ring's stage */
+
+/* On a block: a list of [written buffer, axis, factor, offset], each of which is a StrideHint. */
+#define ATTR_STRIDE_HINTS "buffer_dim_align"
+enum { MAX_STRIDE_FACTOR = 1 << 16 };
 
 /* Raise the stride of `axis` until stride % factor == offset. */
 typedef struct {
@@ -89,14 +91,6 @@ Stmt rewrite_with(Kernel *k, Stmt body, Stmt (*hook)(Rewriter *rw, Stmt s));
 bool is_host_arithmetic(Expr e);
 /* Whether it is such arithmetic on the function's sizes, the host's symbols and constants alone. */
 bool is_size(const Kernel *k, Expr e);
-bool any_uses(Exprs list, Expr var);
-Exprs simplify_all(Ctx *cx, Analyzer *an, Exprs list);
-bool is_block_axis(Axis axis);
-bool is_thread_axis(Axis axis);
-
-bool is_tile(Stmt s, TileOp op);
-/* A copy or mma that a warp does together. */
-bool is_warp_op(Stmt s);
 
 /* The variables of the axes from `first` to `last` that have more than one value. */
 Exprs axis_vars(const Kernel *k, Axis first, Axis last);
@@ -108,36 +102,7 @@ int64_t thread_count(const Kernel *k, const char *user);
 
 /* A name that suits both assemblers, whatever the function is called. */
 const char *entry_point_name(Ctx *cx, const char *function, const char *role);
-Expr new_index(Ctx *cx, const char *name);
-Buffer scratch_buffer(Ctx *cx, const char *name, DType type, Scope scope, Exprs shape);
-/* `copies` of the buffer along a new first dimension, each as aligned as the first. */
-Buffer replicated_buffer(Ctx *cx, Buffer buffer, int64_t copies);
-/* The same in global memory, for a count that is arithmetic on sizes. */
-Buffer expanded_buffer(Ctx *cx, Buffer buffer, Expr copies);
-/* Points the accesses of `from` at copy `index` of `to`. */
-Stmt select_copy(Ctx *cx, Stmt s, Buffer from, Buffer to, Expr index);
-/* The elements from its first to its last. */
-Expr buffer_span(Ctx *cx, Buffer buffer);
-/* Of a load from a flat buffer: the index and the address of its first element. */
-Expr element_index(Expr element);
-Expr element_address(Ctx *cx, Expr element);
-/* Stores to the element that a load names, converting the value. */
-Stmt assign_element(Ctx *cx, Expr element, Expr value);
-Stmt assign_elements(Ctx *cx, Exprs elements, Exprs values);
-Stmt allocate_all(Ctx *cx, Buffers buffers, Stmt body);
-/* Those that it reads or writes. */
-Buffers buffers_of(Ctx *cx, Stmt s);
-/* A block without iterators. */
-Stmt named_block(Ctx *cx, const char *name, Attrs attrs, Stmt body);
-Buffers allocated_in(Ctx *cx, Stmt s);
-/* `buffers` maps old ones to new ones of the same rank and type. */
-Stmt replace_buffers(Ctx *cx, Stmt s, const Map *buffers);
 Buffer flat_buffer(Kernel *k, Buffer buffer);
 /* Whether a flat buffer was declared with strides. If so, not all that its extent spans is its own. */
 bool is_view(const Kernel *k, Buffer flat);
 void require_alignment(Kernel *k, Buffer buffer, int64_t bytes);
-
-/* An annotation's list of integers. Fails at cx->here on anything else. */
-typedef VEC(int64_t) Integers;
-Integers integer_list(Ctx *cx, const AttrValue *value, const char *key);
-AttrValue integer_list_attr(Ctx *cx, const int64_t *items, int count);

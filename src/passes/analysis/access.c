@@ -41,7 +41,7 @@ static void note(Collector *self, Buffer buffer, Exprs indices, bool is_write)
     if (indices.count && LAST(indices)->type.lanes > 1) {
         Expr vector = LAST(indices);
         Enclosing lanes = {.var = new_data_var(cx, "element", TYPE(I64))};
-        access.indices = exprs_from(cx, indices.at, indices.count);
+        access.indices = copy_exprs(cx, indices);
         LAST(access.indices) = lanes.var;
         if (vector->op == OP_RAMP) {
             lanes = (Enclosing){.var = new_index(cx, "lane"), .extent = index_constant(cx, vector->type.lanes)};
@@ -65,8 +65,7 @@ static Expr collect_loads(Rewriter *rw, Expr e)
     Collector *self = (Collector *)rw;
     if (!e->reads_memory)
         return e;
-    bool is_lazy = (e->op == OP_SELECT || e->op == OP_AND || e->op == OP_OR) && e->args[0]->type.lanes == 1;
-    if (is_lazy) {
+    if (is_lazy_operand(e, 1) && e->args[0]->type.lanes == 1) {
         Expr negated = unary(rw->cx, OP_NOT, e->args[0]);
         rewrite_expr(rw, e->args[0]);
         collect_under(self, e->op == OP_OR ? negated : e->args[0], e->args[1]);

@@ -3,15 +3,7 @@
 #include "base/integer.h"
 #include "passes/analysis/exact.h"
 
-enum {
-    WIDEST = 64,
-    WORD_BITS = 32,
-    WORD_BYTES = 4,
-    MAX_FIELD_BITS = 8,
-    NO_SOURCE = -1,
-    MAX_CONSTANT = 1 << 16,
-    MAX_DEPTH = 64
-};
+enum { WIDEST = 64, MAX_FIELD_BITS = 8, NO_SOURCE = -1, MAX_CONSTANT = 1 << 16, MAX_DEPTH = 64 };
 
 /* Bit `from` of the source, or 0 if that is NO_SOURCE; then inverted if it `is_flipped`. */
 typedef struct {
@@ -114,12 +106,7 @@ BitField field_in_word(Kernel *k, Expr e)
             return (BitField){reinterpret(cx, TYPE(U32), all), 8 * bytes * (int)within->integer, 8 * bytes, 0};
         }
     }
-    Expr integer = is_float(e->type) ? reinterpret(cx,
-                                                   bytes == 1   ? TYPE(U8)
-                                                   : bytes == 2 ? TYPE(U16)
-                                                                : TYPE(U32),
-                                                   e)
-                                     : e;
+    Expr integer = is_float(e->type) ? reinterpret(cx, unsigned_type(bytes), e) : e;
     return (BitField){cast(cx, TYPE(U32), integer), 0, 8 * bytes, 0};
 }
 

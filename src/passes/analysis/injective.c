@@ -76,7 +76,7 @@ static Sum varying_part(Decoder *self, Expr e)
     Sum sum = as_sum(self->kernel->cx, e);
     Sum part = {.type = sum.type};
     EACH (term, sum.terms)
-        if (term->atom->is_data || uses_any_var(term->atom, self->varying))
+        if (varies_with(term->atom, self->varying))
             PUSH(self->kernel->cx, &part.terms, *term);
     return part;
 }
@@ -114,7 +114,7 @@ static bool learn_symbolic_radix(Decoder *self, Sum sum, Expr pitch)
         step = at < 0 ? step : gcd_i64(step, term->coefficient);
         *(at < 0 ? &low : &high) = add(cx, at < 0 ? low : high, rest);
     }
-    if (!prove(k->an, both(cx, less_equal(cx, 0, low), less(cx, low, mul(cx, pitch, step)))))
+    if (!prove(k->an, is_below(cx, low, mul(cx, pitch, step))))
         return false;
     learn(self, simplify(k->an, high));
     learn(self, simplify(k->an, low));
@@ -129,8 +129,7 @@ static void learn(Decoder *self, Expr e)
         Exprs factors = {0};
         flatten_chain(self->kernel->cx, OP_MUL, term->atom, &factors);
         EACH (factor, factors)
-            if (!(*factor)->is_data && !uses_any_var(*factor, self->varying) &&
-                learn_symbolic_radix(self, sum, *factor))
+            if (!varies_with(*factor, self->varying) && learn_symbolic_radix(self, sum, *factor))
                 return;
     }
     EACH (term, sum.terms)
@@ -158,7 +157,7 @@ static void learn_packed(Decoder *self, Exprs indices, bool reversed)
 
 static bool is_known(Decoder *self, Expr e)
 {
-    if (find_expr(self->known, e) >= 0 || (!e->is_data && !uses_any_var(e, self->varying)))
+    if (find_expr(self->known, e) >= 0 || !varies_with(e, self->varying))
         return true;
     for (int i = 0; i < e->count; i++)
         if (!is_known(self, e->args[i]))

@@ -11,7 +11,7 @@ Exprs apply_reducer(Ctx *cx, const Reducer *reducer, Exprs left, Exprs right)
         map_put(cx, &values, reducer->left.at[i], cast(cx, reducer->left.at[i]->type, left.at[i]));
         map_put(cx, &values, reducer->right.at[i], cast(cx, reducer->right.at[i]->type, right.at[i]));
     }
-    Exprs results = exprs_from(cx, reducer->results.at, reducer->results.count);
+    Exprs results = copy_exprs(cx, reducer->results);
     EACH (result, results)
         *result = substitute(cx, *result, &values);
     return results;
@@ -27,9 +27,9 @@ static Stmt bind_all(Ctx *cx, Exprs vars, Exprs values, Stmt body)
 
 static Exprs vars_like(Ctx *cx, Exprs values, const char *name)
 {
-    Exprs vars = exprs_from(cx, values.at, values.count);
+    Exprs vars = copy_exprs(cx, values);
     EACH (var, vars)
-        *var = ((*var)->is_data ? new_data_var : new_var)(cx, name, (*var)->type);
+        *var = new_var_like(cx, name, *var);
     return vars;
 }
 
@@ -83,7 +83,7 @@ Reducer with_positions(Ctx *cx, const Reducer *reducer, int chooser)
     Reducer wider = with_member(cx, reducer, "position", TYPE(I64));
     Expr choice = reducer->results.at[chooser];
     bool true_takes_left = choice->args[1] == reducer->left.at[chooser];
-    wider.results = exprs_from(cx, reducer->results.at, reducer->results.count);
+    wider.results = copy_exprs(cx, reducer->results);
     PUSH(cx, &wider.results,
          if_then_else(cx, choice->args[0], LAST(true_takes_left ? wider.left : wider.right),
                       LAST(true_takes_left ? wider.right : wider.left)));
@@ -135,7 +135,7 @@ typedef struct {
 static bool note_scale(Expr e, void *data)
 {
     Sampler *sampler = data;
-    if (e->op == OP_INT || e->op == OP_FLOAT) {
+    if (is_number(e)) {
         double size = fabs(cast_value(TYPE(F64), e->type, e->value).real);
         if (isfinite(size) && size != 0)
             PUSH(sampler->cx, &sampler->scales, size / 3);
@@ -145,7 +145,7 @@ static bool note_scale(Expr e, void *data)
 
 static Exprs sample_tuple(Sampler *sampler, Exprs members, int trial, double scale)
 {
-    Exprs tuple = exprs_from(sampler->cx, members.at, members.count);
+    Exprs tuple = copy_exprs(sampler->cx, members);
     EACH (member, tuple) {
         sampler->random = sampler->random * 1664525 + 1013904223;
         int small = (int)(sampler->random >> 29) - (trial % 2 ? 3 : -1);
@@ -163,7 +163,7 @@ static int disagreement(Exprs a, Exprs b, double scale)
         Expr x = a.at[i], y = b.at[i];
         bool is_close = x->op == OP_FLOAT && y->op == OP_FLOAT &&
                         fabs(x->real - y->real) <= ldexp(fabs(x->real) + scale, 3 - mantissa_bits(x->type));
-        if ((x->op != OP_INT && x->op != OP_FLOAT) || (x != y && !is_close))
+        if (!is_number(x) || (x != y && !is_close))
             return i;
     }
     return -1;

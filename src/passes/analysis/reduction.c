@@ -282,7 +282,7 @@ static Update run_tracer(Ctx *cx, Tracer *tracer, Stmt body)
 {
     *tracer = (Tracer){{cx, trace_stmt, traced, NULL}, .condition = boolean(cx, true)};
     rewrite_stmt(&tracer->rw, body);
-    Exprs values = exprs_from(cx, tracer->targets.at, tracer->targets.count);
+    Exprs values = copy_exprs(cx, tracer->targets);
     EACH (value, values)
         *value = map_get(&tracer->known, *value);
     return (Update){tracer->targets, values, peel_conditions(cx, tracer->targets, values)};

@@ -25,11 +25,6 @@ static Interval interval_scaled(Interval a, int64_t factor)
     return (Interval){min_i64(x, y), max_i64(x, y)};
 }
 
-static bool varies(Expr e, Exprs inner)
-{
-    return e->is_data || uses_any_var(e, inner);
-}
-
 static Window window_of(Kernel *k, Expr index, Exprs inner);
 
 /* The window of (base + range) // divisor, if that follows the base. */
@@ -39,7 +34,7 @@ static bool quotient_window(Kernel *k, Expr quotient, Exprs inner, Window *resul
         return false;
     Ctx *cx = k->cx;
     Expr divisor = quotient->args[1];
-    if (varies(divisor, inner) || bounds(k->an, divisor).low < 0)
+    if (varies_with(divisor, inner) || bounds(k->an, divisor).low < 0)
         return false;
     Window dividend = window_of(k, quotient->args[0], inner);
     if (equals_int(dividend.base, 0) || !is_bounded(dividend.range))
@@ -62,7 +57,7 @@ static bool clamped_window(Kernel *k, Expr clamp, Exprs inner, Window *result)
         Interval other = bounds(k->an, sub(k->cx, clamp->args[1 - side], own.base));
         int64_t (*pick)(int64_t, int64_t) = clamp->op == OP_MIN ? min_i64 : max_i64;
         Window window = {own.base, {pick(own.range.low, other.low), pick(own.range.high, other.high)}};
-        if (varies(clamp->args[side], inner) && !equals_int(own.base, 0) && is_bounded(window.range)) {
+        if (varies_with(clamp->args[side], inner) && !equals_int(own.base, 0) && is_bounded(window.range)) {
             *result = window;
             return true;
         }
@@ -78,7 +73,7 @@ static Window window_of(Kernel *k, Expr index, Exprs inner)
     Window window = {index_constant(cx, 0), {0, 0}};
     EACH (term, sum.terms) {
         Window part = {term->atom, {0, 0}};
-        if (varies(term->atom, inner) && !quotient_window(k, term->atom, inner, &part) &&
+        if (varies_with(term->atom, inner) && !quotient_window(k, term->atom, inner, &part) &&
             !clamped_window(k, term->atom, inner, &part)) {
             PUSH(cx, &varying.terms, *term);
             continue;
@@ -142,7 +137,7 @@ Window hull(Kernel *k, Accesses accesses, int dimension, const Enclosing *level)
         Interval range = {INT64_MAX, INT64_MIN};
         EACH (access, accesses) {
             Interval own = access_window(k, access, dimension, level, *base).range;
-            range = (Interval){min_i64(range.low, own.low), max_i64(range.high, own.high)};
+            range = spanning(range, own);
         }
         if (range.low <= range.high && width(range) < width(best.range))
             best = (Window){*base, range};

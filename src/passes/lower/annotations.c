@@ -2,20 +2,16 @@
 #include "passes/lower/passes.h"
 
 #include "base/integer.h"
+#include "ir/script/names.h"
 
 #include <string.h>
 
-enum { MAX_STAGED_ELEMENTS = 1024, MAX_ALIGN_FACTOR = 1 << 16 };
+enum { MAX_STAGED_ELEMENTS = 1024 };
 
 typedef struct {
     KernelRewriter base;
     Buffers stages;
 } Annotator;
-
-static bool starts_with(const char *text, const char *prefix)
-{
-    return strncmp(text, prefix, strlen(prefix)) == 0;
-}
 
 /* The loops say the intrinsic's shape and types, so its name only has to say which kind of tile op it is. */
 static Stmt tensorized(Ctx *cx, Stmt block, const char *key, Stmt body)
@@ -34,9 +30,9 @@ static Stmt tensorized(Ctx *cx, Stmt block, const char *key, Stmt body)
         return body;
     if (!name->string)
         fail(cx, block->loc, "the annotation \"%s\" must be a string", key);
-    const char *family = starts_with(name->string, "rocwmma_") ? name->string + strlen("roc") : name->string;
+    const char *family = after_prefix(name->string, "rocwmma_") ? name->string + strlen("roc") : name->string;
     for (int i = 0; i < COUNT_OF(families); i++)
-        if (starts_with(family, families[i].prefix))
+        if (after_prefix(family, families[i].prefix))
             return tile(cx, families[i].op, families[i].group, body);
     fail(cx, block->loc, "unknown tensor intrinsic \"%s\": the wmma_*, dp4a_* and sdot4 families are supported",
          name->string);
@@ -52,7 +48,7 @@ static Buffers written_by(Ctx *cx, Stmt block)
 
 static void note_stride_hints(Kernel *k, Stmt block)
 {
-    const char *key = "buffer_dim_align";
+    const char *key = ATTR_STRIDE_HINTS;
     const AttrValue *hints = find_attr(block->attrs, key);
     if (!hints)
         return;
@@ -61,7 +57,7 @@ static void note_stride_hints(Kernel *k, Stmt block)
         Integers fields = integer_list(k->cx, hint, key);
         if (fields.count != 4 || fields.at[0] < 0 || fields.at[0] >= written.count || fields.at[1] < 0 ||
             fields.at[1] >= written.at[fields.at[0]]->shape.count || fields.at[2] < 1 ||
-            fields.at[2] > MAX_ALIGN_FACTOR)
+            fields.at[2] > MAX_STRIDE_FACTOR)
             fail(k->cx, block->loc, "each entry of \"%s\" must be [written buffer, its axis, positive factor, offset]",
                  key);
         int64_t offset = floor_mod(fields.at[3], fields.at[2]);
@@ -98,10 +94,9 @@ static Stmt plain_copy(Stmt block)
     return is_private(block->body->store.buffer) ? NULL : block->body;
 }
 
-static bool note_wide_value(Expr e, void *data)
+static bool is_wide_load(Expr e)
 {
-    *(bool *)data |= e->op == OP_LOAD && element_bytes(e->type) > 4;
-    return e->reads_memory;
+    return e->op == OP_LOAD && element_bytes(e->type) > WORD_BYTES;
 }
 
 static Stmt cooperative_fetch(Ctx *cx, Stmt loop)
@@ -111,19 +106,14 @@ static Stmt cooperative_fetch(Ctx *cx, Stmt loop)
     if (loop->loop.kind != LOOP_SERIAL || !copy || !find_attr(loop->body->attrs, key))
         return loop;
     int64_t lanes = int_attr(cx, loop->body->attrs, key, 1);
-    bool has_wide_value = element_bytes(copy->store.value->type) > 4;
-    visit_expr(copy->store.value, note_wide_value, &has_wide_value);
+    bool has_wide_value =
+        element_bytes(copy->store.value->type) > WORD_BYTES || has_part(copy->store.value, is_wide_load);
     if (lanes < 1 || lanes > MAX_LANES || has_wide_value || !is_int(loop->loop.extent) ||
         loop->loop.extent->integer % lanes)
         lanes = 1;
     struct StmtNode node = *tile(cx, TILE_COPY, GROUP_BLOCK, loop);
     node.attrs = with_attr(cx, node.attrs, "vector", (AttrValue){.expr = constant(cx, TYPE(I32), lanes)});
     return make_stmt(cx, node);
-}
-
-static Stmt with_innermost(Ctx *cx, Stmt nest, Stmt body)
-{
-    return nest->kind == STMT_STORE ? body : with_body(cx, nest, with_innermost(cx, nest->body, body));
 }
 
 static bool is_pipelined(Stmt loop)
@@ -159,8 +149,9 @@ static Stmt through_registers(Annotator *self, Stmt nest)
     Buffer stage = scratch_buffer(cx, name, copy->store.buffer->type, SCOPE_LOCAL, shape);
     PUSH(cx, &self->stages, stage);
     cx->here = copy->loc;
-    Stmt fetch = with_innermost(cx, nest, store(cx, stage, indices, copy->store.value));
-    Stmt place = with_innermost(cx, nest, store(cx, copy->store.buffer, copy->store.indices, load(cx, stage, indices)));
+    Stmt fetch = with_link(cx, nest, copy, store(cx, stage, indices, copy->store.value));
+    Stmt place =
+        with_link(cx, nest, copy, store(cx, copy->store.buffer, copy->store.indices, load(cx, stage, indices)));
     return SEQ(cx, fetch, place);
 }
 
@@ -175,16 +166,11 @@ static Stmt unwrapped(Stmt s)
     return only_wraps(s) ? unwrapped(s->body) : s;
 }
 
-static Stmt rewrapped(Ctx *cx, Stmt wrappers, Stmt body)
-{
-    return only_wraps(wrappers) ? with_body(cx, wrappers, rewrapped(cx, wrappers->body, body)) : body;
-}
-
 /* A loop that the source pipelines counts as three children: its prologue, steady state and epilogue. */
 static int parts_of(Stmt child)
 {
     child = unwrapped(child);
-    return child->kind == STMT_FOR && child->loop.kind == LOOP_RING && is_pipelined(child) ? 3 : 1;
+    return is_loop_of_kind(child, LOOP_RING) && is_pipelined(child) ? 3 : 1;
 }
 
 static Stmt as_ring(Ctx *cx, Stmt loop, Integers lags, Integers order, Integers async_lags)
@@ -207,7 +193,7 @@ static Stmt as_ring(Ctx *cx, Stmt loop, Integers lags, Integers order, Integers 
     }
     struct StmtNode ring = *loop;
     ring.loop.kind = LOOP_RING;
-    ring.body = rewrapped(cx, loop->body, seq(cx, stages));
+    ring.body = with_link(cx, loop->body, unwrapped(loop->body), seq(cx, stages));
     return make_stmt(cx, ring);
 }
 

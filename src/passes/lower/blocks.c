@@ -9,13 +9,6 @@ typedef struct {
     Frame *frame;
 } BlockLowerer;
 
-Expr at_zero(Ctx *cx, Expr e, Exprs vars)
-{
-    EACH (var, vars)
-        e = replace_var(cx, e, *var, index_constant(cx, 0));
-    return e;
-}
-
 bool starts_at_minimum(const Site *site)
 {
     Kernel *k = site->kernel;
@@ -25,7 +18,7 @@ bool starts_at_minimum(const Site *site)
         EACH (var, vars)
             if (find_expr(k->sizes, *var) < 0 && !(*var)->is_data)
                 PUSH(k->cx, &loop_vars, *var);
-        if (!prove(k->an, equal(k->cx, at_zero(k->cx, *offset, loop_vars), 0)) || bounds(k->an, *offset).low < 0)
+        if (!prove(k->an, equal(k->cx, with_zeros(k->cx, *offset, loop_vars), 0)) || bounds(k->an, *offset).low < 0)
             return false;
     }
     return true;
@@ -43,10 +36,7 @@ static bool starts_at_zero(Site *site, Exprs vars)
 static bool updates_in_place(Ctx *cx, Stmt block)
 {
     Footprint used = footprint(cx, block->body);
-    EACH (buffer, used.written)
-        if (has_buffer(used.read, *buffer))
-            return true;
-    return false;
+    return share_a_buffer(used.written, used.read);
 }
 
 static bool is_reduce(Stmt s)
@@ -99,21 +89,21 @@ static Site describe(Kernel *k, Frame *frame, Stmt block)
     return site;
 }
 
+/* What the init reads, and the block's results. */
+static Footprint init_footprint(const Site *site)
+{
+    Ctx *cx = site->kernel->cx;
+    return (Footprint){footprint(cx, with_body(cx, site->block, nothing(cx))).read, footprint(cx, site->block).written};
+}
+
 /* Whether the other children of a sequence leave the block's results, and what its init reads, alone. */
 static bool siblings_ignore(Site *site, Stmt sequence, Stmt own)
 {
     Ctx *cx = site->kernel->cx;
-    Buffers results = footprint(cx, site->block).written;
-    Buffers inputs = footprint(cx, with_body(cx, site->block, nothing(cx))).read;
-    EACH (child, sequence->seq) {
-        Footprint used = *child == own ? (Footprint){0} : footprint(cx, *child);
-        EACH (buffer, results)
-            if (has_buffer(used.read, *buffer) || has_buffer(used.written, *buffer))
-                return false;
-        EACH (buffer, inputs)
-            if (has_buffer(used.written, *buffer))
-                return false;
-    }
+    Footprint moved = init_footprint(site);
+    EACH (child, sequence->seq)
+        if (*child != own && footprints_clash(moved, footprint(cx, *child)))
+            return false;
     return true;
 }
 
@@ -160,10 +150,7 @@ static bool leave(Site *site, Stmt s, Stmt from)
     case STMT_FOR: return leave_loop(site, s);
     case STMT_SEQ: return siblings_ignore(site, s, from);
     case STMT_TILE: return s->tile.op == TILE_STAGE;
-    case STMT_ALLOC: {
-        Footprint used = footprint(cx, with_body(cx, site->block, nothing(cx)));
-        return !has_buffer(used.read, s->alloc) && !has_buffer(footprint(cx, site->block).written, s->alloc);
-    }
+    case STMT_ALLOC: return !footprint_has(init_footprint(site), s->alloc);
     case STMT_IF:
     case STMT_BLOCK: {
         Expr condition = s->kind == STMT_IF ? s->branch.condition : s->block.predicate;
@@ -220,10 +207,10 @@ Expr first_instance_runs(const Site *site)
     Expr runs = boolean(cx, true);
     for (int i = site->guards.count - 1; i >= 0; i--)
         if (!site->guards.at[i]->is_data)
-            runs = both(cx, runs, at_zero(cx, site->guards.at[i], site->left));
+            runs = both(cx, runs, with_zeros(cx, site->guards.at[i], site->left));
     EACH (guard, site->guards)
         if ((*guard)->is_data)
-            runs = both(cx, runs, at_zero(cx, *guard, site->left));
+            runs = both(cx, runs, with_zeros(cx, *guard, site->left));
     return runs;
 }
 
@@ -235,7 +222,7 @@ Stmt initialization(const Site *site)
         return NULL;
     Expr is_first = first_instance_runs(site);
     EACH (offset, site->offsets)
-        is_first = both(cx, is_first, equal(cx, at_zero(cx, *offset, site->left), 0));
+        is_first = both(cx, is_first, equal(cx, with_zeros(cx, *offset, site->left), 0));
     EACH (var, site->left)
         init = replace_var_stmt(cx, init, *var, index_constant(cx, 0));
     return guarded(cx, is_first, init);

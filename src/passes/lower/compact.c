@@ -21,8 +21,7 @@ static bool can_hold_allocation(const Enclosing *level)
         return false;
     for (; level; level = level->outer) {
         Stmt s = level->stmt;
-        if (s &&
-            ((s->kind == STMT_FOR && s->loop.kind == LOOP_VECTORIZED) || is_tile(s, TILE_COPY) || is_tile(s, TILE_MMA)))
+        if (s && (is_loop_of_kind(s, LOOP_VECTORIZED) || is_tile(s, TILE_COPY) || is_tile(s, TILE_MMA)))
             return false;
     }
     return true;
@@ -58,7 +57,7 @@ static Exprs padded_strides(Kernel *k, Accesses accesses, Exprs shape)
     bool feeds_wmma = false;
     EACH (access, accesses)
         feeds_wmma |= target_has(k->target, CAP_WMMA_F16) && is_in_warp_op(access->around);
-    Exprs strides = exprs_from(k->cx, shape.at, shape.count);
+    Exprs strides = copy_exprs(k->cx, shape);
     Expr stride = index_constant(k->cx, 1);
     for (int d = shape.count - 1; d >= 0; d--) {
         strides.at[d] = aligned_stride(k, accesses.at[0].buffer, d, stride, feeds_wmma);
@@ -78,16 +77,12 @@ static void symbolic_window(Kernel *k, Accesses accesses, int dimension, const E
         if (find_expr(k->sizes, *var) >= 0)
             continue;
         Expr step = simplify(k->an, sub(cx, replace_var(cx, base, *var, add(cx, *var, 1)), base));
-        Exprs used = {0};
-        collect_vars(cx, step, &used);
-        bool fits = true;
-        EACH (size, used)
-            fits &= find_expr(k->sizes, *size) >= 0;
+        bool fits = uses_only(step, k->sizes);
         EACH (access, accesses) {
             int mark = facts_mark(k->an);
             assume_between(k, access->around, NULL, NULL);
             Expr offset = sub(cx, access->indices.at[dimension], base);
-            fits = fits && prove(k->an, both(cx, less_equal(cx, 0, offset), less(cx, offset, step)));
+            fits = fits && prove(k->an, is_below(cx, offset, step));
             forget_since(k->an, mark);
         }
         if (fits) {
@@ -164,10 +159,9 @@ static void linearize(Ctx *cx, Element *element, void *data)
         *element = (Element){pair[1], EXPRS(cx, flat_offset(cx, pair[0], element->indices))};
 }
 
-static bool note_remainder(Expr e, void *data)
+static bool is_remainder(Expr e)
 {
-    *(bool *)data |= e->op == OP_FLOORMOD;
-    return true;
+    return e->op == OP_FLOORMOD;
 }
 
 /* A run of a fused loop crosses rows, and has a smaller window in the flat buffer than in any box. */
@@ -177,7 +171,7 @@ static Stmt flat_if_smaller(Kernel *k, Stmt s, Accesses accesses)
     Buffer buffer = s->alloc;
     bool may_gain = false;
     EACH (index, accesses.at[0].indices)
-        visit_expr(*index, note_remainder, &may_gain);
+        may_gain |= has_part(*index, is_remainder);
     EACH (hint, k->stride_hints)
         may_gain &= hint->buffer != buffer;
     EACH (access, accesses)
@@ -215,7 +209,7 @@ static Stmt compact_stmt(Rewriter *rw, Stmt s)
     Kernel *k = kernel_of(rw);
     Ctx *cx = rw->cx;
     s = descend(rw, s);
-    if (s->kind == STMT_FOR && s->loop.kind == LOOP_VECTORIZED)
+    if (is_loop_of_kind(s, LOOP_VECTORIZED))
         return allocate_for_lanes(cx, s);
     if (s->kind != STMT_ALLOC)
         return s;

@@ -17,13 +17,13 @@ static bool first_runs_if_any(Site *site)
 {
     Kernel *k = site->kernel;
     EACH (guard, site->guards) {
-        Expr first = at_zero(k->cx, *guard, site->left);
+        Expr first = with_zeros(k->cx, *guard, site->left);
         if (first == *guard || prove(k->an, first))
             continue;
         if (((*guard)->op != OP_LT && (*guard)->op != OP_LE) || !is_signed((*guard)->args[0]->type))
             return false;
         for (int side = 0; side < 2; side++) {
-            Expr now = (*guard)->args[side], then = at_zero(k->cx, now, site->left);
+            Expr now = (*guard)->args[side], then = with_zeros(k->cx, now, site->left);
             if (now != then && !prove(k->an, side ? less_equal(k->cx, now, then) : less_equal(k->cx, then, now)))
                 return false;
         }
@@ -56,7 +56,7 @@ static Stmt on_all_threads(Site *site, Exprs vars, Stmt body)
 static Exprs partial_tuple(Site *site, const Reducer *reducer, const char *name)
 {
     Ctx *cx = site->kernel->cx;
-    Exprs shape = {0}, indices = {0}, tuple = exprs_from(cx, reducer->left.at, reducer->left.count);
+    Exprs shape = {0}, indices = {0}, tuple = copy_exprs(cx, reducer->left);
     for (int i = site->kept.count - 1; i >= 0; i--) {
         if (is_bound_loop(site->kept.at[i]))
             continue;
@@ -141,7 +141,7 @@ static Stmt combine_partials(const CrossThread *self)
     for (int i = 0; i < site->threads.count; i++)
         if (is_int(site->threads.at[i]->loop.extent))
             contributes = both(cx, contributes, less(cx, reduce.reduce.over.at[i], site->threads.at[i]->loop.extent));
-    Exprs own = exprs_from(cx, self->partial.at, self->partial.count), total = exprs_from(cx, own.at, own.count);
+    Exprs own = copy_exprs(cx, self->partial), total = copy_exprs(cx, own);
     for (int i = 0; i < own.count; i++) {
         PUSH(cx, &reduce.reduce.values, scratch_buffer(cx, "total", own.at[i]->type, SCOPE_LOCAL, (Exprs){0}));
         total.at[i] = load(cx, LAST(reduce.reduce.values), (Exprs){0});
@@ -223,7 +223,7 @@ static void choose_reducer(CrossThread *self)
         reducer = with_presence(cx, &reducer);
     self->reducer = ctx_copy(cx, &reducer, 1, sizeof reducer);
     self->partial = partial_tuple(self->site, self->reducer, reduction->targets.at[0]->buffer->name);
-    self->empty = exprs_from(cx, reducer.left.at, reducer.left.count);
+    self->empty = copy_exprs(cx, reducer.left);
     for (int i = 0; i < self->empty.count; i++)
         self->empty.at[i] =
             i < reduction->identities.count ? reduction->identities.at[i] : constant(cx, self->empty.at[i]->type, 0);

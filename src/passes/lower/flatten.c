@@ -10,7 +10,7 @@ static void flatten_element(Ctx *cx, Element *element, void *data)
     Expr last = indices.count ? LAST(indices) : NULL;
     Expr offset = NULL;
     if (last && last->op == OP_RAMP) {
-        indices = exprs_from(cx, indices.at, indices.count);
+        indices = copy_exprs(cx, indices);
         LAST(indices) = last->args[0];
         Exprs strides = buffer_strides(cx, buffer);
         offset = ramp(cx, flat_offset(cx, buffer, indices), mul(cx, last->args[1], LAST(strides)), last->type.lanes);

@@ -16,9 +16,7 @@ typedef struct {
 
 static Buffer move_to(Splitter *self, Buffer buffer, Scope scope)
 {
-    struct BufferNode node = *buffer;
-    node.scope = scope;
-    Buffer moved = new_buffer(self->base.rw.cx, node);
+    Buffer moved = buffer_in_scope(self->base.rw.cx, buffer, scope);
     map_put(self->base.rw.cx, &self->moved, buffer, moved);
     return moved;
 }

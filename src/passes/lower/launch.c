@@ -42,7 +42,7 @@ static Stmt as_kernel(Kernel *k, Stmt body)
     Footprint used = footprint(cx, make_stmt(cx, node));
     EACH (entry, k->flat_buffers->entries) {
         Buffer buffer = entry->value;
-        if (buffer->scope == SCOPE_GLOBAL && (has_buffer(used.read, buffer) || has_buffer(used.written, buffer)))
+        if (buffer->scope == SCOPE_GLOBAL && footprint_has(used, buffer))
             PUSH(cx, &node.kernel.buffers, buffer);
     }
     EACH (var, stock.used)
@@ -63,7 +63,7 @@ Stmt finish_kernel(Kernel *k, Stmt body)
         if ((axis == AXIS_BLOCK_X && k->fits_one_grid) || bounds(k->an, extent).high <= limit)
             continue;
         Expr launch = new_index(cx, format_text(cx, "%s_launch", k->index[axis]->name));
-        Expr launches = simplify(k->an, floordiv(cx, add(cx, extent, limit - 1), limit));
+        Expr launches = simplify(k->an, ceil_quotient(cx, extent, limit));
         PUSH(cx, &host_loops, for_loop(cx, LOOP_SERIAL, launch, launches, nothing(cx)));
         assume_range(k->an, launch, zero, launches);
         Expr first = mul(cx, launch, limit);
@@ -72,8 +72,5 @@ Stmt finish_kernel(Kernel *k, Stmt body)
         k->index[axis] = own;
         k->extent[axis] = minimum(cx, sub(cx, extent, first), limit);
     }
-    Stmt result = as_kernel(k, narrow_indices(k, with_axis_loops(k, body)));
-    EACH (loop, host_loops)
-        result = with_body(cx, *loop, result);
-    return result;
+    return wrapped_in(cx, host_loops, as_kernel(k, narrow_indices(k, with_axis_loops(k, body))));
 }

@@ -191,8 +191,7 @@ static Stmt lower_scheduled(Kernel *host, const Func *func, Stmt body)
 
 static bool implies_threads(Stmt s)
 {
-    return s->kind == STMT_TILE || s->kind == STMT_REDUCE || s->kind == STMT_BARRIER ||
-           (s->kind == STMT_FOR && s->loop.kind == LOOP_RING) ||
+    return s->kind == STMT_TILE || s->kind == STMT_REDUCE || s->kind == STMT_BARRIER || is_loop_of_kind(s, LOOP_RING) ||
            (s->kind == STMT_ALLOC && is_fragment_scope(s->alloc->scope));
 }
 
@@ -205,7 +204,7 @@ Lowered lower(Ctx *cx, const Func *func, const Target *target, const Preferences
 {
     Kernel host = {cx, target, new_analyzer(cx, func), .alignments = NEW(cx, Map), .flat_buffers = NEW(cx, Map)};
     host.host_symbols = NEW(cx, HostSymbols);
-    host.sizes = exprs_from(cx, func->symbols.at, func->symbols.count);
+    host.sizes = copy_exprs(cx, func->symbols);
     Func *result = ctx_copy(cx, func, 1, sizeof *func);
     result->params.at = NEW_ARRAY(cx, Param, func->params.count);
     cx->here = func->loc;

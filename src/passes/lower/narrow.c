@@ -20,11 +20,6 @@ static bool is_small_count(Rewriter *rw, Expr e)
     return same_type(e->type, TYPE(I64)) && range.low >= 0 && range.high < INT32_MAX;
 }
 
-static bool is_division(Op op)
-{
-    return op == OP_FLOORDIV || op == OP_FLOORMOD || op == OP_TRUNCDIV || op == OP_TRUNCMOD;
-}
-
 /* Casts to an integer type, through a widening that it would only undo. */
 static Expr recast(Ctx *cx, DType type, Expr e)
 {
@@ -41,7 +36,7 @@ static Expr rebuilt(Rewriter *rw, Expr e, Expr a, Expr b)
     Analyzer *an = kernel_of(rw)->an;
     if (!is_division(e->op) || bounds(an, e->args[0]).low < 0 || bounds(an, e->args[1]).low < 0)
         return binary(cx, e->op, a, b);
-    DType as_unsigned = element_bytes(a->type) == 8 ? TYPE(U64) : TYPE(U32);
+    DType as_unsigned = unsigned_type(element_bytes(a->type));
     return cast(cx, a->type, binary(cx, e->op, recast(cx, as_unsigned, a), recast(cx, as_unsigned, b)));
 }
 
@@ -75,7 +70,7 @@ static Expr narrow_expr(Rewriter *rw, Expr e)
         Expr operand = rewrite_expr(rw, e->args[0]);
         return recast(cx, e->type, fits(rw, e->args[0]) ? recast(cx, TYPE(I32), operand) : operand);
     }
-    bool compares = e->op == OP_EQ || e->op == OP_NE || e->op == OP_LT || e->op == OP_LE;
+    bool compares = is_comparison(e->op);
     if ((!compares && !is_arithmetic(e->op)) || e->type.lanes > 1 || !is_signed(e->args[0]->type) ||
         element_bytes(e->args[0]->type) < 4)
         return rewrite_operands(rw, e);

@@ -106,9 +106,7 @@ static Stmt normalize_block(Normalizer *self, Stmt s)
     EACH (region, s->block.writes)
         PUSH(cx, &node.block.writes, (Region){.buffer = normalize_buffer(rw, region->buffer)});
     node.block.init = rewrite_stmt(rw, s->block.init);
-    node.body = rewrite_stmt(rw, s->body);
-    EACH (binding, bindings)
-        node.body = with_body(cx, *binding, node.body);
+    node.body = wrapped_in(cx, bindings, rewrite_stmt(rw, s->body));
     return make_stmt(cx, node);
 }
 
@@ -120,11 +118,7 @@ static void normalize_allocation(Normalizer *self, Buffer buffer)
     node.shape = node.strides = (Exprs){0};
     EACH (declared, buffer->shape) {
         Expr extent = rewrite_expr(&self->base.rw, as_index(cx, *declared));
-        Exprs vars = {0};
-        collect_vars(cx, extent, &vars);
-        EACH (var, vars) {
-            if (find_expr(self->base.kernel->sizes, *var) >= 0)
-                continue;
+        if (!uses_only(extent, self->base.kernel->sizes)) {
             int64_t largest = bounds(self->base.kernel->an, extent).high;
             if (largest > INT32_MAX)
                 fail(cx, cx->here, "the extent %s of '%s' changes as the function runs", print_expr(cx, *declared),

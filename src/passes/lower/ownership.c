@@ -1,6 +1,5 @@
 #include "passes/lower/ownership.h"
 
-#include "base/integer.h"
 #include "ir/script/script.h"
 
 void check_ownership(Kernel *k, Accesses accesses, int dimension, const Enclosing *home)
@@ -54,10 +53,9 @@ void check_broadcast(Kernel *k, Stmt body, Accesses accesses)
     Exprs threads = buffer->scope == SCOPE_LOCAL ? axis_vars(k, AXIS_THREAD_X, AXIS_THREAD_Z) : (Exprs){0};
     EACH (thread, threads) {
         Interval writers = {INT64_MAX, INT64_MIN};
-        EACH (write, accesses) {
-            Interval own = write->is_write ? threads_of(k, write, *thread) : writers;
-            writers = (Interval){min_i64(writers.low, own.low), max_i64(writers.high, own.high)};
-        }
+        EACH (write, accesses)
+            if (write->is_write)
+                writers = spanning(writers, threads_of(k, write, *thread));
         EACH (read, accesses) {
             Interval readers = threads_of(k, read, *thread);
             if (writers.low > writers.high || (readers.low >= writers.low && readers.high <= writers.high))

@@ -42,7 +42,7 @@ static Exprs run_index(Ctx *cx, Expr first, int width)
 
 Exprs operands_at(Ctx *cx, Exprs lanes, int position)
 {
-    Exprs operands = exprs_from(cx, lanes.at, lanes.count);
+    Exprs operands = copy_exprs(cx, lanes);
     EACH (operand, operands)
         *operand = (*operand)->args[position];
     return operands;
@@ -75,10 +75,9 @@ Stmt pack_store(Kernel *k, Buffer buffer, Exprs offsets, Expr value)
     return let(cx, held, value, seq(cx, stores));
 }
 
-static bool note_vector_load(Expr e, void *data)
+static bool is_vector_load(Expr e)
 {
-    *(bool *)data |= e->op == OP_LOAD && e->type.lanes > 1 && !is_private(e->buffer);
-    return e->reads_memory;
+    return e->op == OP_LOAD && e->type.lanes > 1 && !is_private(e->buffer);
 }
 
 static bool is_vector_store(Stmt s)
@@ -88,9 +87,7 @@ static bool is_vector_store(Stmt s)
 
 bool has_vector_access(Ctx *cx, Stmt s)
 {
-    bool found = find_stmt(cx, s, is_vector_store);
-    visit_exprs(cx, s, note_vector_load, &found);
-    return found;
+    return find_stmt(cx, s, is_vector_store) || stmt_has_part(cx, s, is_vector_load);
 }
 
 /* Lanes that choose differently are rare, at the edge of a tensor: they take the slow way. */
@@ -105,8 +102,7 @@ static Expr pack_selects(Kernel *k, Exprs lanes)
     if (conditions.at[0]->is_data)
         return concat(cx, lanes);
     Expr whole = pack_lanes(k, operands_at(cx, lanes, 1));
-    bool gains = false;
-    visit_expr(whole, note_vector_load, &gains);
+    bool gains = has_part(whole, is_vector_load);
     return gains ? if_then_else(cx, all_of(k, conditions), whole, concat(cx, lanes)) : concat(cx, lanes);
 }
 

@@ -6,8 +6,6 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-enum { SHARED_ALIGNMENT = 32 };
-
 /* Time counts statements in order. */
 typedef struct {
     int start, end;
@@ -86,8 +84,7 @@ static void measure(Kernel *k, Tenant *tenant)
     if (is_int(bytes) && bytes->integer > INT32_MAX)
         fail(cx, tenant->buffer->loc, "too much shared memory: '%s' needs %" PRId64 " bytes, but %s allows %d",
              tenant->buffer->name, bytes->integer, k->target->name, k->target->max_shared_bytes);
-    Expr units = floordiv(cx, add(cx, bytes, SHARED_ALIGNMENT - 1), SHARED_ALIGNMENT);
-    tenant->bytes = simplify(k->an, mul(cx, units, SHARED_ALIGNMENT));
+    tenant->bytes = simplify(k->an, rounded_up(cx, bytes, WIDEST_ALIGNMENT));
 }
 
 /* Constant sizes first, largest first. */

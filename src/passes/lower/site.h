@@ -26,7 +26,6 @@ typedef struct {
     Exprs guards; /* the clauses inside the anchor, and that its reduction loops are not empty */
 } Site;
 
-Expr at_zero(Ctx *cx, Expr e, Exprs vars);
 /* Whether every reduction iterator is at its minimum when all loops are in their first iteration, and never below it.
  */
 bool starts_at_minimum(const Site *site);

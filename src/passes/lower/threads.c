@@ -18,7 +18,7 @@ typedef struct {
 static Expr launch_extent(Kernel *k, Stmt loop, Exprs inner_vars, bool is_outermost)
 {
     Expr extent = loop->loop.extent;
-    if (extent->is_data || uses_any_var(extent, inner_vars)) {
+    if (varies_with(extent, inner_vars)) {
         int64_t largest = bounds(k->an, extent).high;
         if (largest >= INT32_MAX)
             fail(k->cx, loop->loc, "the extent of %s must be known before the launch", axis_name(loop->loop.axis));
@@ -89,11 +89,6 @@ static void create_axis_vars(Kernel *k)
     }
 }
 
-static bool is_cooperative(Stmt s)
-{
-    return is_tile(s, TILE_COPY) && s->tile.group == GROUP_BLOCK;
-}
-
 static bool involves_other_threads(Stmt s)
 {
     return is_bound_loop(s) || s->kind == STMT_BARRIER || s->kind == STMT_REDUCE ||
@@ -136,12 +131,10 @@ static Expr axis_guard(Binder *self, Stmt s, Scope scope, Axis axis)
         limit = NULL;
     if (!limit && is_shared_along(scope, axis))
         limit = index_constant(cx, 1);
-    if (is_cooperative(s) && is_thread_axis(axis) && !stmt_uses_var(cx, s, k->index[axis]))
+    if (is_block_copy(s) && is_thread_axis(axis) && !stmt_uses_var(cx, s, k->index[axis]))
         limit = NULL;
-    if (limit && is_warp_op(s) && axis == AXIS_THREAD_X) {
-        int lanes = k->target->warp_lanes;
-        limit = mul(cx, floordiv(cx, add(cx, limit, lanes - 1), lanes), lanes);
-    }
+    if (limit && is_warp_op(s) && axis == AXIS_THREAD_X)
+        limit = rounded_up(cx, limit, k->target->warp_lanes);
     return limit ? simplify(k->an, less(cx, k->index[axis], limit)) : boolean(cx, true);
 }
 
@@ -157,8 +150,7 @@ static Expr guard_of(Binder *self, Stmt s, Scope scope)
 static void note_tests(Binder *self, Expr e)
 {
     Kernel *k = self->base.kernel;
-    Exprs clauses = {0};
-    flatten_chain(k->cx, OP_AND, e, &clauses);
+    Exprs clauses = clauses_of(k->cx, e);
     EACH (clause, clauses) {
         for (Axis axis = 0; axis < AXIS_COUNT; axis++) {
             Expr var = k->index[axis];
@@ -206,7 +198,7 @@ static Stmt check_stores(Rewriter *rw, Stmt s)
     if (is_bound_loop(s))
         inner.limit[s->loop.axis] = s->loop.extent;
     for (Axis axis = AXIS_THREAD_X; axis < AXIS_COUNT; axis++)
-        inner.is_tested[axis] |= is_cooperative(s) || (is_warp_op(s) && axis == AXIS_THREAD_X);
+        inner.is_tested[axis] |= is_block_copy(s) || (is_warp_op(s) && axis == AXIS_THREAD_X);
     return rewrite_children(&inner.base.rw, s);
 }
 
@@ -214,9 +206,7 @@ static Stmt check_stores(Rewriter *rw, Stmt s)
 static Expr load_if_inside(Rewriter *rw, Expr e)
 {
     Ctx *cx = rw->cx;
-    return e->reads_memory
-               ? if_then_else(cx, guard_of((Binder *)rw, nothing(cx), SCOPE_LOCAL), e, constant(cx, e->type, 0))
-               : e;
+    return e->reads_memory ? zero_unless(cx, guard_of((Binder *)rw, nothing(cx), SCOPE_LOCAL), e) : e;
 }
 
 /* A reduction always spans whole axes. Threads that are outside its loops take part with nothing. */
@@ -259,7 +249,7 @@ static Stmt bind_stmt(Rewriter *rw, Stmt s)
         return make_stmt(cx, pragma);
     }
     Scope scope = SCOPE_LOCAL;
-    bool is_whole = is_warp_op(s) || is_cooperative(s) || !find_stmt(cx, s, involves_other_threads);
+    bool is_whole = is_warp_op(s) || is_block_copy(s) || !find_stmt(cx, s, involves_other_threads);
     if (is_whole && written_scope(cx, s, &scope))
         return guarded(cx, guard_of(&inner, s, scope), s);
     if (s->kind == STMT_REDUCE)

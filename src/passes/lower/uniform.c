@@ -28,7 +28,7 @@ static bool varies(Sinker *self, Expr e)
 static Expr if_inside(Sinker *self, Expr e)
 {
     Ctx *cx = self->base.rw.cx;
-    return e->is_data ? if_then_else(cx, self->guard, e, constant(cx, e->type, 0)) : e;
+    return e->is_data ? zero_unless(cx, self->guard, e) : e;
 }
 
 static Stmt sink_into(Sinker *self, Expr condition, Stmt s)

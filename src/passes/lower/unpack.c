@@ -4,7 +4,7 @@
 #include "passes/analysis/fields.h"
 #include "passes/lower/pack.h"
 
-enum { WORD_BYTES = 4, BYTE_SIGN = 0x80 };
+enum { BYTE_SIGN = 0x80 };
 
 static uint32_t in_every_part(DType type, uint64_t bits)
 {
@@ -95,18 +95,15 @@ static Expr fields_as_bytes(Ctx *cx, DType type, const Quantized *numbers, int c
     return join_lanes(cx, lanes);
 }
 
-static bool note_outer_load(Expr e, void *data)
+static bool is_outer_load(Expr e)
 {
-    *(bool *)data |= e->op == OP_LOAD && !is_private(e->buffer);
-    return e->reads_memory;
+    return e->op == OP_LOAD && !is_private(e->buffer);
 }
 
 /* Words that are still in memory are better loaded as a vector, unless the lanes share them. */
 static bool would_split_loads(Expr first_word, Expr second_word)
 {
-    bool is_in_memory = false;
-    visit_expr(first_word, note_outer_load, &is_in_memory);
-    return is_in_memory && first_word != second_word;
+    return first_word != second_word && has_part(first_word, is_outer_load);
 }
 
 static Expr unpack_fields(Kernel *k, Exprs lanes)

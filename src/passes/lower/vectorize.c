@@ -76,10 +76,9 @@ static Stmt vectorize_stmt(Rewriter *rw, Stmt s)
     }
 }
 
-static bool note_vector(Expr e, void *data)
+static bool needs_scalar_loop(Expr e)
 {
-    *(bool *)data |= e->type.lanes > 1 || e->op == OP_MACHINE || e->op == OP_SHUFFLE_XOR;
-    return true;
+    return e->type.lanes > 1 || e->op == OP_MACHINE || e->op == OP_SHUFFLE_XOR;
 }
 
 /* Whether no iteration touches what another writes. */
@@ -111,10 +110,9 @@ static Stmt vectorize_loop(Kernel *k, Stmt loop)
 {
     Ctx *cx = k->cx;
     Expr extent = loop->loop.extent;
-    bool has_vectors = false;
-    visit_exprs(cx, loop, note_vector, &has_vectors);
-    if (!is_int(extent) || extent->integer < 2 || extent->integer > MAX_LOOP_LANES || has_vectors ||
-        find_stmt(cx, loop, is_barrier) || !lanes_are_independent(k, loop))
+    if (!is_int(extent) || extent->integer < 2 || extent->integer > MAX_LOOP_LANES ||
+        stmt_has_part(cx, loop, needs_scalar_loop) || find_stmt(cx, loop, is_barrier) ||
+        !lanes_are_independent(k, loop))
         return for_loop(cx, LOOP_UNROLLED, loop->loop.var, extent, loop->body);
     Vectorizer self = {{{cx, .stmt = vectorize_stmt}, k}, (int)extent->integer, NEW_ARRAY(cx, Map, extent->integer)};
     for (int lane = 0; lane < self.count; lane++)
@@ -158,7 +156,7 @@ static Stmt lower_vectors(Rewriter *rw, Stmt s)
     s = descend(rw, s);
     if (s->kind == STMT_STORE && !is_legal(s->store.buffer, s->store.indices.at[0]))
         return pack_store(k, s->store.buffer, lanes_of(k, s->store.indices.at[0]), s->store.value);
-    return s->kind == STMT_FOR && s->loop.kind == LOOP_VECTORIZED ? vectorize_loop(k, s) : s;
+    return is_loop_of_kind(s, LOOP_VECTORIZED) ? vectorize_loop(k, s) : s;
 }
 
 Stmt vectorize_loops(Kernel *k, Stmt body)

@@ -40,7 +40,7 @@ static bool is_indivisible(Ctx *cx, Stmt s)
                 reduces |= (*child)->kind == STMT_REDUCE;
         return reduces;
     }
-    bool is_vector = s->kind == STMT_FOR && s->loop.kind == LOOP_VECTORIZED && find_stmts(cx, s, STMT_STORE).count == 1;
+    bool is_vector = is_loop_of_kind(s, LOOP_VECTORIZED) && find_stmts(cx, s, STMT_STORE).count == 1;
     return is_vector || is_tile(s, TILE_COPY) || is_tile(s, TILE_MMA);
 }
 

@@ -32,12 +32,6 @@ static Stmt next_in_chain(Stmt s)
     return s->kind == STMT_WHILE || (s->kind == STMT_IF && s->branch.otherwise) ? NULL : s->body;
 }
 
-/* The chain from `s` on, with a link of it replaced. */
-static Stmt with_link(Ctx *cx, Stmt s, Stmt link, Stmt replacement)
-{
-    return s == link ? replacement : with_body(cx, s, with_link(cx, s->body, link, replacement));
-}
-
 static double likely_trips(const Planner *p, Expr extent)
 {
     return extent->is_data ? TYPICAL_TRIPS : likely_value(p, boolean(p->cx, true), extent);
@@ -122,9 +116,7 @@ static Stmt house_buffers(Rewriter *rw, Stmt s)
         return rewrite_children(rw, s);
     if (self->owners.count < self->launch->parallel.count || !fits_a_thread(cx, s->alloc))
         return rewrite_stmt(rw, to_workspace(self->planner, s, self->owners, &self->launch->workspaces));
-    struct BufferNode node = *s->alloc;
-    node.scope = SCOPE_LOCAL;
-    map_put(cx, &self->moved, s->alloc, new_buffer(cx, node));
+    map_put(cx, &self->moved, s->alloc, buffer_in_scope(cx, s->alloc, SCOPE_LOCAL));
     return rewrite_children(rw, s);
 }
 

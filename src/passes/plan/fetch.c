@@ -162,7 +162,7 @@ Fetch plan_fetch(Builder *b, Exprs scalars, int slots)
             map_put(cx, &self.replacement, self.wanted.at[at + lane]->load,
                     vector_at(cx, registers, add(cx, start, lane), 1));
     }
-    fetch.values = rewrite_exprs(&self.rw, exprs_from(cx, scalars.at, scalars.count));
+    fetch.values = rewrite_exprs(&self.rw, copy_exprs(cx, scalars));
     return fetch;
 }
 
@@ -185,9 +185,7 @@ Stmt issue_early_fetch(Builder *b, const Fetch *fetch, Expr is_inside)
     Stmts fills = {0};
     EACH (one, fetch->loads) {
         DType type = with_lanes(one->load->type, 1);
-        int bytes = element_bytes(type);
-        DType bits = bytes == 1 ? TYPE(U8) : bytes == 2 ? TYPE(U16) : bytes == 4 ? TYPE(U32) : TYPE(U64);
-        Expr thread = cast(cx, bits, b->k.index[AXIS_THREAD_X]);
+        Expr thread = cast(cx, unsigned_type(element_bytes(type)), b->k.index[AXIS_THREAD_X]);
         Expr filler = is_float(type) ? reinterpret(cx, type, thread) : cast(cx, type, thread);
         PUSH(cx, &fills, assign_element(cx, one->registers, broadcast(cx, filler, one->load->type.lanes)));
     }
@@ -243,8 +241,8 @@ Exprs guarded_values(Ctx *cx, Outputs outputs)
     Exprs scalars = {0};
     EACH (output, outputs) {
         Expr index = output->target->args[0];
-        PUSH(cx, &scalars, if_then_else(cx, output->guard, output->value, constant(cx, output->value->type, 0)));
-        PUSH(cx, &scalars, if_then_else(cx, output->guard, index, constant(cx, index->type, 0)));
+        PUSH(cx, &scalars, zero_unless(cx, output->guard, output->value));
+        PUSH(cx, &scalars, zero_unless(cx, output->guard, index));
         PUSH(cx, &scalars, output->guard);
     }
     return scalars;

@@ -1,15 +1,5 @@
 #include "passes/plan/hazards.h"
 
-bool is_lazy_operand(Expr e, int operand)
-{
-    return operand > 0 && (e->op == OP_SELECT || e->op == OP_AND || e->op == OP_OR);
-}
-
-static Expr is_below(Ctx *cx, Expr value, Expr limit)
-{
-    return both(cx, less_equal(cx, 0, value), less(cx, value, limit));
-}
-
 Expr is_in_bounds(Ctx *cx, Expr element)
 {
     Expr all = boolean(cx, true);
@@ -22,7 +12,7 @@ Expr is_in_bounds(Ctx *cx, Expr element)
 static bool is_valid(Kernel *k, Expr e)
 {
     Ctx *cx = k->cx;
-    if (e->op >= OP_FLOORDIV && e->op <= OP_TRUNCMOD)
+    if (is_division(e->op))
         return prove(k->an, less(cx, 0, e->args[1]));
     if (e->op == OP_SHL || e->op == OP_SHR)
         return prove(k->an, is_below(cx, e->args[1], constant(cx, e->type, INT64_C(8) * element_bytes(e->type))));

@@ -3,8 +3,6 @@
 
 #include "passes/kernel.h"
 
-/* Whether the operand is evaluated only for some values of the first. */
-bool is_lazy_operand(Expr e, int operand);
 Expr is_in_bounds(Ctx *cx, Expr element);
 /* Whether the analyzer knows each load, divisor and shift in it to be valid, whatever its conditions come to. */
 bool is_always_defined(Kernel *k, Expr e);

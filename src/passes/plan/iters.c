@@ -127,13 +127,3 @@ Outputs outputs_from(Ctx *cx, Exprs exprs)
         PUSH(cx, &outputs, (Output){exprs.at[i], exprs.at[i + 1], exprs.at[i + 2]});
     return outputs;
 }
-
-bool is_zero(Expr e)
-{
-    return (e->op == OP_INT || e->op == OP_FLOAT) && value_to_bits(e->type, e->value) == 0;
-}
-
-Expr ceil_quotient(Ctx *cx, Expr count, int64_t size)
-{
-    return floordiv(cx, add(cx, count, size - 1), size);
-}

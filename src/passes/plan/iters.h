@@ -40,7 +40,3 @@ void collect_loads(Ctx *cx, Expr e, Exprs *loads);
 /* Targets, values and guards in one list, so that they can be rewritten together, and back. */
 Exprs output_exprs(Ctx *cx, Outputs outputs);
 Outputs outputs_from(Ctx *cx, Exprs exprs);
-
-/* Whether it is a constant of which no bit is set; so not -0.0. */
-bool is_zero(Expr e);
-Expr ceil_quotient(Ctx *cx, Expr count, int64_t size);

@@ -13,14 +13,6 @@ static bool may_have_one_layout(Buffer a, Buffer b)
     return may;
 }
 
-static bool any_reads(Exprs list, Buffer buffer)
-{
-    EACH (e, list)
-        if (expr_reads(*e, buffer))
-            return true;
-    return false;
-}
-
 /* Every thread that shares a point may compute its inits and its epilogue. */
 static bool reads_only_in_terms(Ctx *cx, const Stage *stage, Buffer input)
 {

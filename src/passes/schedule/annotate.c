@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-enum { MAX_ANNOTATIONS = 256, MAX_ALIGNMENT = 1 << 16 };
+enum { MAX_ANNOTATIONS = 256 };
 
 static Attrs annotated(Schedule *sch, Attrs attrs, const char *key, const AttrValue *value)
 {
@@ -50,11 +50,11 @@ void sch_storage_align(Schedule *sch, Block block, int64_t index, int64_t axis, 
         refuse(sch, "'%s' is a parameter, whose strides the caller chooses", buffer->name);
     if (axis < -rank || axis >= rank)
         refuse(sch, "'%s' has %d dimensions, so it has no axis %lld", buffer->name, rank, (long long)axis);
-    if (factor < 1 || factor > MAX_ALIGNMENT)
-        refuse(sch, "the factor must be from 1 to %d", MAX_ALIGNMENT);
+    if (factor < 1 || factor > MAX_STRIDE_FACTOR)
+        refuse(sch, "the factor must be from 1 to %d", MAX_STRIDE_FACTOR);
     int64_t fields[] = {index, axis < 0 ? axis + rank : axis, factor, offset % factor};
 
-    const char *key = "buffer_dim_align";
+    const char *key = ATTR_STRIDE_HINTS;
     Place place = block_place(sch, block);
     const AttrValue *old = find_attr(place->stmt->attrs, key);
     AttrValue hints = {0};

@@ -37,7 +37,7 @@ static BlockIters used_iters(Ctx *cx, Place block)
 static bool is_self_contained(Schedule *sch, Stmt block, BlockIters iters)
 {
     Ctx *cx = sch->cx;
-    Closure closure = {exprs_from(cx, sch->source->symbols.at, sch->source->symbols.count), true};
+    Closure closure = {copy_exprs(cx, sch->source->symbols), true};
     EACH (param, sch->source->params)
         if (param->var)
             PUSH(cx, &closure.allowed, param->var);

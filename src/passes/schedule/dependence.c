@@ -76,10 +76,7 @@ Dependences find_dependences(Schedule *sch, Places nest)
     Dependences found = {0};
     if (nest.count == 1 && equals_int(nest.at[0]->extent, 1))
         return found;
-    Buffers written = footprint(cx, nest.at[0]->stmt).written, inner = {0};
-    Stmts allocations = find_stmts(cx, nest.at[0]->stmt, STMT_ALLOC);
-    EACH (allocation, allocations)
-        PUSH(cx, &inner, (*allocation)->alloc);
+    Buffers written = footprint(cx, nest.at[0]->stmt).written, inner = allocated_in(cx, nest.at[0]->stmt);
     EACH (buffer, written)
         if (!has_buffer(inner, *buffer))
             PUSH(cx, &found, dependence_through(sch, *buffer, nest));

@@ -145,11 +145,7 @@ Blocks sch_get_consumers(Schedule *sch, Block block)
     Buffers written = footprint(sch->cx, place->stmt).written;
     bool is_later = false;
     EACH (sibling, siblings) {
-        Buffers used = is_later ? used_by(sch, *sibling) : (Buffers){0};
-        bool consumes = false;
-        EACH (buffer, written)
-            consumes |= has_buffer(used, *buffer);
-        if (consumes)
+        if (is_later && share_a_buffer(written, used_by(sch, *sibling)))
             PUSH(sch->cx, &consumers, *sibling);
         is_later |= *sibling == place->stmt;
     }
@@ -160,17 +156,13 @@ Blocks sch_get_output_blocks(Schedule *sch, Block scope)
 {
     Ctx *cx = sch->cx;
     Place place = scope_place(sch, scope);
-    Buffers own = place ? (Buffers){0} : sch->draft.buffers;
-    own.capacity = 0;
-    Stmts allocations = find_stmts(cx, place ? place->stmt : sch->draft.body, STMT_ALLOC);
-    EACH (allocation, allocations)
-        PUSH(cx, &own, (*allocation)->alloc);
+    Buffers own = allocated_in(cx, place ? place->stmt : sch->draft.body);
     Stmts children = child_blocks(sch, place), outputs = {0};
     EACH (child, children) {
         Buffers written = footprint(cx, *child).written;
         bool is_output = false;
         EACH (buffer, written)
-            is_output |= !has_buffer(own, *buffer);
+            is_output |= !has_buffer(own, *buffer) && (place || !is_root_buffer(sch, *buffer));
         if (is_output)
             PUSH(cx, &outputs, *child);
     }

@@ -50,7 +50,7 @@ static Exprs split_extents(Schedule *sch, Expr extent, Integers factors)
     if (!open && !prove(sch->an, less_equal(cx, extent, product)))
         refuse(sch, "the factors' product, %lld, does not cover the extent %s; make one of them None",
                (long long)product, print_expr(cx, extent));
-    Expr rest = simplify(sch->an, floordiv(cx, add(cx, extent, product - 1), product));
+    Expr rest = simplify(sch->an, ceil_quotient(cx, extent, product));
     Exprs extents = {0};
     EACH (factor, factors)
         PUSH(cx, &extents, *factor > 0 ? constant(cx, extent->type, *factor) : rest);
@@ -79,9 +79,7 @@ Loops sch_split(Schedule *sch, Loop loop, Integers factors, bool may_guard)
                    print_expr(cx, s->loop.extent));
         nest = with_guard(cx, nest, less(cx, value, s->loop.extent), vars);
     }
-    for (int i = vars.count - 1; i >= 0; i--)
-        nest = for_loop(cx, LOOP_SERIAL, vars.at[i], extents.at[i], nest);
-    replace_stmt(sch, s, nest);
+    replace_stmt(sch, s, loop_nest(cx, vars, extents, nest));
     return vars;
 }
 

@@ -70,8 +70,7 @@ static Expr pad_load(Rewriter *rw, Expr e)
     Padder *self = (Padder *)rw;
     if (!uses_any_var(e, self->padded) && !e->is_data)
         return e;
-    bool is_partial_op = e->op == OP_FLOORDIV || e->op == OP_FLOORMOD || e->op == OP_TRUNCDIV || e->op == OP_TRUNCMOD ||
-                         e->op == OP_SHL || e->op == OP_SHR;
+    bool is_partial_op = is_division(e->op) || e->op == OP_SHL || e->op == OP_SHR;
     if (is_partial_op && !is_int(e->args[1]))
         refuse(self->sch, "block \"%s\" divides or shifts by a value that may be undefined in the padding",
                self->block->block.name);
@@ -137,11 +136,12 @@ static void require_in_targets(Schedule *sch, Stmt block, Expr var)
                    (*s)->store.buffer->name);
 }
 
-static bool note_guarded_read(Expr e, void *data)
+static bool guards_a_read(Expr e)
 {
-    for (int i = 1; (e->op == OP_SELECT || e->op == OP_AND || e->op == OP_OR) && i < e->count; i++)
-        *(bool *)data |= e->args[i]->reads_memory && !e->args[0]->is_data;
-    return e->reads_memory;
+    for (int i = 1; i < e->count && is_lazy_operand(e, i); i++)
+        if (e->args[i]->reads_memory && !e->args[0]->is_data)
+            return true;
+    return false;
 }
 
 void sch_pad_einsum(Schedule *sch, Block block, Integers multiples)
@@ -161,7 +161,7 @@ void sch_pad_einsum(Schedule *sch, Block block, Integers multiples)
         int64_t multiple = multiples.at[i];
         if (multiple < 1 || multiple > MAX_PADDING)
             refuse(sch, "each entry of the padding must be from 1 to %d", MAX_PADDING);
-        Expr extent = mul(cx, floordiv(cx, add(cx, iter.domain.extent, multiple - 1), multiple), multiple);
+        Expr extent = rounded_up(cx, iter.domain.extent, multiple);
         if (!prove_equal(sch->an, extent, iter.domain.extent)) {
             iter.domain.extent = simplify(sch->an, extent);
             PUSH(cx, &self.padded, iter.var);
@@ -173,9 +173,7 @@ void sch_pad_einsum(Schedule *sch, Block block, Integers multiples)
         return;
     Stmt old = sole_nest(sch, place)->stmt;
     require_whole_block(sch, s);
-    bool guards_a_read = false;
-    visit_exprs(cx, s, note_guarded_read, &guards_a_read);
-    if (guards_a_read)
+    if (stmt_has_part(cx, s, guards_a_read))
         refuse(sch, "block \"%s\" reads under a condition on its indices: compute that in a block of its own",
                s->block.name);
     EACH (iter, self.grown) {

@@ -77,14 +77,6 @@ static void check_destination(Schedule *sch, Place block, Place loop)
                    place->stmt->loop.var->name);
 }
 
-static bool any_in_common(Buffers a, Buffers b)
-{
-    EACH (buffer, a)
-        if (has_buffer(b, *buffer))
-            return true;
-    return false;
-}
-
 /* Puts the nest after the children that write what it reads, and before those that read what it writes. */
 static void move_into(Schedule *sch, Place block, Place loop, Stmt nest, int64_t index)
 {
@@ -94,9 +86,9 @@ static void move_into(Schedule *sch, Place block, Place loop, Stmt nest, int64_t
     int earliest = 0, latest = children.count;
     for (int i = 0; i < children.count; i++) {
         Footprint used = footprint(cx, children.at[i]);
-        if (any_in_common(used.written, own.read))
+        if (share_a_buffer(used.written, own.read))
             earliest = i + 1;
-        if (latest == children.count && any_in_common(used.read, own.written))
+        if (latest == children.count && share_a_buffer(used.read, own.written))
             latest = i;
     }
     int64_t position = index == AS_LATE_AS_POSSIBLE ? latest : index == AS_EARLY_AS_POSSIBLE ? earliest : index;
@@ -211,7 +203,7 @@ void sch_reverse_compute_at(Schedule *sch, Block block, Loop loop, bool keeps_un
         Space space = space_inside(sch, write, there);
         add_demand(&demand, operands_of(sole_element(sch, s, *buffer)), write, &space);
         EACH (guard, write->guards)
-            if (!(*guard)->is_data && !uses_any_var(*guard, space.vars))
+            if (!varies_with(*guard, space.vars))
                 PUSH(cx, &guards, *guard);
         require_produced(sch, touches, write, block);
     }

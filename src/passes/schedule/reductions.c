@@ -173,7 +173,7 @@ static Exprs harmless_starts(Schedule *sch, Stmt block, const Reduction *reducti
     bool is_constant = true;
     EACH (s, stores) {
         PUSH(cx, &inits, (*s)->store.value);
-        is_constant &= LAST(inits)->op == OP_INT || LAST(inits)->op == OP_FLOAT;
+        is_constant &= is_number(LAST(inits));
     }
     if (is_constant && same_exprs(apply_reducer(cx, &reduction->reducer, inits, inits), inits))
         return inits;

@@ -70,9 +70,7 @@ static Func func_around(const Schedule *sch, Stmt body)
 {
     Func func = *sch->source;
     sch->cx->here = func.loc;
-    func.body = body;
-    for (int i = sch->draft.buffers.count - 1; i >= 0; i--)
-        func.body = allocate(sch->cx, sch->draft.buffers.at[i], func.body);
+    func.body = allocate_all(sch->cx, sch->draft.buffers, body);
     return func;
 }
 

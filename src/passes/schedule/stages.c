@@ -42,7 +42,7 @@ static Stmt copy_of_written(Schedule *sch, const char *name, Buffer from, Buffer
         refuse(sch, "the elements of '%s' that %s has finished there are not known to form a box", write->buffer->name,
                toucher_name(cx, write));
     focus_on(sch, gap.level);
-    Exprs extents = exprs_from(cx, from->shape.at, from->shape.count);
+    Exprs extents = copy_exprs(cx, from->shape);
     for (int i = 0; i < extents.count; i++) {
         Range range = written.box[i];
         if (!gap.level && equals_int(range.min, 0) && prove(sch->an, less(cx, range.extent, extents.at[i])))

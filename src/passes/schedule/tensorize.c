@@ -156,8 +156,7 @@ void sch_tensorize(Schedule *sch, Block block, const char *intrinsic)
     Nest nest = {.target = load(cx, body->store.buffer, body->store.indices), .value = body->store.value};
     bool is_product = match.intrinsic.kind == INTRINSIC_PRODUCT;
     (is_product ? match_product : match_copy)(&match, &nest);
-    for (int i = match.space.vars.count - 1; i >= 0; i--)
-        body = for_loop(cx, LOOP_SERIAL, match.space.vars.at[i], match.space.extents.at[i], body);
+    body = loop_nest(cx, match.space.vars, match.space.extents, body);
     replace_stmt(sch, s, with_body(cx, s, tile(cx, is_product ? TILE_MMA : TILE_COPY, match.intrinsic.group, body)));
 }
 

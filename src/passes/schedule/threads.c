@@ -88,7 +88,7 @@ static void check_inside_axis(Nesting nesting, Stmt s)
 static bool check_outer_loop(Stmt s, void *data)
 {
     Schedule *sch = data;
-    Stmt bound = s->kind == STMT_FOR && s->loop.kind == LOOP_VECTORIZED ? find_stmt(sch->cx, s, is_bound_loop) : NULL;
+    Stmt bound = is_loop_of_kind(s, LOOP_VECTORIZED) ? find_stmt(sch->cx, s, is_bound_loop) : NULL;
     if (bound)
         refuse(sch, "the loop '%s' would be bound inside the vectorized loop '%s'", bound->loop.var->name,
                s->loop.var->name);

@@ -8,20 +8,11 @@ typedef struct {
     Touches found;
 } Collector;
 
-static Exprs extended(Ctx *cx, Exprs list, Exprs more)
-{
-    list.capacity = 0;
-    EACH (e, more)
-        PUSH(cx, &list, *e);
-    list.capacity = 0;
-    return list;
-}
-
 static Touch under(Collector *self, Touch around, Expr condition)
 {
     Ctx *cx = self->sch->cx;
     if (!equals_int(condition, 1))
-        around.guards = extended(cx, around.guards, clauses_of(cx, substitute(cx, condition, &self->values)));
+        around.guards = joined_exprs(cx, around.guards, clauses_of(cx, substitute(cx, condition, &self->values)));
     return around;
 }
 
@@ -59,7 +50,7 @@ static void collect_block(Collector *self, Touch around, Stmt s)
         Expr value = substitute(cx, iter->binding, &self->values);
         map_put(cx, &self->values, iter->var, value);
         if (iter->kind == ITER_REDUCE)
-            around.reduced = extended(cx, around.reduced, EXPRS(cx, value));
+            around.reduced = joined_exprs(cx, around.reduced, EXPRS(cx, value));
     }
     around.block = around.place;
     around.traits = *traits_of(self->sch, s);
@@ -285,7 +276,7 @@ bool is_covered(Schedule *sch, const Touch *write, const Touch *read)
         Expr index = read->indices.at[i];
         if (index->type.lanes > 1)
             return false;
-        assume(sch->an, both(cx, less_equal(cx, 0, index), less(cx, index, read->buffer->shape.at[i])));
+        assume(sch->an, is_below(cx, index, read->buffer->shape.at[i]));
         if (!is_inside_box[i] && !is_in_range(sch, &space, index, written.box[i]))
             return false;
     }

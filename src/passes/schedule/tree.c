@@ -175,7 +175,7 @@ static bool note_element(Expr e, void *data)
         found->is_unique &= !found->element || found->element == e;
         found->element = e;
     }
-    for (int i = 1; (e->op == OP_SELECT || e->op == OP_AND || e->op == OP_OR) && i < e->count; i++)
+    for (int i = 1; i < e->count && is_lazy_operand(e, i); i++)
         found->is_conditional |= expr_reads(e->args[i], found->buffer);
     return e->reads_memory;
 }
@@ -318,21 +318,6 @@ Map pair_up(Ctx *cx, Exprs vars, Exprs values)
     return pairs;
 }
 
-Expr with_zeros(Ctx *cx, Expr e, Exprs vars)
-{
-    EACH (var, vars)
-        e = replace_var(cx, e, *var, constant(cx, (*var)->type, 0));
-    return e;
-}
-
-Exprs clauses_of(Ctx *cx, Expr condition)
-{
-    Exprs clauses = {0};
-    if (!equals_int(condition, 1))
-        flatten_chain(cx, OP_AND, condition, &clauses);
-    return clauses;
-}
-
 Expr require_clause(Schedule *sch, Expr condition, Expr clause)
 {
     return prove(sch->an, clause) ? condition : both(sch->cx, condition, clause);
@@ -375,10 +360,7 @@ Stmt in_new_loops(Schedule *sch, Stmt block, const Range *ranges, bool keeps_uni
         }
         PUSH(cx, &node.block.iters, iter);
     }
-    Stmt nest = make_stmt(cx, node);
-    for (int i = vars.count - 1; i >= 0; i--)
-        nest = for_loop(cx, LOOP_SERIAL, vars.at[i], extents.at[i], nest);
-    return nest;
+    return loop_nest(cx, vars, extents, make_stmt(cx, node));
 }
 
 Stmt new_map_block(Schedule *sch, const char *name, BlockIters iters, Stmt body)

@@ -93,8 +93,6 @@ Exprs iter_vars(Ctx *cx, BlockIters iters);
 Exprs iter_bindings(Ctx *cx, BlockIters iters, IterKind kind);
 /* Maps each variable to its value, converted to its type. */
 Map pair_up(Ctx *cx, Exprs vars, Exprs values);
-Expr with_zeros(Ctx *cx, Expr e, Exprs vars);
-Exprs clauses_of(Ctx *cx, Expr condition);
 /* Adds the clause unless it is known to hold. */
 Expr require_clause(Schedule *sch, Expr condition, Expr clause);
 

@@ -16,18 +16,18 @@ Stmt async_copy(Ctx *cx, Expr to, Expr from, Expr is_wanted)
     /* Only whole 16 bytes may bypass L1. */
     const char *name = format_text(cx, "llvm.nvvm.cp.async.%s.shared.global.%d%s", bytes == VECTOR_BYTES ? "cg" : "ca",
                                    bytes, may_clear ? ".s" : "");
-    return evaluate(cx, machine(cx, TYPE(VOID), name, operands));
+    return machine_effect(cx, name, operands);
 }
 
 Stmt commit_async_copies(Ctx *cx)
 {
-    return evaluate(cx, machine(cx, TYPE(VOID), "llvm.nvvm.cp.async.commit.group", (Exprs){0}));
+    return machine_effect(cx, "llvm.nvvm.cp.async.commit.group", (Exprs){0});
 }
 
 Stmt await_async_copies(Ctx *cx, int pending)
 {
     Exprs operands = EXPRS(cx, constant(cx, TYPE(I32), pending));
-    return evaluate(cx, machine(cx, TYPE(VOID), "llvm.nvvm.cp.async.wait.group", operands));
+    return machine_effect(cx, "llvm.nvvm.cp.async.wait.group", operands);
 }
 
 /* Whether the value, or one of the values that it chooses between, is a whole load from global memory. */

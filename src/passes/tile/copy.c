@@ -69,7 +69,7 @@ static Stmt distribute(Distributor *self, Stmt copy)
 static Stmt lower_copy(Rewriter *rw, Stmt s)
 {
     Distributor inner = *(Distributor *)rw;
-    if (is_tile(s, TILE_COPY) && s->tile.group == GROUP_BLOCK)
+    if (is_block_copy(s))
         return distribute(&inner, s);
     inner.around = enclose(rw->cx, inner.around, s);
     return rewrite_children(&inner.base.rw, s);

@@ -4,11 +4,6 @@
 
 enum { DOT_LANES = 4 };
 
-static bool is_byte(Expr e)
-{
-    return is_integer(e->type) && element_bytes(e->type) == 1;
-}
-
 static Expr four_of(Kernel *k, Expr factor, Expr var)
 {
     Ctx *cx = k->cx;
@@ -27,14 +22,13 @@ static Stmt lower_tile(Rewriter *rw, Stmt s)
     Nest nest;
     Expr factors[2];
     if (s->tile.op != TILE_MMA || !read_nest(k, s, &nest) || nest.vars.count != 1 || nest.extents.at[0] != DOT_LANES ||
-        !match_multiply_add(&nest, factors) || !is_byte(factors[0]) || !is_byte(factors[1]) ||
-        element_bytes(nest.target->type) != 4 || uses_var(nest.guard, nest.vars.at[0]) ||
-        uses_var(nest.target, nest.vars.at[0]))
+        !match_multiply_add(&nest, factors) || !is_byte_integer(factors[0]->type) ||
+        !is_byte_integer(factors[1]->type) || element_bytes(nest.target->type) != 4 ||
+        uses_var(nest.guard, nest.vars.at[0]) || uses_var(nest.target, nest.vars.at[0]))
         return s->body;
     Expr a = four_of(k, factors[0], nest.vars.at[0]);
     Expr b = four_of(k, factors[1], nest.vars.at[0]);
-    return guarded(cx, nest.guard,
-                   store(cx, nest.target->buffer, operands_of(nest.target), dot4(cx, a, b, nest.target)));
+    return guarded(cx, nest.guard, assign_element(cx, nest.target, dot4(cx, a, b, nest.target)));
 }
 
 Stmt lower_thread_tiles(Kernel *k, Stmt body)

@@ -2,8 +2,6 @@
 
 #include "base/integer.h"
 
-enum { WMMA_ALIGNMENT = 32 };
-
 Nest warp_nest(Kernel *k, Stmt op)
 {
     Nest nest;
@@ -51,7 +49,7 @@ static bool as_plane(Kernel *k, const Nest *nest, Expr index, const Expr vars[2]
     for (int i = 0; i < nest->vars.count; i++)
         assume_range(k->an, nest->vars.at[i], zero, index_constant(cx, nest->extents.at[i]));
     index = simplify(k->an, index);
-    plane->origin = simplify(k->an, replace_var(cx, replace_var(cx, index, vars[0], zero), vars[1], zero));
+    plane->origin = simplify(k->an, with_zeros(cx, index, EXPRS(cx, vars[0], vars[1])));
     Expr rebuilt = plane->origin;
     for (int i = 0; i < 2; i++) {
         Expr next = replace_var(cx, replace_var(cx, index, vars[i], one), vars[1 - i], zero);
@@ -275,9 +273,9 @@ FragmentTile locate_tile(Kernel *k, const Map *fragments, const Nest *nest, Expr
     if (!same_tiling(&found, tile.fragment))
         fail_tile(cx, element->buffer);
 
-    Expr zero = index_constant(cx, 0), number = zero;
+    Expr number = index_constant(cx, 0);
     for (int d = 0; d < element->count; d++) {
-        Expr origin = replace_var(cx, replace_var(cx, element->args[d], used.at[0], zero), used.at[1], zero);
+        Expr origin = with_zeros(cx, element->args[d], used);
         int64_t tiles = ceil_div(element->buffer->shape.at[d]->integer, found.spans[d]);
         number = add(cx, mul(cx, number, tiles), floordiv(cx, origin, found.spans[d]));
     }
@@ -314,10 +312,9 @@ bool as_wmma_matrix(Kernel *k, const Nest *nest, const Transfer *transfer, WmmaM
         return false;
     int axis = equals_int(plane.steps[1], 1);
     int bytes = element_bytes(element->type);
-    Expr zero = index_constant(cx, 0);
-    Expr first = replace_var(cx, replace_var(cx, element, transfer->tile.vars[0], zero), transfer->tile.vars[1], zero);
+    Expr first = with_zeros(cx, element, exprs_from(cx, transfer->tile.vars, 2));
     /* A fragment of bytes is no larger than 16 of them a lane. */
-    *matrix = (WmmaMatrix){first, plane.steps[1 - axis], axis, bytes == 1 ? WMMA_PITCH_BYTES : WMMA_ALIGNMENT};
+    *matrix = (WmmaMatrix){first, plane.steps[1 - axis], axis, bytes == 1 ? WMMA_PITCH_BYTES : WIDEST_ALIGNMENT};
     Interval pitch = bounds(k->an, matrix->pitch);
     return equals_int(plane.steps[axis], 1) && (fragment->contiguous_axis < 0 || fragment->contiguous_axis == axis) &&
            pitch.low >= 0 && pitch.high <= INT32_MAX &&

@@ -1,6 +1,7 @@
 #include "passes/tile/instructions.h"
 
 #include "base/integer.h"
+#include "passes/stmts.h"
 
 #include <string.h>
 
@@ -249,9 +250,8 @@ Stmt wmma_transfer(Ctx *cx, const MatrixInstruction *instruction, MatrixOperand 
     Expr address = address_of(cx, memory, operands_of(matrix->first));
     Expr pitch = cast(cx, TYPE(I32), matrix->pitch);
     if (!is_load)
-        return evaluate(cx, machine(cx, TYPE(VOID), name, EXPRS(cx, address, registers, pitch)));
-    return store(cx, registers->buffer, operands_of(registers),
-                 machine(cx, registers->type, name, EXPRS(cx, address, pitch)));
+        return machine_effect(cx, name, EXPRS(cx, address, registers, pitch));
+    return assign_element(cx, registers, machine(cx, registers->type, name, EXPRS(cx, address, pitch)));
 }
 
 Expr call_instruction(Ctx *cx, const MatrixInstruction *instruction, const char *intrinsic,

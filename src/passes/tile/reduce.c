@@ -60,7 +60,7 @@ static Expr existing_lanes(Kernel *k)
 static Exprs slot(const Reduce *r, Buffers exchange, Expr position)
 {
     Ctx *cx = r->kernel->cx;
-    Exprs tuple = exprs_from(cx, r->values.at, r->values.count);
+    Exprs tuple = copy_exprs(cx, r->values);
     for (int i = 0; i < exchange.count; i++)
         tuple.at[i] = load(cx, exchange.at[i], EXPRS(cx, r->group, position));
     return tuple;

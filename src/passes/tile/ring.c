@@ -39,7 +39,7 @@ static Phases lower_ring(Rewriter *rw, Stmt loop);
 
 static bool is_ring(Stmt s)
 {
-    return s->kind == STMT_FOR && s->loop.kind == LOOP_RING;
+    return is_loop_of_kind(s, LOOP_RING);
 }
 
 /* Splits a stage that holds a ring into that ring's phases. What stands beside the ring joins the first or the last. */
@@ -96,16 +96,11 @@ static void add_parts(Rewriter *rw, Ring *ring, Stmt stage)
     }
 }
 
-static bool touches(const Part *part, Buffer buffer)
-{
-    return has_buffer(part->used.read, buffer) || has_buffer(part->used.written, buffer);
-}
-
 /* Whether the two parts may reach one element of the buffer, one of them to write it, in any iterations. */
 static bool depend(Ring *ring, const Part *a, const Part *b, Buffer buffer)
 {
     Kernel *k = ring->kernel;
-    if (!touches(a, buffer) || !touches(b, buffer) ||
+    if (!footprint_has(a->used, buffer) || !footprint_has(b->used, buffer) ||
         !(has_buffer(a->used.written, buffer) || has_buffer(b->used.written, buffer)))
         return false;
     Accesses of_a = collect_accesses(k->cx, a->stmt, NULL, buffer),
@@ -154,14 +149,12 @@ static bool keeps_dependences(Ring *ring)
 static bool can_be_async(Ring *ring, const Part *part)
 {
     Ctx *cx = ring->kernel->cx;
-    Buffers changing = footprint(cx, ring->loop).written;
-    EACH (buffer, part->used.read)
-        if (has_buffer(changing, *buffer))
-            return false;
+    if (share_a_buffer(part->used.read, footprint(cx, ring->loop).written))
+        return false;
     EACH (buffer, part->used.written) {
         bool is_consumed = false;
         EACH (other, ring->parts)
-            is_consumed |= other->position > part->position && touches(other, *buffer);
+            is_consumed |= other->position > part->position && footprint_has(other->used, *buffer);
         if ((*buffer)->scope != SCOPE_SHARED || !has_buffer(ring->own, *buffer) || !is_consumed)
             return false;
     }
@@ -196,7 +189,7 @@ static void make_slots(Ring *ring, Buffer *buffer)
     if (is_private(slots))
         ring->period = min_i64(ring->period / gcd_i64(ring->period, depth) * depth, MAX_REGISTER_SLOTS);
     EACH (part, ring->parts) {
-        if (!touches(part, *buffer))
+        if (!footprint_has(part->used, *buffer))
             continue;
         part->stmt = select_copy(cx, part->stmt, *buffer, slots, floormod(cx, ring->loop->loop.var, depth));
         part->used = footprint(cx, part->stmt);
@@ -233,7 +226,7 @@ static Stmt wait_for_producers(Ring *ring, const Part *consumer, Expr iteration)
             if (other->is_async)
                 later_commits += consumer->lag - producer->lag + (other < consumer) - (other <= producer);
         EACH (slots, producer->used.written) {
-            if (!touches(consumer, *slots))
+            if (!footprint_has(consumer->used, *slots))
                 continue;
             wait.ring.pending = (int)max_i64(min_i64(wait.ring.pending, later_commits), 0);
             PUSH(cx, &wait.ring.completed, slot_region(ring, *slots, iteration));
@@ -248,7 +241,7 @@ static Stmt at_time(Ring *ring, Expr time)
     Stmts steps = {0};
     EACH (part, ring->parts) {
         Expr iteration = sub(cx, time, part->lag);
-        Expr exists = both(cx, less_equal(cx, 0, iteration), less(cx, iteration, ring->loop->loop.extent));
+        Expr exists = is_below(cx, iteration, ring->loop->loop.extent);
         Stmt work = replace_var_stmt(cx, part->stmt, ring->loop->loop.var, iteration);
         work = part->is_async ? tile(cx, TILE_ASYNC, GROUP_THREAD, work) : work;
         PUSH(cx, &steps, guarded(cx, exists, SEQ(cx, wait_for_producers(ring, part, iteration), work)));
@@ -278,7 +271,7 @@ static Stmt steady_phase(Ring *ring, Expr count)
         Expr step = add(cx, mul(cx, round, ring->period), i);
         PUSH(cx, &times, guarded(cx, less(cx, step, count), at_time(ring, add(cx, step, ring->max_lag))));
     }
-    Expr rounds = floordiv(cx, add(cx, count, ring->period - 1), ring->period);
+    Expr rounds = ceil_quotient(cx, count, ring->period);
     struct StmtNode node = *for_loop(cx, LOOP_SERIAL, round, rounds, seq(cx, times));
     node.attrs = ring->loop->attrs;
     return make_stmt(cx, node);

@@ -53,11 +53,11 @@ static Stmt staged(Kernel *k, Stmt s, const Nest *nest, const Transfer *transfer
     Expr held = load(cx, tiles, indices);
 
     Expr element = transfer->is_load ? nest->target : fragment_loads(cx, nest->value).at[0];
-    Stmt by_warp = transfer->is_load ? store(cx, element->buffer, operands_of(element), cast(cx, element->type, held))
-                                     : store(cx, tiles, indices, cast(cx, held->type, element));
-    Stmt by_lanes = transfer->is_load ? store(cx, tiles, indices, cast(cx, held->type, nest->value))
-                                      : store(cx, nest->target->buffer, operands_of(nest->target),
-                                              replace_expr(cx, nest->value, element, cast(cx, element->type, held)));
+    Stmt by_warp = transfer->is_load ? assign_element(cx, element, held) : assign_element(cx, held, element);
+    Stmt by_lanes =
+        transfer->is_load
+            ? assign_element(cx, held, nest->value)
+            : assign_element(cx, nest->target, replace_expr(cx, nest->value, element, cast(cx, element->type, held)));
     by_warp = for_loop(cx, LOOP_SERIAL, column, index_constant(cx, columns), by_warp);
     by_warp = tile(cx, TILE_COPY, GROUP_WARP, for_loop(cx, LOOP_SERIAL, row, index_constant(cx, rows), by_warp));
 

@@ -92,12 +92,7 @@ Dataflow new_dataflow(Planner *p)
     Buffers reached = {0};
     EACH (stage, flow.stages) {
         Footprint used = stage_footprint(cx, *stage);
-        bool depends = stage == flow.stages.at;
-        EACH (buffer, used.read)
-            depends |= has_buffer(reached, *buffer);
-        EACH (buffer, used.written)
-            depends |= has_buffer(reached, *buffer);
-        if (!depends)
+        if (stage != flow.stages.at && !share_a_buffer(used.read, reached) && !share_a_buffer(used.written, reached))
             continue;
         PUSH(cx, &flow.followed, *stage);
         EACH (buffer, used.written)

@@ -101,8 +101,7 @@ static bool find_emptiness(MaskReader *self)
 {
     Ctx *cx = self->rw.cx;
     Expr first = index_constant(cx, 0), end = self->attention->keys.extent, is_empty = boolean(cx, false);
-    Exprs clauses = {0};
-    flatten_chain(cx, OP_AND, self->attention->counts, &clauses);
+    Exprs clauses = clauses_of(cx, self->attention->counts);
     EACH (clause, clauses) {
         Limit limit = solve_for_key(self, *clause);
         if (!uses_var(*clause, self->attention->keys.var))
@@ -129,12 +128,7 @@ static Expr without_idle_terms(Rewriter *rw, Expr e)
 
 static bool is_same_in_call(Kernel *k, Expr e)
 {
-    Exprs vars = {0};
-    collect_vars(k->cx, e, &vars);
-    EACH (var, vars)
-        if (find_expr(k->sizes, *var) < 0)
-            return false;
-    return !e->reads_memory;
+    return !e->reads_memory && uses_only(e, k->sizes);
 }
 
 /* Takes the factors that are the same for the whole call off the top. */

@@ -213,7 +213,7 @@ Expr was_visited(const Share *share, Expr tile)
 {
     Ctx *cx = share->builder->k.cx;
     Expr number = sub(cx, tile, cast(cx, TYPE(I64), span_value(share, SHOWN_FIRST)));
-    Expr shows = both(cx, less_equal(cx, 0, number), less(cx, number, cast(cx, TYPE(I64), shown_count(share))));
+    Expr shows = is_below(cx, number, cast(cx, TYPE(I64), shown_count(share)));
     Expr part = floordiv(cx, cast(cx, TYPE(I32), number), maximum(cx, part_length(share), 1));
     return if_then_else(cx, shows, equal(cx, part, cast(cx, TYPE(I32), share->part)),
                         may_doubt(share) ? less(cx, 0, doubt_register(share)) : boolean(cx, false));

@@ -244,7 +244,7 @@ static Stmt compute_scores(const Softmax *softmax, Expr tile, bool as_edge)
 /* In a few chains, so that each step need not wait for the last. */
 static Expr combine_all(Ctx *cx, Expr (*combine)(Ctx *cx, Expr a, Expr b), Exprs values, int chains)
 {
-    Exprs partial = exprs_from(cx, values.at, values.count);
+    Exprs partial = copy_exprs(cx, values);
     for (int i = chains; i < values.count; i++)
         partial.at[i % chains] = combine(cx, partial.at[i % chains], values.at[i]);
     for (int i = 1; i < chains && i < values.count; i++)

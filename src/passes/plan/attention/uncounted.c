@@ -11,8 +11,7 @@ enum { MAX_SLOPE = 1 << 16 };
 static Expr for_any_row(Planner *p, Iter row, Expr condition, bool *is_exact)
 {
     Ctx *cx = p->cx;
-    Exprs clauses = {0};
-    flatten_chain(cx, OP_AND, condition, &clauses);
+    Exprs clauses = clauses_of(cx, condition);
     VEC(LinearTest) tests = {0};
     PUSH(cx, &tests, (LinearTest){index_constant(cx, -1), -1, 1});
     PUSH(cx, &tests, (LinearTest){mul(cx, row.extent, -1), 1, 1});
@@ -41,7 +40,7 @@ static Expr for_any_row(Planner *p, Iter row, Expr condition, bool *is_exact)
 
 static bool is_defined_if(Planner *p, Expr condition, Expr e)
 {
-    return is_always_defined(p->host, if_then_else(p->cx, condition, e, constant(p->cx, e->type, 0)));
+    return is_always_defined(p->host, zero_unless(p->cx, condition, e));
 }
 
 bool guard_factors(Planner *p, Attention *a)

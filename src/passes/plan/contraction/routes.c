@@ -150,7 +150,7 @@ static Packing pack_along(const Contraction *c, const Matrix *matrix, int axis)
     Iters row = matrix->space.axes[axis];
     Expr length = simplify(an, volume(cx, row));
     if (known_divisor(an, length) % lanes) {
-        Iter padded = new_iter(cx, LAST(row).var->name, simplify(an, mul(cx, ceil_quotient(cx, length, lanes), lanes)));
+        Iter padded = new_iter(cx, LAST(row).var->name, simplify(an, rounded_up(cx, length, lanes)));
         Map place = {0};
         place_iters(cx, row, padded.var, &place);
         packing.value = if_then_else(cx, less(cx, padded.var, length), substitute(cx, matrix->value, &place),

@@ -172,7 +172,7 @@ static Exprs factor_vectors(const SkinnyKernel *self, int side, Expr number, int
             int row = patch / counts[ALONG_K] * lanes[ALONG_OUTER] + i / lanes[ALONG_K];
             Expr value = cast(cx, self->skinny->unit->types[side], values.at[i]);
             scalars[row * run + patch % counts[ALONG_K] * lanes[ALONG_K] + i % lanes[ALONG_K]] =
-                factor->needs_mask ? if_then_else(cx, is_inside, value, constant(cx, value->type, 0)) : value;
+                factor->needs_mask ? zero_unless(cx, is_inside, value) : value;
         }
     }
     return pack_in_order(&b->k, (Exprs){scalars, rows * run, 0}, self->distance,

@@ -24,8 +24,7 @@ static bool can_evaluate(Planner *p, const Product *product, int side, Expr mask
 bool mask_factors(Planner *p, Product *product, Expr condition)
 {
     Ctx *cx = p->cx;
-    Exprs clauses = {0};
-    flatten_chain(cx, OP_AND, condition, &clauses);
+    Exprs clauses = clauses_of(cx, condition);
     Expr masks[2] = {boolean(cx, true), boolean(cx, true)};
     bool is_exposed[2] = {false, false};
     EACH (clause, clauses) {
@@ -42,8 +41,7 @@ bool mask_factors(Planner *p, Product *product, Expr condition)
     for (int side = 0; side < 2; side++) {
         if (is_exposed[side] && !can_evaluate(p, product, side, masks[side]))
             return decline(p, "a factor may be out of bounds in the terms that are skipped");
-        product->factors[side] =
-            if_then_else(cx, masks[side], product->factors[side], constant(cx, product->factors[side]->type, 0));
+        product->factors[side] = zero_unless(cx, masks[side], product->factors[side]);
         product->must_be_finite[side] = is_exposed[side] && is_float(product->factors[side]->type);
     }
     return true;

@@ -117,7 +117,7 @@ static Stmt ring_loop(TileKernel *self, Expr number)
 
 static Stmt set_priority(Ctx *cx, int priority)
 {
-    return evaluate(cx, machine(cx, TYPE(VOID), "llvm.amdgcn.s.setprio", EXPRS(cx, constant(cx, TYPE(I16), priority))));
+    return machine_effect(cx, "llvm.amdgcn.s.setprio", EXPRS(cx, constant(cx, TYPE(I16), priority)));
 }
 
 static Stmt ping_pong_turn(TileKernel *self, Expr number, Expr ahead)

@@ -26,7 +26,7 @@ bool keep_first_store(Kernel *k, Stage *stage, Update update, Buffers written)
 {
     Ctx *cx = k->cx;
     Expr test = update.values.at[0]->op == OP_SELECT ? update.values.at[0]->args[0] : NULL;
-    Exprs stored = {0}, clauses = {0};
+    Exprs stored = {0};
     for (int i = 0; i < update.targets.count; i++) {
         Expr value = update.values.at[i];
         if (value->op != OP_SELECT || value->args[0] != test || value->args[2] != update.targets.at[i] ||
@@ -34,7 +34,7 @@ bool keep_first_store(Kernel *k, Stage *stage, Update update, Buffers written)
             return false;
         PUSH(cx, &stored, value->args[1]);
     }
-    flatten_chain(cx, OP_AND, test, &clauses);
+    Exprs clauses = clauses_of(cx, test);
     Expr is_open = boolean(cx, true), matches = is_open;
     EACH (clause, clauses) {
         Expr *part = expr_reads_any(*clause, written) ? &is_open : &matches;

@@ -68,10 +68,9 @@ static void require_own_elements(Ctx *cx, Update update, Buffers written)
     }
 }
 
-static bool note_vector(Expr e, void *data)
+static bool is_vector(Expr e)
 {
-    *(bool *)data |= e->type.lanes > 1;
-    return true;
+    return e->type.lanes > 1;
 }
 
 /* Spatial iterators are in the order of the first target's dimensions. */
@@ -97,11 +96,10 @@ static void sort_iters(Classifier *self)
 static Expr point_condition(Classifier *self)
 {
     Ctx *cx = self->kernel->cx;
-    Exprs clauses = {0}, reduced = vars_of(cx, self->stage.reduced);
-    flatten_chain(cx, OP_AND, self->update.condition, &clauses);
+    Exprs clauses = clauses_of(cx, self->update.condition), reduced = vars_of(cx, self->stage.reduced);
     Expr condition = boolean(cx, true);
     EACH (clause, clauses)
-        if (!(*clause)->is_data && !uses_any_var(*clause, reduced))
+        if (!varies_with(*clause, reduced))
             condition = both(cx, condition, *clause);
     return condition;
 }
@@ -282,9 +280,7 @@ static void read_stores(Classifier *self)
 static void classify(Ctx *cx, void *data)
 {
     Classifier *self = data;
-    bool has_vectors = false;
-    visit_exprs(cx, self->nest, note_vector, &has_vectors);
-    if (has_vectors)
+    if (stmt_has_part(cx, self->nest, is_vector))
         fail(cx, NO_LOC, "it spells out vectors");
     Stmt irregular = find_stmt(cx, self->nest, is_irregular);
     if (irregular)

@@ -1,6 +1,5 @@
 #include "passes/plan/graph/dependence.h"
 
-#include "base/integer.h"
 #include "passes/analysis/injective.h"
 #include "passes/analysis/region.h"
 
@@ -56,7 +55,7 @@ static void assume_own_loops(Kernel *k, const Enclosing *inner, const Enclosing 
         return;
     assume_own_loops(k, inner->outer, common, varying);
     Expr extent = inner->extent;
-    if (extent && (extent->is_data || uses_any_var(extent, varying)))
+    if (extent && varies_with(extent, varying))
         extent = index_constant(k->cx, bounds(k->an, extent).high);
     if (extent)
         assume_range(k->an, inner->var, index_constant(k->cx, 0), extent);
@@ -103,8 +102,8 @@ static Expr covering_index(Kernel *k, Expr a, Expr b, Exprs *varying)
     if (!is_bounded(x) || !is_bounded(y))
         return NULL;
     Expr rest = new_index(cx, "rest");
-    int64_t count = max_i64(x.high, y.high) - min_i64(x.low, y.low) + 1;
-    assume_range(k->an, rest, index_constant(cx, 0), index_constant(cx, count));
+    Interval range = spanning(x, y);
+    assume_range(k->an, rest, index_constant(cx, 0), index_constant(cx, range.high - range.low + 1));
     PUSH(cx, varying, rest);
     return add(cx, base, rest);
 }
@@ -159,7 +158,7 @@ static bool are_apart_or_ordered(const Nest *nest, const Access *a, const Access
     Freezer freezer = {{cx, .expr = frozen}, nest->written, varying_vars(cx, a, b), {.slot_count = 0}};
     Map renamed = {0};
     EACH (own, freezer.varying)
-        map_put(cx, &renamed, *own, ((*own)->is_data ? new_data_var : new_var)(cx, (*own)->name, (*own)->type));
+        map_put(cx, &renamed, *own, new_var_like(cx, (*own)->name, *own));
     int mark = facts_mark(k->an);
     assume_between(k, a->around, NULL, NULL);
     assume_between(k, b->around, NULL, &renamed);

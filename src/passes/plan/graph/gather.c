@@ -51,8 +51,7 @@ static void solve_for(Ctx *cx, Iters iters, Update *update, Expr index, Term ter
     Iter *iter = find_iter(iters, term.atom);
     Expr multiple = sub(cx, element.var, replace_var(cx, index, iter->var, index_constant(cx, 0)));
     Expr value = floordiv(cx, multiple, term.coefficient);
-    Expr exists = both(cx, equal(cx, floormod(cx, multiple, term.coefficient), 0),
-                       both(cx, less_equal(cx, 0, value), less(cx, value, iter->extent)));
+    Expr exists = both(cx, equal(cx, floormod(cx, multiple, term.coefficient), 0), is_below(cx, value, iter->extent));
     EACH (e, update->targets)
         *e = replace_var(cx, *e, iter->var, value);
     EACH (e, update->values)

@@ -52,8 +52,7 @@ static Piece piece_of(Fusion *self, Placed *writer, Expr element, Buffer own)
 /* The piece, where it does not matter what the other elements hold. */
 static Expr lone_piece(Ctx *cx, Piece piece)
 {
-    return piece.value->count ? if_then_else(cx, piece.is_stored, piece.value, constant(cx, piece.value->type, 0))
-                              : piece.value;
+    return piece.value->count ? zero_unless(cx, piece.is_stored, piece.value) : piece.value;
 }
 
 /* Whether the buffer's writers store to different elements, and to as many as it has. */
@@ -164,7 +163,7 @@ static bool absorb_last_store(Fusion *self, Stage *stage, int member)
     if (!piece.value || !holds_for_every_term(k, stage, piece.is_stored))
         return false;
     Stage trial = *stage;
-    trial.inits = exprs_from(cx, stage->inits.at, stage->inits.count);
+    trial.inits = copy_exprs(cx, stage->inits);
     trial.inits.at[member] = replace_expr(cx, stage->inits.at[member], target, lone_piece(cx, piece));
     trial.outputs = outputs_from(cx, output_exprs(cx, stage->outputs));
     EACH (output, trial.outputs)
@@ -190,9 +189,9 @@ static void guard_idle_points(Kernel *k, Stage *stage, int member)
     Expr has_terms = less(cx, 0, volume(cx, stage->reduced));
     if (prove(k->an, has_terms) || prove(k->an, is_in_bounds(cx, target)))
         return;
-    stage->inits = exprs_from(cx, stage->inits.at, stage->inits.count);
+    stage->inits = copy_exprs(cx, stage->inits);
     Expr init = stage->inits.at[member];
-    stage->inits.at[member] = if_then_else(cx, has_terms, init, constant(cx, init->type, 0));
+    stage->inits.at[member] = zero_unless(cx, has_terms, init);
     stage->outputs = outputs_from(cx, output_exprs(cx, stage->outputs));
     stage->outputs.at[member].guard = both(cx, has_terms, stage->outputs.at[member].guard);
 }
@@ -223,7 +222,7 @@ static int work_of(Expr e)
 {
     if (!e->is_data && !is_float(e->type))
         return 0;
-    bool is_slow = e->op >= OP_SQRT || (e->op >= OP_DIV && e->op <= OP_TRUNCMOD && e->args[1]->count);
+    bool is_slow = e->op >= OP_SQRT || ((e->op == OP_DIV || is_division(e->op)) && e->args[1]->count);
     int work = e->op == OP_LOAD ? LOAD_WORK : is_slow ? MATH_WORK : e->count > 0;
     for (int i = 0; i < e->count; i++)
         work += work_of(e->args[i]);

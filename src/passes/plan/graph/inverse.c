@@ -23,7 +23,7 @@ Preimage preimage_of(Kernel *k, Iters iters, Expr element, Exprs wanted)
         result.exists = both(cx, result.exists, less(cx, 0, iter->extent));
     EACH (iter, iters) {
         Expr value = map_get(&result.point, iter->var);
-        result.exists = both(cx, result.exists, both(cx, less_equal(cx, 0, value), less(cx, value, iter->extent)));
+        result.exists = both(cx, result.exists, is_below(cx, value, iter->extent));
     }
     for (int d = 0; d < indices.count; d++)
         result.exists = both(cx, result.exists, equal(cx, substitute(cx, indices.at[d], &result.point), wanted.at[d]));

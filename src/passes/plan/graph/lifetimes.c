@@ -56,8 +56,7 @@ static bool is_covered_by(Kernel *k, Stmt s, const Access *write, const Access *
         if (level->condition)
             flatten_chain(cx, OP_AND, level->condition, &claims);
         if (level->extent)
-            flatten_chain(cx, OP_AND, both(cx, less_equal(cx, 0, level->var), less(cx, level->var, level->extent)),
-                          &claims);
+            flatten_chain(cx, OP_AND, is_below(cx, level->var, level->extent), &claims);
     }
     int mark = facts_mark(k->an);
     assume_between(k, read->around, NULL, NULL);

@@ -73,22 +73,15 @@ static void add_output(Ctx *cx, Stage *stage, Output output)
     earlier->guard = is_same_guard ? output.guard : either(cx, output.guard, earlier->guard);
 }
 
-static void append_all(Ctx *cx, Exprs *list, Exprs more)
-{
-    list->capacity = 0;
-    EACH (e, more)
-        PUSH(cx, list, *e);
-}
-
 static void add_members(Ctx *cx, Stage *stage, const Stage *other, const Map *place)
 {
-    append_all(cx, &stage->reducer.left, other->reducer.left);
-    append_all(cx, &stage->reducer.right, other->reducer.right);
-    append_all(cx, &stage->reducer.results, other->reducer.results);
-    append_all(cx, &stage->results, other->results);
-    append_all(cx, &stage->identities, other->identities);
-    append_all(cx, &stage->inits, substitute_all(cx, other->inits, place));
-    append_all(cx, &stage->terms, substitute_all(cx, other->terms, place));
+    stage->reducer.left = joined_exprs(cx, stage->reducer.left, other->reducer.left);
+    stage->reducer.right = joined_exprs(cx, stage->reducer.right, other->reducer.right);
+    stage->reducer.results = joined_exprs(cx, stage->reducer.results, other->reducer.results);
+    stage->results = joined_exprs(cx, stage->results, other->results);
+    stage->identities = joined_exprs(cx, stage->identities, other->identities);
+    stage->inits = joined_exprs(cx, stage->inits, substitute_all(cx, other->inits, place));
+    stage->terms = joined_exprs(cx, stage->terms, substitute_all(cx, other->terms, place));
 }
 
 static void build_merged(Ctx *cx, void *data)

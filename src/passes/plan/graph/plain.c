@@ -117,7 +117,7 @@ static Expr with_guarded_divisors(Rewriter *rw, Expr e)
 {
     Ctx *cx = rw->cx;
     e = rewrite_operands(rw, e);
-    if (e->op < OP_FLOORDIV || e->op > OP_TRUNCMOD || !uses_any_var(e->args[1], ((DivisorGuard *)rw)->tested))
+    if (!is_division(e->op) || !uses_any_var(e->args[1], ((DivisorGuard *)rw)->tested))
         return e;
     return binary(cx, e->op, e->args[0], add(cx, e->args[1], cast(cx, e->type, equal(cx, e->args[1], 0))));
 }
@@ -191,7 +191,7 @@ static Stmt plain_stmt(Rewriter *rw, Stmt s)
     case STMT_ALLOC: {
         struct BufferNode node = *s->alloc;
         node.scope = SCOPE_GLOBAL;
-        node.shape = exprs_from(cx, node.shape.at, node.shape.count);
+        node.shape = copy_exprs(cx, node.shape);
         EACH (extent, node.shape)
             *extent = at_least_zero(self->base.kernel, *extent);
         map_put(cx, &self->moved, s->alloc, new_buffer(cx, node));

@@ -15,12 +15,9 @@ static Stages read_nests(Kernel *k, Stmts nests)
 
 static bool opaque_stage_uses(Ctx *cx, Stages stages, Buffers buffers)
 {
-    EACH (stage, stages) {
-        Buffers used = (*stage)->kind == STAGE_OPAQUE ? buffers_of(cx, (*stage)->source) : (Buffers){0};
-        EACH (buffer, used)
-            if (has_buffer(buffers, *buffer))
-                return true;
-    }
+    EACH (stage, stages)
+        if ((*stage)->kind == STAGE_OPAQUE && share_a_buffer(buffers_of(cx, (*stage)->source), buffers))
+            return true;
     return false;
 }
 

@@ -34,8 +34,7 @@ static bool loses_nothing(Expr e)
 /* Whether a step in the function may fall between two numbers that were tried, as in `if x > best * 1.001`. */
 static bool hides_a_step(Expr e)
 {
-    bool compares =
-        e->op == OP_LT || e->op == OP_LE || e->op == OP_EQ || e->op == OP_NE || e->op == OP_MIN || e->op == OP_MAX;
+    bool compares = is_comparison(e->op) || e->op == OP_MIN || e->op == OP_MAX;
     bool rounds = (e->op >= OP_FLOOR && e->op <= OP_ROUND) ||
                   (e->op == OP_CAST && is_float(e->args[0]->type) && !is_float(e->type));
     for (int i = 0; i < e->count; i++)

@@ -148,10 +148,7 @@ static Stmt output_code(Ctx *cx, Outputs outputs)
         }
         PUSH(cx, &stores, guarded(cx, guard, assign_element(cx, output->target, value)));
     }
-    Stmt code = seq(cx, stores);
-    EACH (binding, bindings)
-        code = with_body(cx, *binding, code);
-    return code;
+    return wrapped_in(cx, bindings, seq(cx, stores));
 }
 
 Stmt point_code(Ctx *cx, const Stage *stage)
@@ -213,17 +210,6 @@ Footprint stage_footprint(Ctx *cx, const Stage *stage)
     EACH (output, stage->outputs)
         PUSH(cx, &used.written, output->target->buffer);
     return used;
-}
-
-bool footprints_clash(Footprint a, Footprint b)
-{
-    EACH (buffer, a.written)
-        if (has_buffer(b.read, *buffer) || has_buffer(b.written, *buffer))
-            return true;
-    EACH (buffer, b.written)
-        if (has_buffer(a.read, *buffer))
-            return true;
-    return false;
 }
 
 bool has_stage(Stages list, const Stage *stage)

@@ -17,8 +17,6 @@ Stage *with_loads_replaced(Ctx *cx, const Stage *stage, const Map *values);
 Stage *simplified_stage(Kernel *k, const Stage *stage);
 /* For a stage whose tiles' loops have come together by fusion. */
 const Stage *tidied_stage(Kernel *k, const Stage *fused);
-/* Whether the order of two stages with these footprints matters. */
-bool footprints_clash(Footprint a, Footprint b);
 
 /* Whether `e` loads another element of the target's buffer. */
 bool reads_beside(Expr e, Expr target);

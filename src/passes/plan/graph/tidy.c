@@ -69,8 +69,7 @@ static bool shorten_iter(Tidier *self, int position)
     Kernel *k = self->kernel;
     Ctx *cx = k->cx;
     Iter *iter = &self->iters.at[position];
-    Exprs clauses = {0};
-    flatten_chain(cx, OP_AND, LAST(self->uses), &clauses);
+    Exprs clauses = clauses_of(cx, LAST(self->uses));
     EACH (clause, clauses) {
         Expr e = *clause;
         if ((e->op != OP_LT && e->op != OP_LE) || e->is_data || !same_type(e->args[0]->type, TYPE(I64)) ||
@@ -236,8 +235,8 @@ const Stage *tidied_stage(Kernel *k, const Stage *fused)
     Ctx *cx = k->cx;
     Stage stage = *fused;
     stage.outputs = outputs_from(cx, output_exprs(cx, stage.outputs));
-    stage.inits = exprs_from(cx, stage.inits.at, stage.inits.count);
-    stage.terms = exprs_from(cx, stage.terms.at, stage.terms.count);
+    stage.inits = copy_exprs(cx, stage.inits);
+    stage.terms = copy_exprs(cx, stage.terms);
     VEC(Expr *) fields = {0};
     EACH (term, stage.terms)
         PUSH(cx, &fields, term);

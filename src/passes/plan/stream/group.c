@@ -115,7 +115,7 @@ static Exprs adopt(Joining *joining, Exprs exprs, bool is_per_point, bool has_ta
     assume_iters(cx, an, group->program.rows);
     if (is_per_point)
         assume_iters(cx, an, group->program.columns);
-    exprs = exprs_from(cx, exprs.at, exprs.count);
+    exprs = copy_exprs(cx, exprs);
     EACH (e, exprs)
         *e = simplify(an, substitute(cx, *e, &joining->place));
     Exprs accesses = accesses_in(cx, exprs);

@@ -2,28 +2,20 @@
 
 #include "passes/analysis/reducer.h"
 
-static Exprs joined(Ctx *cx, Exprs first, Exprs second)
-{
-    first = exprs_from(cx, first.at, first.count);
-    EACH (e, second)
-        PUSH(cx, &first, *e);
-    return first;
-}
-
 static void add_member(Ctx *cx, RowPass *pass, Reducer reducer, Expr identity, Expr init, Expr term)
 {
     pass->reducer = reducer;
-    pass->identities = joined(cx, pass->identities, EXPRS(cx, identity));
-    pass->inits = joined(cx, pass->inits, EXPRS(cx, init));
-    pass->terms = joined(cx, pass->terms, EXPRS(cx, term));
-    pass->results = joined(cx, pass->results, EXPRS(cx, new_data_var(cx, "unused", identity->type)));
+    pass->identities = joined_exprs(cx, pass->identities, EXPRS(cx, identity));
+    pass->inits = joined_exprs(cx, pass->inits, EXPRS(cx, init));
+    pass->terms = joined_exprs(cx, pass->terms, EXPRS(cx, term));
+    pass->results = joined_exprs(cx, pass->results, EXPRS(cx, new_data_var(cx, "unused", identity->type)));
 }
 
 /* max(NaN, identity) is the identity, so a thread without terms would hide what another has found. */
 static void make_identities_neutral(Ctx *cx, RowPass *pass, bool has_skipped_terms)
 {
     Reducer *reducer = &pass->reducer;
-    reducer->results = joined(cx, reducer->results, (Exprs){0});
+    reducer->results = copy_exprs(cx, reducer->results);
     for (int i = 0; i < reducer->results.count; i++) {
         Expr result = reducer->results.at[i], is_idle = equal(cx, reducer->right.at[i], pass->identities.at[i]);
         if (!orders_nans(result) || result->args[0] != reducer->left.at[i])
@@ -47,7 +39,7 @@ static RowPass pass_of(Ctx *cx, const Stage *stage, Expr position)
                    index_constant(cx, -1), position);
         pass.positions = EXPRS(cx, LAST(pass.reducer.left));
     }
-    pass.terms = exprs_from(cx, pass.terms.at, pass.terms.count);
+    pass.terms = copy_exprs(cx, pass.terms);
     for (int i = 0; i < stage->terms.count; i++)
         pass.terms.at[i] = if_then_else(cx, stage->condition, pass.terms.at[i], pass.identities.at[i]);
     if (!has_identity)
@@ -62,22 +54,22 @@ void add_reduction(Ctx *cx, RowProgram *program, int pass, const Stage *stage, E
     if (pass == program->passes.count)
         PUSH(cx, &program->passes, (RowPass){.columns = program->columns});
     RowPass *all = &program->passes.at[pass], own = pass_of(cx, stage, position);
-    all->reducer.left = joined(cx, all->reducer.left, own.reducer.left);
-    all->reducer.right = joined(cx, all->reducer.right, own.reducer.right);
-    all->reducer.results = joined(cx, all->reducer.results, own.reducer.results);
-    all->identities = joined(cx, all->identities, own.identities);
-    all->inits = joined(cx, all->inits, own.inits);
-    all->terms = joined(cx, all->terms, own.terms);
-    all->results = joined(cx, all->results, own.results);
-    all->idle_tests = joined(cx, all->idle_tests, own.idle_tests);
-    all->positions = joined(cx, all->positions, own.positions);
+    all->reducer.left = joined_exprs(cx, all->reducer.left, own.reducer.left);
+    all->reducer.right = joined_exprs(cx, all->reducer.right, own.reducer.right);
+    all->reducer.results = joined_exprs(cx, all->reducer.results, own.reducer.results);
+    all->identities = joined_exprs(cx, all->identities, own.identities);
+    all->inits = joined_exprs(cx, all->inits, own.inits);
+    all->terms = joined_exprs(cx, all->terms, own.terms);
+    all->results = joined_exprs(cx, all->results, own.results);
+    all->idle_tests = joined_exprs(cx, all->idle_tests, own.idle_tests);
+    all->positions = joined_exprs(cx, all->positions, own.positions);
 }
 
 Reducer reducer_of_terms(Planner *p, const RowPass *pass, bool is_in_order)
 {
     Ctx *cx = p->cx;
     Reducer reducer = pass->reducer;
-    reducer.results = joined(cx, reducer.results, (Exprs){0});
+    reducer.results = copy_exprs(cx, reducer.results);
     EACH (test, pass->idle_tests)
         EACH (result, reducer.results)
             *result = replace_expr(cx, *result, *test, boolean(cx, false));
@@ -95,9 +87,9 @@ Exprs program_exprs(Ctx *cx, const RowProgram *program)
 {
     Exprs exprs = {0};
     EACH (pass, program->passes)
-        exprs = joined(cx, joined(cx, exprs, pass->terms), pass->inits);
-    return joined(cx, joined(cx, exprs, output_exprs(cx, program->point_outputs)),
-                  output_exprs(cx, program->row_outputs));
+        exprs = joined_exprs(cx, joined_exprs(cx, exprs, pass->terms), pass->inits);
+    return joined_exprs(cx, joined_exprs(cx, exprs, output_exprs(cx, program->point_outputs)),
+                        output_exprs(cx, program->row_outputs));
 }
 
 static Exprs take(Exprs *rest, int count)
@@ -130,7 +122,7 @@ Exprs sweep_exprs(Ctx *cx, const RowProgram *program, int sweep)
 {
     if (sweep == program->passes.count)
         return output_exprs(cx, program->point_outputs);
-    return joined(cx, program->passes.at[sweep].terms, (Exprs){0});
+    return copy_exprs(cx, program->passes.at[sweep].terms);
 }
 
 Space space_of(Planner *p, Expr given, const RowProgram *program)
@@ -143,7 +135,7 @@ Expr main_load(Space space, const RowProgram *program)
     Ctx *cx = space.planner->cx;
     Exprs terms = {0};
     EACH (pass, program->passes)
-        terms = joined(cx, terms, pass->terms);
+        terms = joined_exprs(cx, terms, pass->terms);
     return largest_access(space, accesses_in(cx, terms));
 }
 

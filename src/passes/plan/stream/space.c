@@ -197,7 +197,7 @@ static void split_iter(Kernel *host, Iter iter, Exprs *uses, Iters *digits)
     Iter inner = new_iter(cx, iter.var->name, search.divisor);
     assume_iters(cx, host->an, (Iters){(Iter[]){outer, inner}, 2, 0});
     Expr whole = add(cx, mul(cx, outer.var, inner.extent), inner.var);
-    *uses = exprs_from(cx, uses->at, uses->count);
+    *uses = copy_exprs(cx, *uses);
     EACH (use, *uses)
         *use = simplify(host->an, replace_var(cx, *use, iter.var, whole));
     split_iter(host, outer, uses, digits);

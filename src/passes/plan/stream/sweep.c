@@ -224,10 +224,7 @@ static Stmt take_in_terms(const Visit *v, const RowPass *pass, Exprs values)
         Exprs terms = {values.at + (ptrdiff_t)point * count + first, pass->terms.count, 0};
         PUSH(cx, &steps, store_combined(cx, &reducer, totals, totals, terms));
     }
-    Stmt body = seq(cx, steps);
-    EACH (pack, packs)
-        body = with_body(cx, *pack, body);
-    return body;
+    return wrapped_in(cx, packs, seq(cx, steps));
 }
 
 static FetchedOutputs reduce_run(const Visit *v, const RowPass *pass, Exprs work)

@@ -230,13 +230,13 @@ static Stmt plan_transpose_variant(Variant *variant, const void *work)
         sides[side] = describe_side(cx, t, side, tile.size[side], lanes[side]);
 
     Outputs copies = {0};
-    Exprs exprs = exprs_from(cx, t->mapping.exprs.at, t->mapping.exprs.count);
+    Exprs exprs = copy_exprs(cx, t->mapping.exprs);
     Exprs conditions = load_conditions(b, guarded_values(cx, outputs_from(cx, exprs)), t->turned);
     for (int i = 0; i < t->turned.count; i++) {
         if (!conditions.at[i])
             continue;
         Expr turned = t->turned.at[i], element = shared_element(b, turned, sides, t->cell);
-        Expr value = if_then_else(cx, conditions.at[i], turned, constant(cx, turned->type, 0));
+        Expr value = zero_unless(cx, conditions.at[i], turned);
         PUSH(cx, &copies, (Output){element, value, boolean(cx, true)});
         for (int j = 1; j < exprs.count; j += 3)
             exprs.at[j] = replace_expr(cx, exprs.at[j], turned, element);

@@ -24,9 +24,7 @@ Builder *start_variant_kernel(const Variant *variant)
 Stmt close_variant_kernel(Variant *variant, Builder *b, Stmt body)
 {
     Ctx *cx = b->k.cx;
-    Exprs known = {0}, clauses = {0};
-    flatten_chain(cx, OP_AND, variant->suits, &known);
-    flatten_chain(cx, OP_AND, take_assumptions(b), &clauses);
+    Exprs known = clauses_of(cx, variant->suits), clauses = clauses_of(cx, take_assumptions(b));
     EACH (clause, clauses)
         if (find_expr(known, *clause) < 0)
             variant->suits = both(cx, variant->suits, *clause);

@@ -5,7 +5,7 @@
 #include "passes/plan/tiles/predicated.h"
 #include "passes/tile/tile.h"
 
-enum { WORD_BYTES = 4, SECTOR_BYTES = 32 };
+enum { SECTOR_BYTES = 32 };
 
 FeedShape shape_feed(const Target *target, const Matrix *matrix, const SharedTile *tile, int threads)
 {
@@ -34,10 +34,9 @@ FeedShape shape_feed(const Target *target, const Matrix *matrix, const SharedTil
     return shape;
 }
 
-static bool note_data_divisor(Expr e, void *data)
+static bool divides_by_data(Expr e)
 {
-    *(bool *)data |= e->op >= OP_FLOORDIV && e->op <= OP_TRUNCMOD && e->args[1]->is_data;
-    return e->is_data;
+    return is_division(e->op) && e->args[1]->is_data;
 }
 
 Feed plan_feed(Builder *b, const Matrix *matrix, SharedTile *tile, Expr thread, int threads)
@@ -45,8 +44,7 @@ Feed plan_feed(Builder *b, const Matrix *matrix, SharedTile *tile, Expr thread, 
     Feed feed = {b, tile, shape_feed(b->k.target, matrix, tile, threads), .along = matrix->contiguous, thread, threads};
     feed.gathers = matrix->is_copy && is_gathered(matrix);
     feed.source = plan_matrix_run(b, matrix, feed.shape.lanes, feed.shape.rounds * feed.shape.rows);
-    feed.finishes_only_wanted = feed.source.mask->is_data;
-    visit_expr(matrix->value, note_data_divisor, &feed.finishes_only_wanted);
+    feed.finishes_only_wanted = feed.source.mask->is_data || has_part(matrix->value, divides_by_data);
     if (feed.source.run.lanes != feed.shape.lanes || (feed.shape.is_async && !feed.source.is_copy))
         fail(b->k.cx, b->k.loc, "internal error: a factor cannot be read as it was measured");
     if (feed.shape.transposes && feed.shape.lanes > 1 && tile->is_swizzled) {
@@ -175,7 +173,7 @@ static Expr placed_value(const Feed *feed, const Portion *portion, Expr value)
     value = substitute(cx, value, &portion->place);
     if (feed->source.is_copy && !feed->leaves_junk)
         return value;
-    return if_then_else(cx, portion->matters, value, constant(cx, value->type, 0));
+    return zero_unless(cx, portion->matters, value);
 }
 
 static Stmt store_run(const Feed *feed, const Corner *corner, Expr slot, int round)

@@ -159,5 +159,5 @@ Stmt keep_order(const Kernel *k)
     Ctx *cx = k->cx;
     if (k->target->vendor != VENDOR_AMD)
         return NULL;
-    return evaluate(cx, machine(cx, TYPE(VOID), "llvm.amdgcn.sched.barrier", EXPRS(cx, constant(cx, TYPE(I32), 0))));
+    return machine_effect(cx, "llvm.amdgcn.sched.barrier", EXPRS(cx, constant(cx, TYPE(I32), 0)));
 }

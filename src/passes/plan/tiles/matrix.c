@@ -273,17 +273,14 @@ Matrix measure_matrix(Planner *p, Expr given, Trust trust, MatrixSpace space, Ex
     return matrix;
 }
 
-static bool note_gather(Expr e, void *data)
+static bool is_gather(Expr e)
 {
-    *(bool *)data |= e->op == OP_LOAD && e->args[0]->is_data;
-    return e->reads_memory;
+    return e->op == OP_LOAD && e->args[0]->is_data;
 }
 
 bool is_gathered(const Matrix *matrix)
 {
-    bool gathers = false;
-    visit_expr(matrix->value, note_gather, &gathers);
-    return gathers;
+    return has_part(matrix->value, is_gather);
 }
 
 double matrix_bytes(Planner *p, Expr given, const Matrix *matrix)

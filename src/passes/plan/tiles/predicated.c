@@ -75,8 +75,7 @@ static Expr buffer_load(Builder *b, Expr load, Expr condition)
     int size = element_bytes(load->type);
     if (index->is_data || load->type.scalar == SCALAR_BOOL || !split_index(b, index, size, &base, &offset))
         return NULL;
-    Exprs clauses = {0};
-    flatten_chain(cx, OP_AND, condition, &clauses);
+    Exprs clauses = clauses_of(cx, condition);
     Expr tests[2] = {boolean(cx, true), boolean(cx, true)};
     EACH (clause, clauses) {
         bool is_own = (*clause)->is_data || is_per_thread(b, *clause);

@@ -87,7 +87,7 @@ Stmt add_scaled_sums(const ScaledSums *scaled, Expr run, int slot)
     Expr is_inside = NULL;
     Map place = place_run(scaled, run, slot, &is_inside);
     Exprs values = substitute_all(cx, scaled->source.fetch.values, &place);
-    Exprs names = exprs_from(cx, values.at, values.count);
+    Exprs names = copy_exprs(cx, values);
     EACH (name, names)
         *name = new_data_var(cx, "scale", TYPE(F32));
     int each = scaled->partial.unit->registers[OPERAND_C];

@@ -6,7 +6,6 @@ enum {
     SWIZZLE_PERIOD_BYTES = 8 * LINE_BYTES,
     MATRIX_ROWS = 8, /* of one of ldmatrix's matrices */
     WMMA_SIDE = 16,
-    WMMA_ALIGNMENT = 32,
 };
 
 SharedTile lay_out_tile(DType type, const int extents[2], int contiguous, int slots, bool is_swizzled)
@@ -16,10 +15,10 @@ SharedTile lay_out_tile(DType type, const int extents[2], int contiguous, int sl
     if (is_swizzled) {
         tile.panel = tile.pitch = (int)gcd_i64(row, LINE_BYTES / bytes);
         tile.panel_stride = rows * tile.pitch;
-    } else if (WMMA_SIDE * bytes < WMMA_ALIGNMENT) {
+    } else if (WMMA_SIDE * bytes < WIDEST_ALIGNMENT) {
         /* Side by side in a row, every other fragment would be misaligned. */
         tile.panel = tile.pitch = WMMA_SIDE;
-        tile.panel_stride = rows * tile.pitch + WMMA_ALIGNMENT / bytes;
+        tile.panel_stride = rows * tile.pitch + WIDEST_ALIGNMENT / bytes;
     } else {
         tile.panel = row;
         tile.pitch = row + VECTOR_BYTES / bytes;

@@ -119,7 +119,7 @@ static Expr pair_value(const WarpChunk *chunk, int pair, Stmts *loads)
     PUSH(cx, loads, substitute_stmt(cx, issue_fetch(cx, &chunk->fetch, is_inside), &place));
     Expr value = cast(cx, with_lanes(chunk->store->chunks->type, PAIR),
                       pack_lanes(&b->k, substitute_all(cx, chunk->fetch.values, &place)));
-    return if_then_else(cx, is_inside, value, constant(cx, value->type, 0));
+    return zero_unless(cx, is_inside, value);
 }
 
 /* Sixteen lanes give the rows of two 8x8 matrices, and the others those of the two beside them. */

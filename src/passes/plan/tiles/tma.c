@@ -127,10 +127,8 @@ static int panel_count(const SharedTile *tile)
 
 static Stmt copy_box(Ctx *cx, const TensorCopy *copy, const char *direction, Exprs operands, Exprs options)
 {
-    EACH (option, options)
-        PUSH(cx, &operands, *option);
     return nvvm_call(cx, format_text(cx, "cp.async.bulk.tensor.%s.tile.%dd", direction, copy->view.coordinates.count),
-                     operands);
+                     joined_exprs(cx, operands, options));
 }
 
 Stmt load_tensor_tile(Builder *b, const TensorCopy *copy, const Corner *corner, Expr slot, Expr barrier, Expr rank)

@@ -11,11 +11,6 @@ enum { LANE_SIDE = 4, LANES_ALONG_N = 8, NEIGHBOUR_LANES = 8, DOT_BYTES = 4, BYT
 /* What mma.sync reaches on a chip whose peak is wgmma's. */
 #define SHARE_OF_WGMMA 0.6
 
-static bool is_byte_integer(DType type)
-{
-    return is_integer(type) && element_bytes(type) == 1;
-}
-
 static bool takes(const Target *target, const MatrixInstruction *row, Scalar a, Scalar b)
 {
     const MatrixShape *shape = &row->shape;

@@ -35,7 +35,7 @@ int remaining_registers(const Target *target, int groups, int others)
 
 Stmt nvvm_call(Ctx *cx, const char *name, Exprs operands)
 {
-    return evaluate(cx, machine(cx, TYPE(VOID), format_text(cx, "llvm.nvvm.%s", name), operands));
+    return machine_effect(cx, format_text(cx, "llvm.nvvm.%s", name), operands);
 }
 
 Stmt set_registers(const Builder *b, int count)

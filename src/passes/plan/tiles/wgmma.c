@@ -79,9 +79,7 @@ static Expr descriptor_of(Ctx *cx, TileFactor factor, int outer, int k)
 static Stmt over_registers(Ctx *cx, const char *name, Buffer buffer, int64_t first, int64_t words, Exprs others)
 {
     Exprs operands = EXPRS(cx, address_of(cx, buffer, EXPRS(cx, index_constant(cx, first))), index_constant(cx, words));
-    EACH (other, others)
-        PUSH(cx, &operands, *other);
-    return evaluate(cx, machine(cx, TYPE(VOID), name, operands));
+    return machine_effect(cx, name, joined_exprs(cx, operands, others));
 }
 
 /* What follows A, B and whether to add: the factors' signs, and whether those in tiles are transposed. */
