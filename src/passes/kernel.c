@@ -29,6 +29,11 @@ Stmt rewrite_with(Kernel *k, Stmt body, Stmt (*hook)(Rewriter *rw, Stmt s))
     return rewrite_stmt(&self.rw, body);
 }
 
+bool is_host_shift(Expr amount)
+{
+    return is_int(amount) && amount->integer >= 0 && amount->integer < 62;
+}
+
 static bool is_host_operation(Expr e)
 {
     if (is_float(e->type) || e->is_data)
@@ -40,7 +45,7 @@ static bool is_host_operation(Expr e)
     case OP_ABS: return true;
     case OP_CAST: return element_bytes(e->type) >= 4;
     case OP_SHL:
-    case OP_SHR: return is_int(e->args[1]) && e->args[1]->integer >= 0 && e->args[1]->integer < 62;
+    case OP_SHR: return is_host_shift(e->args[1]);
     default: return e->op >= OP_ADD && e->op <= OP_NOT;
     }
 }
@@ -133,4 +138,10 @@ void require_alignment(Kernel *k, Buffer buffer, int64_t bytes)
     Buffer flat = map_get(k->flat_buffers, buffer) ? flat_buffer(k, buffer) : buffer;
     Expr known = map_get(k->alignments, flat);
     map_put(k->cx, k->alignments, flat, index_constant(k->cx, max_i64(bytes, known ? known->integer : 1)));
+}
+
+void require_alignments(Kernel *k, const Kernel *other)
+{
+    EACH (entry, other->alignments->entries)
+        require_alignment(k, entry->key, ((Expr)entry->value)->integer);
 }

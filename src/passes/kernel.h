@@ -87,6 +87,8 @@ Stmt descend(Rewriter *rw, Stmt s);
 /* Runs a pass that needs no state of its own. */
 Stmt rewrite_with(Kernel *k, Stmt body, Stmt (*hook)(Rewriter *rw, Stmt s));
 
+/* Whether a shift by so much is a product or a quotient in int64. */
+bool is_host_shift(Expr amount);
 /* Whether a launch plan's formulas can express it, given its variables. */
 bool is_host_arithmetic(Expr e);
 /* Whether it is such arithmetic on the function's sizes, the host's symbols and constants alone. */
@@ -106,3 +108,5 @@ Buffer flat_buffer(Kernel *k, Buffer buffer);
 /* Whether a flat buffer was declared with strides. If so, not all that its extent spans is its own. */
 bool is_view(const Kernel *k, Buffer flat);
 void require_alignment(Kernel *k, Buffer buffer, int64_t bytes);
+/* All that `other` requires. */
+void require_alignments(Kernel *k, const Kernel *other);

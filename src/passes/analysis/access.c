@@ -136,6 +136,14 @@ const Enclosing *common_enclosing(const Enclosing *a, const Enclosing *b)
     return a == b ? a : NULL;
 }
 
+const Enclosing *level_of(Accesses accesses)
+{
+    const Enclosing *level = accesses.at[0].around;
+    EACH (access, accesses)
+        level = common_enclosing(level, access->around);
+    return level;
+}
+
 void vars_between(Ctx *cx, const Enclosing *inner, const Enclosing *outer, Exprs *vars)
 {
     for (; inner && inner != outer; inner = inner->outer)
@@ -156,6 +164,13 @@ void assume_between(Kernel *k, const Enclosing *inner, const Enclosing *outer, c
                      substitute(cx, inner->extent, renamed));
     if (inner->condition)
         assume(k->an, substitute(cx, inner->condition, renamed));
+}
+
+int assume_all_around(Kernel *k, const Enclosing *inner)
+{
+    int mark = facts_mark(k->an);
+    assume_between(k, inner, NULL, NULL);
+    return mark;
 }
 
 bool is_in_warp_op(const Enclosing *around)

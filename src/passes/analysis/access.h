@@ -32,8 +32,12 @@ Accesses collect_accesses(Ctx *cx, Stmt s, const Enclosing *around, Buffer buffe
 Accesses header_accesses(Ctx *cx, Stmt s, const Enclosing *around);
 
 const Enclosing *common_enclosing(const Enclosing *a, const Enclosing *b);
+/* The innermost level around all of them. */
+const Enclosing *level_of(Accesses accesses);
 /* Appends the variables that are bound from `inner` out to just inside `outer`. */
 void vars_between(Ctx *cx, const Enclosing *inner, const Enclosing *outer, Exprs *vars);
 /* Assumes the levels inside `outer`, with the variables that `renamed` maps replaced. It may be NULL. */
 void assume_between(Kernel *k, const Enclosing *inner, const Enclosing *outer, const Map *renamed);
+/* Assumes all of them. Gives the mark to forget them by. */
+int assume_all_around(Kernel *k, const Enclosing *inner);
 bool is_in_warp_op(const Enclosing *around);

@@ -82,3 +82,11 @@ int access_lanes(Kernel *k, Buffer buffer, Expr first, int count)
     require_alignment(k, buffer, (int64_t)lanes * element_bytes(buffer->type));
     return lanes;
 }
+
+Expr wished_sizes(const Kernel *k)
+{
+    Expr all = boolean(k->cx, true);
+    EACH (wish, k->wished_divisors.entries)
+        all = both(k->cx, all, equal(k->cx, floormod(k->cx, (Expr)wish->key, (Expr)wish->value), 0));
+    return all;
+}

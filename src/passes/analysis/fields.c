@@ -3,7 +3,7 @@
 #include "base/integer.h"
 #include "passes/analysis/exact.h"
 
-enum { WIDEST = 64, MAX_FIELD_BITS = 8, NO_SOURCE = -1, MAX_CONSTANT = 1 << 16, MAX_DEPTH = 64 };
+enum { WIDEST_BITS = 64, MAX_FIELD_BITS = 8, NO_SOURCE = -1, MAX_CONSTANT = 1 << 16, MAX_DEPTH = 64 };
 
 /* Bit `from` of the source, or 0 if that is NO_SOURCE; then inverted if it `is_flipped`. */
 typedef struct {
@@ -14,7 +14,7 @@ typedef struct {
 /* An integer, extended as its type says. */
 typedef struct {
     Expr source;
-    Bit at[WIDEST];
+    Bit at[WIDEST_BITS];
 } Bits;
 
 static const Bit clear_bit = {NO_SOURCE, false};
@@ -27,22 +27,23 @@ static bool same_bit(Bit a, Bit b)
 static void extend_bits(Bits *bits, DType type)
 {
     int width = 8 * element_bytes(type);
-    for (int i = width; i < WIDEST; i++)
+    for (int i = width; i < WIDEST_BITS; i++)
         bits->at[i] = is_signed(type) ? bits->at[width - 1] : clear_bit;
 }
 
 static void shift_bits(Bits *bits, int down, bool keeps_sign)
 {
     const Bits old = *bits;
-    for (int i = 0; i < WIDEST; i++) {
+    for (int i = 0; i < WIDEST_BITS; i++) {
         int from = i + down;
-        bits->at[i] = from < 0 || (from >= WIDEST && !keeps_sign) ? clear_bit : old.at[min_i64(from, WIDEST - 1)];
+        bits->at[i] =
+            from < 0 || (from >= WIDEST_BITS && !keeps_sign) ? clear_bit : old.at[min_i64(from, WIDEST_BITS - 1)];
     }
 }
 
 static void mask_bits(Bits *bits, Op op, uint64_t mask)
 {
-    for (int i = 0; i < WIDEST; i++) {
+    for (int i = 0; i < WIDEST_BITS; i++) {
         bool is_set = mask >> i & 1;
         if (op == OP_BIT_XOR)
             bits->at[i].is_flipped ^= is_set;
@@ -77,7 +78,7 @@ static void trace_bits(Expr e, Bits *bits)
     switch (operand ? e->op : OP_VAR) {
     case OP_VAR:
         bits->source = e;
-        for (int i = 0; i < WIDEST; i++)
+        for (int i = 0; i < WIDEST_BITS; i++)
             bits->at[i] = (Bit){(int16_t)i, false};
         break;
     case OP_SHL: shift_bits(bits, -(int)constant, false); break;
@@ -121,7 +122,7 @@ static bool read_field(Kernel *k, Expr e, Quantized *number)
     bool has_sign = count && same_bit(bits.at[count], bits.at[count - 1]);
     if (!count || !e->is_data || first % WORD_BITS + count > WORD_BITS || (has_sign && e->type.scalar == SCALAR_U64))
         return false;
-    for (int i = count; i < WIDEST; i++)
+    for (int i = count; i < WIDEST_BITS; i++)
         if (!same_bit(bits.at[i], has_sign ? bits.at[count - 1] : clear_bit))
             return false;
     Expr source = bits.source;
@@ -134,7 +135,7 @@ static bool read_field(Kernel *k, Expr e, Quantized *number)
     return true;
 }
 
-Interval quantized_range(const Quantized *number)
+static Interval quantized_range(const Quantized *number)
 {
     return (Interval){number->constant - number->zero_range.high,
                       number->constant + (INT64_C(1) << number->field.bits) - 1 - number->zero_range.low};

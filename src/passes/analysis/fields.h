@@ -20,6 +20,5 @@ typedef struct {
 
 /* Whether the scalar's value is exactly such a number, of at most 8 bits. */
 bool read_quantized(Kernel *k, Expr e, Quantized *number);
-Interval quantized_range(const Quantized *number);
 /* All the bits of a scalar of at most 4 bytes, in the word that it shares with its neighbours in registers. */
 BitField field_in_word(Kernel *k, Expr e);

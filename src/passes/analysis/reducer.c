@@ -42,6 +42,18 @@ Stmt store_combined(Ctx *cx, const Reducer *reducer, Exprs targets, Exprs left, 
                     bind_all(cx, y, right, assign_elements(cx, targets, apply_reducer(cx, reducer, x, y))));
 }
 
+/* Whether swapping the operands never changes a bit of the result. */
+static bool is_symmetric(Ctx *cx, const Reducer *reducer)
+{
+    for (int i = 0; i < reducer->results.count; i++) {
+        Expr e = reducer->results.at[i];
+        if (!identity_of(cx, e->op, e->type) || orders_nans(e) || e->args[0] != reducer->left.at[i] ||
+            e->args[1] != reducer->right.at[i])
+            return false;
+    }
+    return true;
+}
+
 Stmt combine_lanes(Ctx *cx, const Reducer *reducer, Exprs values, Expr rank, int64_t distance, int64_t lane_stride,
                    Expr members)
 {
@@ -113,17 +125,6 @@ Expr identity_of(Ctx *cx, Op op, DType type)
 bool orders_nans(Expr e)
 {
     return is_float(e->type) && (e->op == OP_MIN || e->op == OP_MAX);
-}
-
-bool is_symmetric(Ctx *cx, const Reducer *reducer)
-{
-    for (int i = 0; i < reducer->results.count; i++) {
-        Expr e = reducer->results.at[i];
-        if (!identity_of(cx, e->op, e->type) || orders_nans(e) || e->args[0] != reducer->left.at[i] ||
-            e->args[1] != reducer->right.at[i])
-            return false;
-    }
-    return true;
 }
 
 typedef struct {

@@ -24,8 +24,6 @@ Reducer with_positions(Ctx *cx, const Reducer *reducer, int chooser);
 
 /* NULL unless the operation is associative and commutative. */
 Expr identity_of(Ctx *cx, Op op, DType type);
-/* Whether swapping the operands never changes a bit of the result. */
-bool is_symmetric(Ctx *cx, const Reducer *reducer);
 
 /* Tries the function on many numbers. It must be associative, and commutative except on ties. If ties can tell the
  * operands apart, `*chooser` is a member that shows it; else it is -1. */

@@ -100,8 +100,7 @@ static Exprs inner_vars(Kernel *k, const Access *access, const Enclosing *level)
 /* The access's own window, or with a `base`, its window from there. */
 static Window access_window(Kernel *k, const Access *access, int dimension, const Enclosing *level, Expr base)
 {
-    int mark = facts_mark(k->an);
-    assume_between(k, access->around, NULL, NULL);
+    int mark = assume_all_around(k, access->around);
     Expr index = access->indices.at[dimension];
     Window window = window_of(k, index, inner_vars(k, access, level));
     if (base && base != window.base) {
@@ -180,8 +179,7 @@ static bool is_harmless_clause(Kernel *k, Expr clause, const Access *write, cons
     }
     if (trims)
         return true;
-    int mark = facts_mark(k->an);
-    assume_between(k, common, NULL, NULL);
+    int mark = assume_all_around(k, common);
     bool holds = prove(k->an, in_first_round);
     forget_since(k->an, mark);
     return holds;
@@ -225,8 +223,7 @@ static double count_instances(Kernel *k, Accesses accesses, const Enclosing *lev
 {
     double total = 0;
     EACH (access, accesses) {
-        int mark = facts_mark(k->an);
-        assume_between(k, access->around, NULL, NULL);
+        int mark = assume_all_around(k, access->around);
         Exprs vars = inner_vars(k, access, level);
         double instances = 1;
         EACH (var, vars)
@@ -272,14 +269,6 @@ static bool is_produced(Kernel *k, Accesses earlier, const Access *read, const E
         PUSH(k->cx, &together, *write);
     }
     return together.count > 1 && covers(k, together, read, where);
-}
-
-const Enclosing *level_of(Accesses accesses)
-{
-    const Enclosing *level = accesses.at[0].around;
-    EACH (access, accesses)
-        level = common_enclosing(level, access->around);
-    return level;
 }
 
 bool is_fresh(Kernel *k, Accesses accesses, const Enclosing *level)

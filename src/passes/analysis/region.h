@@ -25,8 +25,6 @@ int64_t common_step(Kernel *k, Accesses accesses, int dimension, Window window);
 /* Whether the access stays in the window. */
 bool is_within(Kernel *k, const Access *access, int dimension, Window window, const Enclosing *level);
 
-/* The innermost level around all of them. */
-const Enclosing *level_of(Accesses accesses);
 /* Whether the accesses, of one buffer and all inside `level`, read only what was written in the same iteration of it.
  */
 bool is_fresh(Kernel *k, Accesses accesses, const Enclosing *level);

@@ -79,8 +79,7 @@ static void symbolic_window(Kernel *k, Accesses accesses, int dimension, const E
         Expr step = simplify(k->an, sub(cx, replace_var(cx, base, *var, add(cx, *var, 1)), base));
         bool fits = uses_only(step, k->sizes);
         EACH (access, accesses) {
-            int mark = facts_mark(k->an);
-            assume_between(k, access->around, NULL, NULL);
+            int mark = assume_all_around(k, access->around);
             Expr offset = sub(cx, access->indices.at[dimension], base);
             fits = fits && prove(k->an, is_below(cx, offset, step));
             forget_since(k->an, mark);

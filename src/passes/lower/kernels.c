@@ -100,8 +100,7 @@ static bool is_owned(Kernel *k, const Access *access, const Enclosing *level, bo
     for (; level; level = level->outer)
         if (level->stmt && is_owner(level->stmt))
             PUSH(k->cx, &owners, level->var);
-    int mark = facts_mark(k->an);
-    assume_between(k, access->around, NULL, NULL);
+    int mark = assume_all_around(k, access->around);
     bool result = determines(k, access->indices, varying, owners);
     forget_since(k->an, mark);
     return result;

@@ -1,7 +1,7 @@
 /* Reads the launch plan off a function in thread form. */
 #include "passes/lower/passes.h"
 
-#include "ir/script/script.h"
+#include "passes/lower/formulas.h"
 
 #include <string.h>
 
@@ -12,16 +12,6 @@ typedef struct {
     Buffers params, workspaces; /* flat; NULL for a scalar */
 } PlanReader;
 
-static const Formula *formula(Ctx *cx, FormulaOp op, const Formula *left, const Formula *right)
-{
-    return ctx_copy(cx, &(Formula){op, 0, left, right}, 1, sizeof(Formula));
-}
-
-static const Formula *leaf(Ctx *cx, FormulaOp op, int64_t value)
-{
-    return ctx_copy(cx, &(Formula){op, value, NULL, NULL}, 1, sizeof(Formula));
-}
-
 static int add_symbol(PlanReader *self, Expr var, SymbolKind kind)
 {
     PUSH(self->host->cx, &self->symbols, var);
@@ -29,65 +19,9 @@ static int add_symbol(PlanReader *self, Expr var, SymbolKind kind)
     return self->symbols.count - 1;
 }
 
-static Expr towards_zero(Ctx *cx, Op op, Expr a, Expr b)
-{
-    Expr size = floordiv(cx, unary(cx, OP_ABS, a), unary(cx, OP_ABS, b));
-    Expr quotient = if_then_else(cx, equal(cx, less(cx, a, 0), less(cx, b, 0)), size, sub(cx, 0, size));
-    return op == OP_TRUNCDIV ? quotient : sub(cx, a, mul(cx, quotient, b));
-}
-
-/* The same value in terms of what a formula has; NULL if there is no such thing. */
-static Expr in_simpler_terms(Kernel *k, Expr e)
-{
-    Ctx *cx = k->cx;
-    Expr args[3] = {0};
-    for (int i = 0; i < e->count && i < 3; i++) {
-        if (is_float(e->args[i]->type) || e->args[i]->type.lanes > 1)
-            return NULL;
-        args[i] = cast(cx, TYPE(I64), e->args[i]);
-    }
-    bool by_constant = e->count == 2 && is_int(args[1]) && args[1]->integer >= 0 && args[1]->integer < 62;
-    switch (e->op) {
-    case OP_NOT: return sub(cx, 1, args[0]);
-    case OP_AND: return mul(cx, args[0], args[1]);
-    case OP_OR: return maximum(cx, args[0], args[1]);
-    case OP_NE: return unary(cx, OP_NOT, equal(cx, args[0], args[1]));
-    case OP_LE: return unary(cx, OP_NOT, less(cx, args[1], args[0]));
-    case OP_ABS: return maximum(cx, args[0], sub(cx, 0, args[0]));
-    case OP_SELECT: return add(cx, args[2], mul(cx, args[0], sub(cx, args[1], args[2])));
-    case OP_SHL: return by_constant ? mul(cx, args[0], INT64_C(1) << args[1]->integer) : NULL;
-    case OP_SHR: return by_constant ? floordiv(cx, args[0], INT64_C(1) << args[1]->integer) : NULL;
-    case OP_TRUNCDIV:
-    case OP_TRUNCMOD:
-        if (bounds(k->an, args[0]).low < 0 || bounds(k->an, args[1]).low < 0)
-            return towards_zero(cx, e->op, args[0], args[1]);
-        return binary(cx, e->op == OP_TRUNCDIV ? OP_FLOORDIV : OP_FLOORMOD, args[0], args[1]);
-    default: return NULL;
-    }
-}
-
 static const Formula *to_formula(PlanReader *self, Expr e)
 {
-    static const FormulaOp direct[OP_COUNT] = {
-        [OP_ADD] = FORMULA_ADD,      [OP_SUB] = FORMULA_SUB,      [OP_MUL] = FORMULA_MUL,
-        [OP_FLOORDIV] = FORMULA_DIV, [OP_FLOORMOD] = FORMULA_MOD, [OP_MIN] = FORMULA_MIN,
-        [OP_MAX] = FORMULA_MAX,      [OP_LT] = FORMULA_LESS,      [OP_EQ] = FORMULA_EQUAL,
-    };
-    Ctx *cx = self->host->cx;
-    if (is_int(e))
-        return leaf(cx, FORMULA_CONSTANT, e->integer);
-    if (e->op == OP_VAR && !is_float(e->type) && find_expr(self->symbols, e) >= 0)
-        return leaf(cx, FORMULA_SYMBOL, find_expr(self->symbols, e));
-    bool on_integers = e->count && !is_float(e->args[0]->type) && !is_float(e->type);
-    if (on_integers && e->op == OP_CAST && element_bytes(e->type) >= 4)
-        return to_formula(self, e->args[0]);
-    if (on_integers && direct[e->op])
-        return formula(cx, direct[e->op], to_formula(self, e->args[0]), to_formula(self, e->args[1]));
-    Expr simpler = in_simpler_terms(self->host, e);
-    if (!simpler)
-        fail(cx, cx->here, "the host must compute %s before the launch, but can only do plain integer arithmetic",
-             print_expr(cx, e));
-    return to_formula(self, simpler);
+    return formula_of(self->host, self->symbols, e);
 }
 
 static const Formula **to_formulas(PlanReader *self, Exprs list)
@@ -176,7 +110,7 @@ static PlanStep launch_step(PlanReader *self, Stmt s)
                      .shared_bytes = to_formula(self, s->kernel.shared_bytes),
                      .is_preparation = find_attr(s->attrs, ATTR_LASTING)};
     for (int i = 0; i < 3; i++)
-        step.grid[i] = step.block[i] = leaf(cx, FORMULA_CONSTANT, 1);
+        step.grid[i] = step.block[i] = to_formula(self, index_constant(cx, 1));
     for (Stmt loop = s->body; is_bound_loop(loop); loop = loop->body)
         (is_block_axis(loop->loop.axis) ? step.grid : step.block)[loop->loop.axis % 3] =
             to_formula(self, loop->loop.extent);
@@ -190,7 +124,7 @@ static PlanWorkspace workspace_of(PlanReader *self, Stmt alloc, Expr guard)
     PlanWorkspace workspace = {alloc->alloc->name, .bytes = bytes_of(self, alloc->alloc),
                                .is_lasting = find_attr(alloc->attrs, ATTR_LASTING)};
     if (!equals_int(guard, 1))
-        workspace.bytes = formula(cx, FORMULA_MUL, to_formula(self, guard), workspace.bytes);
+        workspace.bytes = binary_formula(cx, FORMULA_MUL, to_formula(self, guard), workspace.bytes);
     const AttrValue *param = find_attr(alloc->attrs, ATTR_STANDS_FOR);
     if (param) {
         workspace.param = position_of(self->params, param->expr->buffer);

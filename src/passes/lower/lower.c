@@ -1,6 +1,7 @@
 #include "passes/lower/lower.h"
 
 #include "ir/verify.h"
+#include "passes/analysis/alignment.h"
 #include "passes/lower/passes.h"
 #include "passes/plan/planner.h"
 #include "passes/tile/tile.h"
@@ -120,11 +121,10 @@ static Stmt finish_variants(Lowerer *self, const Kernel *k, Stmt body)
     Stmt otherwise = finish_variant(self, &general, body);
     if (general.wished_divisors.entries.count == 0)
         return otherwise;
-    Expr is_aligned = boolean(cx, true);
+    Expr is_aligned = wished_sizes(&general);
     Map multiples = {0};
     EACH (wish, general.wished_divisors.entries) {
         Expr size = wish->key, divisor = wish->value;
-        is_aligned = both(cx, is_aligned, equal(cx, floormod(cx, size, divisor), 0));
         map_put(cx, &multiples, size, mul(cx, floordiv(cx, size, divisor), divisor));
     }
     aligned.name = format_text(cx, "%s_aligned", k->name);

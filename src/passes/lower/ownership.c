@@ -24,8 +24,7 @@ void check_ownership(Kernel *k, Accesses accesses, int dimension, const Enclosin
 
 static Interval threads_of(Kernel *k, const Access *access, Expr thread)
 {
-    int mark = facts_mark(k->an);
-    assume_between(k, access->around, NULL, NULL);
+    int mark = assume_all_around(k, access->around);
     Interval range = bounds(k->an, thread);
     forget_since(k->an, mark);
     return range;

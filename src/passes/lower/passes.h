@@ -33,6 +33,8 @@ Stmt unroll_loops(Kernel *k, Stmt body);
 /* Takes the body inside its thread loops. */
 Stmt narrow_indices(Kernel *k, Stmt body);
 
+/* On a loop: up to how many statements the loops in it are unrolled. */
+#define ATTR_UNROLL_STEPS "pragma_auto_unroll_max_step"
 /* Marks a bound loop that spans every thread of its axis, whatever its extent. */
 #define ATTR_ALL_THREADS "tirc.all_threads"
 

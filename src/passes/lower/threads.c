@@ -4,6 +4,7 @@
 #include "passes/lower/passes.h"
 
 #include "base/integer.h"
+#include "passes/lower/races.h"
 
 #include <inttypes.h>
 
@@ -11,8 +12,7 @@ enum { MAX_VIRTUAL_THREADS = 256 };
 
 typedef struct {
     KernelRewriter base;
-    Expr limit[AXIS_COUNT];     /* the extent of the innermost loop on the axis, or NULL */
-    bool is_tested[AXIS_COUNT]; /* a guard or bound around here depends on the axis */
+    Expr limit[AXIS_COUNT]; /* the extent of the innermost loop on the axis, or NULL */
 } Binder;
 
 static Expr launch_extent(Kernel *k, Stmt loop, Exprs inner_vars, bool is_outermost)
@@ -108,12 +108,6 @@ static bool written_scope(Ctx *cx, Stmt s, Scope *scope)
     return true;
 }
 
-/* Whether the threads along the axis all reach the same copy of a buffer. */
-static bool is_shared_along(Scope scope, Axis axis)
-{
-    return scope == SCOPE_GLOBAL || (scope == SCOPE_SHARED && !is_block_axis(axis));
-}
-
 /* A loop over only some lanes of a warp is mirrored on the others, so that all of them have the private values that a
  * matrix instruction may need. */
 static bool is_mirrored(const Kernel *k, Axis axis, Expr extent)
@@ -144,62 +138,6 @@ static Expr guard_of(Binder *self, Stmt s, Scope scope)
     for (Axis axis = 0; axis < AXIS_COUNT; axis++)
         guard = both(self->base.rw.cx, guard, axis_guard(self, s, scope, axis));
     return guard;
-}
-
-/* A mere upper bound that leaves several threads in does not pick one of them. */
-static void note_tests(Binder *self, Expr e)
-{
-    Kernel *k = self->base.kernel;
-    Exprs clauses = clauses_of(k->cx, e);
-    EACH (clause, clauses) {
-        for (Axis axis = 0; axis < AXIS_COUNT; axis++) {
-            Expr var = k->index[axis];
-            if (!(*clause)->is_data && !uses_var(*clause, var))
-                continue;
-            bool bounds_it =
-                (*clause)->op == OP_LT && !(*clause)->is_data && !uses_var((*clause)->args[1], var) &&
-                prove(k->an, less_equal(k->cx, var, (*clause)->args[0])) &&
-                !prove(k->an, unary(k->cx, OP_NOT, replace_var(k->cx, *clause, var, index_constant(k->cx, 1))));
-            self->is_tested[axis] |= !bounds_it;
-        }
-    }
-}
-
-/* Refuses a store that plainly lets the threads of a loop overwrite one another. */
-static void check_store(Binder *self, Stmt s)
-{
-    Kernel *k = self->base.kernel;
-    Expr element = load(k->cx, s->store.buffer, s->store.indices);
-    EACH (index, s->store.indices)
-        if ((*index)->is_data)
-            return;
-    for (Axis axis = 0; axis < AXIS_COUNT; axis++) {
-        Expr var = k->index[axis];
-        if (!self->limit[axis] || equals_int(self->limit[axis], 1) || self->is_tested[axis] || uses_var(element, var) ||
-            !is_shared_along(s->store.buffer->scope, axis))
-            continue;
-        if (uses_var(s->store.value, var) || expr_reads(s->store.value, s->store.buffer))
-            fail(k->cx, s->loc,
-                 "every iteration of %s updates the same element of '%s', which is a race: mark the iterator as a "
-                 "reduction, or do not bind this loop",
-                 axis_name(axis), s->store.buffer->name);
-    }
-}
-
-static Stmt check_stores(Rewriter *rw, Stmt s)
-{
-    Binder inner = *(Binder *)rw;
-    if (s->kind == STMT_STORE)
-        check_store(&inner, s);
-    if (s->kind == STMT_IF || s->kind == STMT_WHILE)
-        note_tests(&inner, s->branch.condition);
-    if (s->kind == STMT_FOR)
-        note_tests(&inner, s->loop.extent);
-    if (is_bound_loop(s))
-        inner.limit[s->loop.axis] = s->loop.extent;
-    for (Axis axis = AXIS_THREAD_X; axis < AXIS_COUNT; axis++)
-        inner.is_tested[axis] |= is_block_copy(s) || (is_warp_op(s) && axis == AXIS_THREAD_X);
-    return rewrite_children(&inner.base.rw, s);
 }
 
 /* Threads that are outside a loop pass through the statements around a barrier too, and must not load on the way. */
@@ -242,7 +180,7 @@ static Stmt bind_stmt(Rewriter *rw, Stmt s)
     if (is_bound_loop(s)) {
         inner.limit[s->loop.axis] = s->loop.extent;
         Stmt body = rewrite_stmt(&inner.base.rw, s->body);
-        if (!find_attr(s->attrs, "pragma_auto_unroll_max_step"))
+        if (!find_attr(s->attrs, ATTR_UNROLL_STEPS))
             return body;
         struct StmtNode pragma = *for_loop(cx, LOOP_SERIAL, s->loop.var, index_constant(cx, 1), body);
         pragma.attrs = s->attrs;
@@ -284,9 +222,8 @@ Stmt bind_threads(Kernel *k, Stmt body)
     }
     body = substitute_stmt(cx, body, &axis_of);
 
-    Binder self = {.base = {{cx, .stmt = check_stores}, k}};
-    rewrite_stmt(&self.base.rw, body);
-    self.base.rw.stmt = bind_stmt;
+    check_races(k, body);
+    Binder self = {.base = {{cx, .stmt = bind_stmt}, k}};
     return rewrite_stmt(&self.base.rw, body);
 }
 

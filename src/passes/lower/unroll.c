@@ -66,8 +66,7 @@ static Stmt unroll_stmt(Rewriter *rw, Stmt s)
     if (s->kind != STMT_FOR)
         return rewrite_children(rw, s);
     Unroller before = *self;
-    self->pragma_steps =
-        min_i64(int_attr(cx, s->attrs, "pragma_auto_unroll_max_step", before.pragma_steps), MAX_MARKED_STEPS);
+    self->pragma_steps = min_i64(int_attr(cx, s->attrs, ATTR_UNROLL_STEPS, before.pragma_steps), MAX_MARKED_STEPS);
     Stmt body = rewrite_stmt(rw, s->body);
     int64_t allowed = s->loop.kind == LOOP_UNROLLED           ? MAX_MARKED_STEPS
                       : self->loops_kept == before.loops_kept ? self->pragma_steps

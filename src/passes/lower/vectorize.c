@@ -88,16 +88,13 @@ static bool lanes_are_independent(Kernel *k, Stmt loop)
     Buffers written = footprint(cx, loop).written;
     EACH (buffer, written) {
         Accesses accesses = collect_accesses(cx, loop, NULL, *buffer);
-        const Enclosing *common = accesses.at[0].around;
         Exprs varying = {0};
         EACH (access, accesses) {
             if (access->indices.at[0] != accesses.at[0].indices.at[0])
                 return false;
-            common = common_enclosing(common, access->around);
             vars_between(cx, access->around, NULL, &varying);
         }
-        int mark = facts_mark(k->an);
-        assume_between(k, common, NULL, NULL);
+        int mark = assume_all_around(k, level_of(accesses));
         bool is_independent = determines(k, accesses.at[0].indices, varying, EXPRS(cx, loop->loop.var));
         forget_since(k->an, mark);
         if (!is_independent)

@@ -2,6 +2,7 @@
 
 #include "base/integer.h"
 #include "ir/script/names.h"
+#include "passes/analysis/alignment.h"
 #include "passes/lower/passes.h"
 #include "passes/tile/tile.h"
 
@@ -85,7 +86,7 @@ Expr bind_index(Builder *b, const char *name, Expr value, Expr extent)
         return index_constant(cx, 0);
     PUSH(cx, &b->prelude, let(cx, iter.var, simplify(b->k.an, value), nothing(cx)));
     PUSH(cx, &b->ranges, iter);
-    assume_range(b->k.an, iter.var, index_constant(cx, 0), iter.extent);
+    assume_iter(cx, b->k.an, iter);
     return iter.var;
 }
 
@@ -133,6 +134,11 @@ Expr vector_at(Ctx *cx, Buffer buffer, Expr first, int lanes)
     return load(cx, buffer, EXPRS(cx, ramp(cx, first, constant(cx, first->type, 1), lanes)));
 }
 
+Expr vector_from(Ctx *cx, Buffer buffer, int64_t first, int lanes)
+{
+    return vector_at(cx, buffer, index_constant(cx, first), lanes);
+}
+
 void add_note(Builder *b, const char *key, const char *format, ...)
 {
     Text text = {0};
@@ -151,14 +157,6 @@ void want_resident_blocks(Builder *b, int blocks)
 void keep_loops(Builder *b)
 {
     PUSH(b->k.cx, &b->attrs, (Attr){ATTR_KEEPS_LOOPS, {.expr = boolean(b->k.cx, true)}});
-}
-
-static Expr wished_sizes(const Kernel *k)
-{
-    Expr all = boolean(k->cx, true);
-    EACH (wish, k->wished_divisors.entries)
-        all = both(k->cx, all, equal(k->cx, floormod(k->cx, (Expr)wish->key, (Expr)wish->value), 0));
-    return all;
 }
 
 Expr take_size_assumptions(Builder *b)
@@ -204,8 +202,7 @@ Stmt close_kernel(Builder *b, Stmt body)
             fail(cx, k->loc, "internal error: nothing checks the sizes that %s relies on", k->name);
         assume(k->an, wished_sizes(k));
     }
-    EACH (entry, k->alignments->entries)
-        require_alignment(b->planner->host, entry->key, ((Expr)entry->value)->integer);
+    require_alignments(b->planner->host, k);
     add_group_notes(b);
     k->attrs = b->attrs;
 

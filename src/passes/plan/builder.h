@@ -32,6 +32,8 @@ Buffer new_registers(Builder *b, const char *name, DType type, int64_t count);
 Buffer new_shared(Builder *b, const char *name, DType type, int64_t count, int alignment);
 /* `lanes` elements of a flat buffer, as one load. */
 Expr vector_at(Ctx *cx, Buffer buffer, Expr first, int lanes);
+/* The same at a constant index. */
+Expr vector_from(Ctx *cx, Buffer buffer, int64_t first, int lanes);
 /* For `tirc explain`. */
 void add_note(Builder *b, const char *key, const char *format, ...) PRINTF_LIKE(3, 4);
 /* Tells the back end to keep to the registers that so many blocks on one processor leave. */

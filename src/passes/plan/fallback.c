@@ -77,21 +77,13 @@ static bool fits_a_thread(Ctx *cx, Buffer buffer)
     return is_int(count) && count->integer > 0 && count->integer <= MAX_PRIVATE_BYTES / element_bytes(buffer->type);
 }
 
-static bool has_iter(Iters iters, Expr var)
-{
-    EACH (iter, iters)
-        if (iter->var == var)
-            return true;
-    return false;
-}
-
 /* Whether the buffer has an element for each owner as it is. */
 static bool is_divided_among(Planner *p, Stmt allocation, Iters owners)
 {
     Stmt body = allocation->body;
     EACH (iter, owners)
         body = for_loop(p->cx, LOOP_SERIAL, iter->var, iter->extent, body);
-    Nest nest = examine_nest(p->host, body);
+    LoopNest nest = examine_nest(p->host, body);
     EACH (iter, owners)
         if (!is_partitioned(&nest, allocation->alloc, iter->var))
             return false;
@@ -108,7 +100,7 @@ static Stmt house_buffers(Rewriter *rw, Stmt s)
 {
     Housing *self = (Housing *)rw;
     Ctx *cx = rw->cx;
-    if (s->kind == STMT_FOR && has_iter(self->launch->parallel, s->loop.var)) {
+    if (s->kind == STMT_FOR && find_iter(self->launch->parallel, s->loop.var)) {
         PUSH(cx, &self->owners, (Iter){s->loop.var, s->loop.extent});
         return rewrite_stmt(rw, s->body);
     }
@@ -127,13 +119,13 @@ static bool host_knows(Planner *p, Expr e)
     Exprs vars = {0};
     collect_vars(p->cx, e, &vars);
     EACH (var, vars)
-        if (!has_iter(p->host_loops, *var) && !is_size(p->host, *var))
+        if (!find_iter(p->host_loops, *var) && !is_size(p->host, *var))
             return false;
     return is_host_arithmetic(e);
 }
 
 /* Neighbouring threads should reach neighbouring elements. */
-static Iters contiguous_last(Ctx *cx, Iters iters, const Nest *nest)
+static Iters contiguous_last(Ctx *cx, Iters iters, const LoopNest *nest)
 {
     int best = iters.count - 1, most = 0;
     for (int i = 0; i < iters.count; i++) {
@@ -155,7 +147,7 @@ static Iters contiguous_last(Ctx *cx, Iters iters, const Nest *nest)
 static Launches as_one_kernel(Planner *p, Stmt s)
 {
     Ctx *cx = p->cx;
-    Nest nest = examine_nest(p->host, s);
+    LoopNest nest = examine_nest(p->host, s);
     Launches launch = {0};
     double threads = 1;
     for (Stmt link = s; link; link = next_in_chain(link)) {
@@ -216,7 +208,7 @@ static Launches as_several_kernels(Planner *p, Stmt s, Iters parallel)
     Iters owners = {0};
     Buffers written = footprint(cx, s).written;
     for (Stmt link = s; link && launches.seconds == 0; link = next_in_chain(link)) {
-        if (link->kind == STMT_FOR && has_iter(parallel, link->loop.var)) {
+        if (link->kind == STMT_FOR && find_iter(parallel, link->loop.var)) {
             PUSH(cx, &owners, (Iter){link->loop.var, link->loop.extent});
         } else if (link->kind == STMT_FOR && host_knows(p, link->loop.extent)) {
             add_host_loop(p, &launches, s, link);

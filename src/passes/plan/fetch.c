@@ -170,9 +170,8 @@ Stmt issue_fetch(Ctx *cx, const Fetch *fetch, Expr is_inside)
 {
     Stmts loads = {0}, clears = {0};
     EACH (one, fetch->loads) {
-        Expr zero = constant(cx, one->load->type, 0);
-        PUSH(cx, &loads, assign_element(cx, one->registers, if_then_else(cx, one->condition, one->load, zero)));
-        PUSH(cx, &clears, assign_element(cx, one->registers, zero));
+        PUSH(cx, &loads, assign_element(cx, one->registers, zero_unless(cx, one->condition, one->load)));
+        PUSH(cx, &clears, assign_element(cx, one->registers, constant(cx, one->load->type, 0)));
     }
     return loads.count ? if_else(cx, is_inside, seq(cx, loads), seq(cx, clears)) : nothing(cx);
 }
@@ -196,7 +195,7 @@ int fetch_registers(const Fetch *fetch)
 {
     int words = 0;
     EACH (one, fetch->loads)
-        words += (int)ceil_div(type_bytes(one->load->type), 4);
+        words += (int)ceil_div(type_bytes(one->load->type), WORD_BYTES);
     return words;
 }
 
@@ -208,11 +207,10 @@ int widest_load(const Fetch *fetch)
     return bytes;
 }
 
-Stmt store_lanes(Builder *b, Exprs targets, Exprs values)
+/* Stores values that read no global memory to `targets`, which are loads of one buffer, in the widest pieces. */
+static Stmt store_lanes(Builder *b, Exprs targets, Exprs values)
 {
-    Exprs offsets = {0};
-    EACH (target, targets)
-        PUSH(b->k.cx, &offsets, (*target)->args[0]);
+    Exprs offsets = operands_at(b->k.cx, targets, 0);
     // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): there is a lane at least
     return pack_store(&b->k, targets.at[0]->buffer, offsets, pack_lanes(&b->k, values));
 }
@@ -236,16 +234,25 @@ static Stmt store_output(Builder *b, const Output *first, int every, int lanes)
     return if_else(cx, all_of(&b->k, guards), store_lanes(b, targets, values), seq(cx, one_by_one));
 }
 
+enum { GUARDED_VALUE, GUARDED_INDEX, GUARDED_GUARD, GUARDED_EXPRS };
+
 Exprs guarded_values(Ctx *cx, Outputs outputs)
 {
     Exprs scalars = {0};
     EACH (output, outputs) {
-        Expr index = output->target->args[0];
         PUSH(cx, &scalars, zero_unless(cx, output->guard, output->value));
-        PUSH(cx, &scalars, zero_unless(cx, output->guard, index));
+        PUSH(cx, &scalars, zero_unless(cx, output->guard, output->target->args[0]));
         PUSH(cx, &scalars, output->guard);
     }
     return scalars;
+}
+
+/* What the fetch has made of one of the guarded values, without the select that was put around the `original`. */
+static Expr unwrapped(Exprs scalars, const Fetch *fetch, int position, Expr original)
+{
+    Expr fetched = fetch->values.at[position];
+    // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): each output has its scalars
+    return scalars.at[position] != original && fetched->op == OP_SELECT ? fetched->args[1] : fetched;
 }
 
 FetchedOutputs fetch_outputs(Builder *b, int output_count, Exprs lanes, int slots)
@@ -256,16 +263,11 @@ FetchedOutputs fetch_outputs(Builder *b, int output_count, Exprs lanes, int slot
     FetchedOutputs result = {.fetch = plan_fetch(b, scalars, slots)};
     for (int i = 0; i < outputs.count; i++) {
         Output *output = &outputs.at[i];
-        Expr parts[2];
-        for (int j = 0; j < 2; j++) {
-            Expr original = j ? output->target->args[0] : output->value, fetched = result.fetch.values.at[3 * i + j];
-            // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): there are three for each output
-            bool is_wrapped = scalars.at[3 * i + j] != original && fetched->op == OP_SELECT;
-            parts[j] = is_wrapped ? fetched->args[1] : fetched;
-        }
-        output->guard = result.fetch.values.at[3 * i + 2];
-        output->value = parts[0];
-        output->target = load(cx, output->target->buffer, EXPRS(cx, parts[1]));
+        int first = i * GUARDED_EXPRS;
+        Expr index = unwrapped(scalars, &result.fetch, first + GUARDED_INDEX, output->target->args[0]);
+        *output = (Output){load(cx, output->target->buffer, EXPRS(cx, index)),
+                           unwrapped(scalars, &result.fetch, first + GUARDED_VALUE, output->value),
+                           result.fetch.values.at[first + GUARDED_GUARD]};
     }
     Stmts stores = {0};
     for (int i = 0; i < output_count; i++)

@@ -44,8 +44,6 @@ Exprs guarded_values(Ctx *cx, Outputs outputs);
 int fetch_registers(const Fetch *fetch);
 int widest_load(const Fetch *fetch);
 
-/* Stores values that read no global memory to `targets`, which are loads of one buffer, in the widest pieces. */
-Stmt store_lanes(Builder *b, Exprs targets, Exprs values);
 /* What run_lanes makes of output_exprs, with the targets left in global memory and all else fetched. */
 typedef struct {
     Fetch fetch;

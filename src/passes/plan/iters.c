@@ -5,12 +5,62 @@ Iter new_iter(Ctx *cx, const char *name, Expr extent)
     return (Iter){new_index(cx, name), extent};
 }
 
+Iters copy_iters(Ctx *cx, Iters iters)
+{
+    return joined_iters(cx, (Iters){0}, iters);
+}
+
 Iters joined_iters(Ctx *cx, Iters outer, Iters inner)
 {
     outer.capacity = 0;
     EACH (iter, inner)
         PUSH(cx, &outer, *iter);
     return outer;
+}
+
+Iter *find_iter(Iters iters, Expr var)
+{
+    EACH (iter, iters)
+        if (iter->var == var)
+            return iter;
+    return NULL;
+}
+
+Iters iters_used_by(Ctx *cx, Iters iters, Expr e)
+{
+    Iters used = {0};
+    EACH (iter, iters)
+        if (uses_var(e, iter->var))
+            PUSH(cx, &used, *iter);
+    return used;
+}
+
+Iters sorted_by_pace(Ctx *cx, Iters iters, double *paces)
+{
+    Iters sorted = copy_iters(cx, iters);
+    for (int i = 1; i < sorted.count; i++) {
+        double pace = paces[i];
+        int at = i;
+        for (; at > 0 && paces[at - 1] < pace; at--) {
+            sorted.at[at] = sorted.at[at - 1];
+            paces[at] = paces[at - 1];
+        }
+        sorted.at[at] = iters.at[i];
+        paces[at] = pace;
+    }
+    return sorted;
+}
+
+/* Siblings --------------------------------------------------------------------------------------------------------- */
+
+bool pair_iters(Ctx *cx, Iters from, Iters to, Map *place)
+{
+    for (int i = 0; i < from.count && from.count == to.count; i++) {
+        if (from.at[i].extent != to.at[i].extent)
+            return false;
+        map_put(cx, place, from.at[i].var, to.at[i].var);
+    }
+    return from.count == to.count;
 }
 
 Exprs vars_of(Ctx *cx, Iters iters)
@@ -29,10 +79,24 @@ Expr volume(Ctx *cx, Iters iters)
     return product;
 }
 
+void assume_iter(Ctx *cx, Analyzer *an, Iter iter)
+{
+    assume_range(an, iter.var, index_constant(cx, 0), iter.extent);
+}
+
 void assume_iters(Ctx *cx, Analyzer *an, Iters iters)
 {
     EACH (iter, iters)
-        assume_range(an, iter->var, index_constant(cx, 0), iter->extent);
+        assume_iter(cx, an, *iter);
+}
+
+/* As code ---------------------------------------------------------------------------------------------------------- */
+
+Stmt in_loops(Ctx *cx, Iters iters, Stmt body)
+{
+    for (int i = iters.count - 1; i >= 0; i--)
+        body = for_loop(cx, LOOP_SERIAL, iters.at[i].var, iters.at[i].extent, body);
+    return body;
 }
 
 void place_iters(Ctx *cx, Iters iters, Expr position, Map *place)
@@ -109,6 +173,14 @@ void collect_loads(Ctx *cx, Expr e, Exprs *loads)
         PUSH(cx, loads, e);
 }
 
+Exprs global_loads(Ctx *cx, Exprs exprs)
+{
+    Exprs loads = {0};
+    EACH (e, exprs)
+        collect_loads(cx, *e, &loads);
+    return loads;
+}
+
 Exprs output_exprs(Ctx *cx, Outputs outputs)
 {
     Exprs exprs = {0};
@@ -123,7 +195,18 @@ Exprs output_exprs(Ctx *cx, Outputs outputs)
 Outputs outputs_from(Ctx *cx, Exprs exprs)
 {
     Outputs outputs = {0};
-    for (int i = 0; i + 2 < exprs.count; i += 3)
-        PUSH(cx, &outputs, (Output){exprs.at[i], exprs.at[i + 1], exprs.at[i + 2]});
+    for (int i = 0; i + OUTPUT_EXPRS <= exprs.count; i += OUTPUT_EXPRS)
+        PUSH(cx, &outputs,
+             (Output){exprs.at[i + OUTPUT_TARGET], exprs.at[i + OUTPUT_VALUE], exprs.at[i + OUTPUT_GUARD]});
     return outputs;
+}
+
+Outputs copy_outputs(Ctx *cx, Outputs outputs)
+{
+    return outputs_from(cx, output_exprs(cx, outputs));
+}
+
+Outputs substitute_outputs(Ctx *cx, Outputs outputs, const Map *values)
+{
+    return outputs_from(cx, substitute_all(cx, output_exprs(cx, outputs), values));
 }

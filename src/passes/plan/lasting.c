@@ -54,11 +54,8 @@ bool is_lasting(const Planner *p, const Stage *copy)
 bool copy_alike(Ctx *cx, const Stage *a, const Stage *b)
 {
     Map renamed = {0};
-    for (int i = 0; i < a->spatial.count && i < b->spatial.count; i++)
-        if (a->spatial.at[i].extent == b->spatial.at[i].extent)
-            map_put(cx, &renamed, a->spatial.at[i].var, b->spatial.at[i].var);
     const Output *first = a->outputs.at, *second = b->outputs.at;
-    return renamed.entries.count == a->spatial.count && a->spatial.count == b->spatial.count &&
+    return pair_iters(cx, a->spatial, b->spatial, &renamed) &&
            substitute(cx, first->value, &renamed) == second->value &&
            substitute(cx, first->target->args[0], &renamed) == second->target->args[0];
 }

@@ -175,7 +175,7 @@ static void find_operands(Kernel *k, const Nest *nest, Expr operands[OPERAND_COU
              "a matrix product must be C += A * B on wmma.accumulator, wmma.matrix_a and wmma.matrix_b buffers");
 }
 
-Product read_product(Kernel *k, const Nest *nest)
+FragmentProduct read_product(Kernel *k, const Nest *nest)
 {
     Expr operands[OPERAND_COUNT];
     find_operands(k, nest, operands);
@@ -190,14 +190,14 @@ Product read_product(Kernel *k, const Nest *nest)
     MatrixShape shape = {(int)nest_extent(nest, m), (int)nest_extent(nest, n), (int)nest_extent(nest, depth), {0}};
     for (int i = 0; i < OPERAND_COUNT; i++)
         shape.types[i] = operands[i]->type.scalar;
-    return (Product){
+    return (FragmentProduct){
         instruction_for(k, shape), {operands[0], operands[1], operands[2]}, {{m, depth}, {n, depth}, {m, n}}};
 }
 
 static void note_product(Finder *self, const Nest *nest)
 {
     Kernel *k = self->base.kernel;
-    Product product = read_product(k, nest);
+    FragmentProduct product = read_product(k, nest);
     for (int i = 0; i < OPERAND_COUNT; i++)
         note_fragment(self, measure_tile(k, nest, product.elements[i], product.vars[i]), product.instruction);
 }

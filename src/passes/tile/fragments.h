@@ -29,10 +29,10 @@ typedef struct {
     const MatrixInstruction *instruction;
     Expr elements[OPERAND_COUNT]; /* loads */
     Expr vars[OPERAND_COUNT][2];  /* along each operand's axes */
-} Product;
+} FragmentProduct;
 
 /* Fails unless the nest is a product of fragments that the chip can do. */
-Product read_product(Kernel *k, const Nest *nest);
+FragmentProduct read_product(Kernel *k, const Nest *nest);
 
 /* One tile of a fragment buffer, as a tile op reaches it. */
 typedef struct {

@@ -137,7 +137,7 @@ static Stmt lower_product(MatrixLowerer *self, const Nest *nest)
 {
     Kernel *k = self->base.kernel;
     Ctx *cx = k->cx;
-    Product product = read_product(k, nest);
+    FragmentProduct product = read_product(k, nest);
     const MatrixInstruction *instruction = product.instruction;
     FragmentTile tiles[OPERAND_COUNT];
     for (int i = 0; i < OPERAND_COUNT; i++)

@@ -41,7 +41,7 @@ static bool holds_for(Dataflow *flow, Expr load, Expr claim)
     Analyzer *an = flow->kernel->an;
     int mark = facts_mark(an);
     if (uses_var(load, flow->keys.var))
-        assume_iters(flow->rw.cx, an, (Iters){&flow->keys, 1, 0});
+        assume_iter(flow->rw.cx, an, flow->keys);
     bool holds = prove(an, claim);
     forget_since(an, mark);
     return holds;

@@ -19,7 +19,7 @@ static Stmt doubt_large_queries(const Softmax *softmax)
     int lanes = b->k.target->warp_lanes, runs = share->problem->depth / run.run.lanes;
     int rows = softmax->row_count * (lanes >> __builtin_popcount((unsigned)softmax->row_lanes));
     Iter round = new_iter(cx, "round", index_constant(cx, (rows * runs + lanes - 1) / lanes));
-    assume_iters(cx, b->k.an, (Iters){&round, 1, 0});
+    assume_iter(cx, b->k.an, round);
     Expr number = add(cx, mul(cx, round.var, lanes), share->lane), inside[2];
     Expr first = add(cx, share->first_row, mul(cx, floordiv(cx, softmax->rows[0].in_tile, rows), rows));
     const Expr position[2] = {add(cx, first, floordiv(cx, number, runs)), floormod(cx, number, runs)};
@@ -59,7 +59,7 @@ Stmt share_doubt(const Share *share, Expr warp, int warps, Stmt meet)
     Expr doubt = doubt_register(share);
     Expr any = doubt;
     for (int i = 0; i < warps; i++)
-        any = maximum(cx, any, vector_at(cx, doubts, index_constant(cx, i), 1));
+        any = maximum(cx, any, vector_from(cx, doubts, i, 1));
     return SEQ(cx, guarded(cx, equal(cx, share->lane, 0), assign_element(cx, vector_at(cx, doubts, warp, 1), doubt)),
                meet, assign_element(cx, doubt, any));
 }

@@ -82,7 +82,7 @@ static Stmt normalize_in_registers(const Softmax *softmax, Exprs *outputs, Expr 
     Exprs rest = {0};
     EACH (e, *outputs) {
         PUSH(cx, &rest, replace_expr(cx, *e, part, cast(cx, part->type, sum)));
-        bool is_guarded = (e - outputs->at) % 3 == 2 && !equals_int(*e, 1);
+        bool is_guarded = (e - outputs->at) % OUTPUT_EXPRS == OUTPUT_GUARD && !equals_int(*e, 1);
         if (uses_totals(a, LAST(rest)) || (is_guarded && part->reads_memory))
             return NULL;
     }

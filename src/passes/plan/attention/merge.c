@@ -50,7 +50,7 @@ static Outputs merged_outputs(const Problem *problem, Exprs results)
         PUSH(cx, &outputs,
              (Output){output->target, output->value,
                       both(cx, equal(cx, linear_position(cx, a->width), 0), output->guard)});
-    return outputs_from(cx, substitute_all(cx, output_exprs(cx, outputs), &values));
+    return substitute_outputs(cx, outputs, &values);
 }
 
 const Stage *split_keys(Problem *problem, Expr parts, Buffers *workspaces)

@@ -82,7 +82,7 @@ bool read_problem(Planner *p, const Attention *attention, Problem *problem)
     a->least_peak = flat_expr(p, a->least_peak);
     a->offset = replace_var(cx, flat_expr(p, a->offset), a->is_empty, problem->mask.is_empty);
     a->query = replace_var(cx, flat_expr(p, a->query), a->is_empty, problem->mask.is_empty);
-    assume_iters(cx, an, (Iters){&a->keys, 1, 0});
+    assume_iter(cx, an, a->keys);
     a->counts = flat_expr(p, a->counts);
     a->key = flat_expr(p, a->key);
     a->value = flat_expr(p, a->value);

@@ -215,7 +215,7 @@ static bool is_rounded(Expr e, Expr var, DType type)
 static Outputs in_own_terms(Matcher *self, Outputs outputs)
 {
     Ctx *cx = self->planner->cx;
-    return outputs_from(cx, substitute_all(cx, output_exprs(cx, outputs), &self->results));
+    return substitute_outputs(cx, outputs, &self->results);
 }
 
 static bool is_self_contained(Matcher *self)
@@ -233,7 +233,7 @@ static bool is_self_contained(Matcher *self)
         Expr e = i < inputs.count ? inputs.at[i] : results.at[i - inputs.count];
         if (uses_results(&self->flow, e))
             return decline(p, "it takes in another reduction of the scores");
-        bool is_of_value = i >= inputs.count && i - inputs.count < 3 * a->outputs.count;
+        bool is_of_value = i >= inputs.count && i - inputs.count < OUTPUT_EXPRS * a->outputs.count;
         for (int j = 0; j < outputs.count; j++) {
             Expr target = outputs.at[j].target;
             bool is_own = i >= inputs.count && is_of_value == (j < a->outputs.count);

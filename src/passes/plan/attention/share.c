@@ -97,7 +97,7 @@ Stmt combine_in_warp(Ctx *cx, Expr (*combine)(Ctx *cx, Expr a, Expr b), Expr ele
 static Expr span_register(const Share *share, Span span)
 {
     Ctx *cx = share->builder->k.cx;
-    return vector_at(cx, share->spans, index_constant(cx, span), 1);
+    return vector_from(cx, share->spans, span, 1);
 }
 
 static Expr span_value(const Share *share, Span span)

@@ -23,7 +23,7 @@ static Expr hardware_exp2(const Kernel *k, Expr x)
 Expr row_state(const Softmax *softmax, int row, RowState which)
 {
     Ctx *cx = softmax->share->builder->k.cx;
-    return vector_at(cx, softmax->state, index_constant(cx, (int64_t)row * ROW_STATE_COUNT + which), 1);
+    return vector_from(cx, softmax->state, (int64_t)row * ROW_STATE_COUNT + which, 1);
 }
 
 /* 1 while the mixes are owed a scaling. */
@@ -64,7 +64,7 @@ int register_count(const Accumulator *accumulator)
 
 Expr sum_register(Ctx *cx, const Accumulator *accumulator, int number)
 {
-    return vector_at(cx, accumulator->sums, index_constant(cx, number), 1);
+    return vector_from(cx, accumulator->sums, number, 1);
 }
 
 /* row_count if it has none yet. */
@@ -174,7 +174,7 @@ static Stmt measure_limits(const Softmax *softmax, Expr tile, Buffer distances)
     for (int i = 0; i < softmax->row_count * mask->limits.count; i++) {
         Expr bound =
             substitute(cx, mask->limits.at[i % mask->limits.count].bound, &softmax->rows[i / mask->limits.count].place);
-        Expr distance = vector_at(cx, distances, index_constant(cx, i), 1);
+        Expr distance = vector_from(cx, distances, i, 1);
         PUSH(cx, &steps,
              assign_element(cx, distance, minimum(cx, maximum(cx, sub(cx, bound, mul(cx, tile, keys)), 0), keys)));
         PUSH(cx, &steps, assign_element(cx, distance, sub(cx, distance, cast(cx, TYPE(I32), softmax->first_key))));
@@ -199,7 +199,7 @@ static Stmt apply_score(const Softmax *softmax, Expr tile, bool is_edge)
         map_put(cx, &own, mask->shaped, LAST(targets));
         map_put(cx, &own, problem->a.keys.var, add(cx, first_key, column));
         for (int j = 0; is_edge && j < mask->limits.count; j++) {
-            Expr distance = vector_at(cx, distances, index_constant(cx, (int64_t)row * mask->limits.count + j), 1);
+            Expr distance = vector_from(cx, distances, (int64_t)row * mask->limits.count + j, 1);
             map_put(cx, &own, mask->limits.at[j].test,
                     mask->limits.at[j].is_upper ? less(cx, column, distance) : less_equal(cx, distance, column));
         }

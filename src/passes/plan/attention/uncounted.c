@@ -93,7 +93,7 @@ Stmt mend_row(const Softmax *softmax, int row)
     const Attention *a = &share->problem->a;
     if (!uses_any_var(a->counts, vars_of(cx, a->rows)))
         return NULL;
-    Expr weight = vector_at(cx, new_registers(share->builder, "weight", TYPE(F32), 1), index_constant(cx, 0), 1);
+    Expr weight = vector_from(cx, new_registers(share->builder, "weight", TYPE(F32), 1), 0, 1);
     Stmts clears = {0}, additions = {0};
     Expr total = NULL;
     for (int i = 0; i < register_count(softmax->mixes); i++) {

@@ -152,7 +152,7 @@ static Stmt pack_rows(const WarpKernel *self, int step, Fragments *to)
         for (int i = 0; i < count && row_axis == ALONG_N; i++)
             cells[i].column = layout_at(cx, &self->order, ALONG_K, cells[i].column, 0);
         Expr own = packed_weights(&self->softmax, unit->types[row_axis], cells, count);
-        Expr target = vector_at(cx, to->registers, index_constant(cx, (int64_t)piece * each), each);
+        Expr target = vector_from(cx, to->registers, (int64_t)piece * each, each);
         PUSH(cx, &stores, count < each ? store_with_other_half(self, target, own) : assign_element(cx, target, own));
     }
     return seq(cx, stores);
@@ -205,7 +205,7 @@ static Stmt whole_product(const WarpKernel *self, ProductKind kind, Expr slot)
         kind == OF_SCORES ? depth_steps(self->problem, self->tiling) : self->tiling->blocking.keys / unit->depth;
     if (!unit->instruction) {
         Iter step = new_iter(cx, "step", index_constant(cx, count));
-        assume_iters(cx, self->builder->k.an, (Iters){&step, 1, 0});
+        assume_iter(cx, self->builder->k.an, step);
         return for_loop(cx, LOOP_SERIAL, step.var, step.extent, product_step(self, kind, step.var, slot));
     }
     Stmts steps = {0};

@@ -192,7 +192,7 @@ static Stmt hand_over_weights(const GroupKernel *self)
     Stmts stores = {0};
     for (int step = 0; step < self->weights.pieces; step++)
         PUSH(cx, &stores,
-             assign_element(cx, vector_at(cx, self->weights.registers, index_constant(cx, (int64_t)step * each), each),
+             assign_element(cx, vector_from(cx, self->weights.registers, (int64_t)step * each, each),
                             packed_weights(&self->softmax, unit->types[OPERAND_A],
                                            operand_cells(&self->softmax, unit, 0, step), each)));
     return SEQ(cx, seq(cx, stores), shrink_mixes(&self->softmax), pin_fragments(cx, self->weights),
@@ -296,7 +296,7 @@ Stmt build_group_kernel(Builder *b, const Problem *problem, const void *paramete
     self.consumer =
         bind_index(b, "consumer", maximum(cx, sub(cx, self.place.group, 1), 0), index_constant(cx, tiling->consumers));
     self.share = assign_share(b, problem, tiling->blocking, self.place.lane);
-    self.passed = vector_at(cx, new_registers(b, "passed", TYPE(I32), 1), index_constant(cx, 0), 1);
+    self.passed = vector_from(cx, new_registers(b, "passed", TYPE(I32), 1), 0, 1);
     for (TileKind kind = KEY_TILE; kind <= QUERY_TILE; kind++) {
         self.tiles[kind] = group_tile(problem, tiling, kind);
         place_tile(b, &self.tiles[kind], names[kind]);

@@ -20,22 +20,12 @@ static Iters product_iters(Ctx *cx, const Product *product)
                         joined_iters(cx, product->outer[0], product->outer[1]));
 }
 
-/* The largest pace first. Ties keep the source's order. */
 static Iters by_pace(Planner *p, Iters iters, Expr value, Iters all)
 {
-    Iters sorted = joined_iters(p->cx, (Iters){0}, iters);
     double *paces = NEW_ARRAY(p->cx, double, iters.count);
-    for (int i = 0; i < iters.count && iters.count > 1; i++) {
-        double pace = matrix_pace(p, value, all, iters.at[i].var);
-        int at = i;
-        for (; at > 0 && paces[at - 1] < pace; at--) {
-            sorted.at[at] = sorted.at[at - 1];
-            paces[at] = paces[at - 1];
-        }
-        sorted.at[at] = iters.at[i];
-        paces[at] = pace;
-    }
-    return sorted;
+    for (int i = 0; i < iters.count && iters.count > 1; i++)
+        paces[i] = matrix_pace(p, value, all, iters.at[i].var);
+    return sorted_by_pace(p->cx, iters, paces);
 }
 
 static double least_pace(Planner *p, Iters iters, Expr value, Iters all)
@@ -159,10 +149,7 @@ static Packing pack_along(const Contraction *c, const Matrix *matrix, int axis)
         PUSH(cx, &packing.space.axes[axis], padded);
     }
     Iters others = joined_iters(cx, matrix->space.batch, matrix->space.axes[1 - axis]);
-    EACH (iter, others)
-        if (uses_var(matrix->value, iter->var))
-            PUSH(cx, &packing.stored, *iter);
-    packing.stored = joined_iters(cx, packing.stored, packing.space.axes[axis]);
+    packing.stored = joined_iters(cx, iters_used_by(cx, others, matrix->value), packing.space.axes[axis]);
     return packing;
 }
 

@@ -14,7 +14,7 @@ static int steady_run(Planner *p, const Stage *stage, Expr value, Iter iter)
     for (int run = MOST_SCALE_DEPTH; run >= LEAST_SCALE_DEPTH; run /= 2) {
         Iter within = new_iter(cx, "within", index_constant(cx, run));
         int mark = facts_mark(an);
-        assume_iters(cx, an, (Iters){&within, 1, 0});
+        assume_iter(cx, an, within);
         Expr moved = simplify(an, replace_var(cx, value, iter.var, add(cx, mul(cx, iter.var, run), within.var)));
         forget_since(an, mark);
         if (!uses_var(moved, within.var) && (stage->reduced.count == 1 || known_divisor(an, iter.extent) % run == 0))

@@ -198,7 +198,7 @@ static Stmt fill_fragments(const SkinnyKernel *self, int side, Exprs vectors, in
             PUSH(cx, &parts, slice(cx, vector, ranks[ALONG_K], run));
         }
         PUSH(cx, &fills,
-             assign_element(cx, vector_at(cx, fragments->registers, index_constant(cx, (int64_t)piece * each), each),
+             assign_element(cx, vector_from(cx, fragments->registers, (int64_t)piece * each, each),
                             join_lanes(cx, parts)));
     }
     return seq(cx, fills);
@@ -235,7 +235,7 @@ static Stmt stream_weights(SkinnyKernel *self)
     Iter round = new_iter(cx, "round", simplify(b->k.an, ceil_quotient(cx, self->work.steps, stages)));
     Expr first = mul(cx, round.var, stages);
     int mark = facts_mark(b->k.an);
-    assume_iters(cx, b->k.an, (Iters){&round, 1, 0});
+    assume_iter(cx, b->k.an, round);
     for (int stage = 0; stage < stages; stage++)
         PUSH(cx, &reloads, load_step(self, add(cx, first, stages + stage), stage));
     for (int stage = 0; stage < stages; stage++)
@@ -270,7 +270,7 @@ static Stmt join_groups(const SkinnyKernel *self, Buffer sums)
         if (equals_int(rank_in_spread(cx, unit, OPERAND_A, HELD_BY_LANE, ALONG_K, index_constant(cx, bit)), 0))
             continue;
         for (int64_t i = 0; i < sums->shape.at[0]->integer; i++) {
-            Expr sum = vector_at(cx, sums, index_constant(cx, i), 1);
+            Expr sum = vector_from(cx, sums, i, 1);
             Expr other = shuffle_xor(cx, sum, constant(cx, TYPE(I32), bit), constant(cx, TYPE(U32), UINT32_MAX));
             PUSH(cx, &steps, assign_element(cx, sum, add(cx, sum, other)));
         }
@@ -307,9 +307,9 @@ static Stmt order_sums(Builder *b, Layout *layout, int axis, Buffer *sums)
         }
     Exprs after = register_places(cx, layout), moved = {0};
     EACH (place, after)
-        PUSH(cx, &moved, vector_at(cx, *sums, index_constant(cx, find_expr(before, *place)), 1));
+        PUSH(cx, &moved, vector_from(cx, *sums, find_expr(before, *place), 1));
     *sums = new_registers(b, "ordered_sums", (*sums)->type, after.count);
-    return assign_element(cx, vector_at(cx, *sums, index_constant(cx, 0), after.count), concat(cx, moved));
+    return assign_element(cx, vector_from(cx, *sums, 0, after.count), concat(cx, moved));
 }
 
 static Stmt drain_sums(const SkinnyKernel *self, const Sink *sink, Expr warp, const Corner *corner)

@@ -76,10 +76,7 @@ static Stmt set_flag(Planner *p, const Product *product, Buffer flag, int side)
     Ctx *cx = p->cx;
     Expr value = cast(cx, TYPE(F32), product->factors[side]);
     value = element_bytes(product->factors[side]->type) > 4 ? product->factors[side] : value;
-    Iters all = factor_iters(cx, product, side), used = {0};
-    EACH (iter, all)
-        if (uses_var(value, iter->var))
-            PUSH(cx, &used, *iter);
+    Iters used = iters_used_by(cx, factor_iters(cx, product, side), value);
     Stage *stage = reduction_stage(p, (Iters){0}, used,
                                    cast(cx, TYPE(I32), unary(cx, OP_NOT, unary(cx, OP_ISFINITE, value))), OP_BIT_OR);
     stage->outputs = outputs_from(cx, EXPRS(cx, flag_element(cx, flag, side), stage->results.at[0], boolean(cx, true)));
@@ -94,7 +91,7 @@ static Stmt term_by_term(Planner *p, const Stage *stage, Expr is_needed)
     Expr blocks = mul(cx, processor_count(p), FALLBACK_BLOCKS_EACH), threads = mul(cx, blocks, FALLBACK_THREADS);
     Expr first = mul(cx, launch_along(b, AXIS_BLOCK_X, blocks), FALLBACK_THREADS);
     first = add(cx, first, launch_along(b, AXIS_THREAD_X, index_constant(cx, FALLBACK_THREADS)));
-    Expr sum = vector_at(cx, new_registers(b, "sum", stage->results.at[0]->type, 1), index_constant(cx, 0), 1);
+    Expr sum = vector_from(cx, new_registers(b, "sum", stage->results.at[0]->type, 1), 0, 1);
 
     Stmt body = guarded(cx, stage->condition, assign_element(cx, sum, add(cx, sum, stage->terms.at[0])));
     body = in_loops(cx, stage->reduced, body);

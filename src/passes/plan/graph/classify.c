@@ -113,7 +113,7 @@ static const Iter *find_collision(Classifier *self)
     Expr condition = point_condition(self);
     EACH (target, self->update.targets) {
         Stmt mark = assign_element(cx, *target, constant(cx, (*target)->type, 0));
-        Nest nest = examine_nest(k, in_loops(cx, self->stage.spatial, guarded(cx, condition, mark)));
+        LoopNest nest = examine_nest(k, in_loops(cx, self->stage.spatial, guarded(cx, condition, mark)));
         EACH (iter, self->stage.spatial)
             if (!is_partitioned(&nest, (*target)->buffer, iter->var))
                 return iter;
@@ -266,7 +266,7 @@ static void read_stores(Classifier *self)
 {
     Ctx *cx = self->kernel->cx;
     Classifier untidied = *self;
-    untidied.iters = joined_iters(cx, (Iters){0}, self->iters);
+    untidied.iters = copy_iters(cx, self->iters);
     separate_points(self, false, false);
     if (!overwrites_itself(self)) {
         finish_map(self);

@@ -3,9 +3,9 @@
 #include "passes/analysis/injective.h"
 #include "passes/analysis/region.h"
 
-Nest examine_nest(Kernel *k, Stmt s)
+LoopNest examine_nest(Kernel *k, Stmt s)
 {
-    Nest nest = {k, collect_accesses(k->cx, s, NULL, NULL), {0}};
+    LoopNest nest = {k, collect_accesses(k->cx, s, NULL, NULL), {0}};
     EACH (access, nest.accesses)
         if (access->is_write)
             add_buffer(k->cx, &nest.written, access->buffer);
@@ -109,7 +109,7 @@ static Expr covering_index(Kernel *k, Expr a, Expr b, Exprs *varying)
 }
 
 /* Each variable that the indices give away may fix more of the data in them. */
-static bool gives_away(const Nest *nest, Exprs indices, Exprs varying, Expr var)
+static bool gives_away(const LoopNest *nest, Exprs indices, Exprs varying, Expr var)
 {
     Kernel *k = nest->kernel;
     Freezer freezer = {{k->cx, .expr = frozen}, nest->written, varying, {.slot_count = 0}};
@@ -122,7 +122,7 @@ static bool gives_away(const Nest *nest, Exprs indices, Exprs varying, Expr var)
     return unknown.count < varying.count && gives_away(nest, indices, unknown, var);
 }
 
-static bool indices_agree_on(const Nest *nest, const Access *a, const Access *b, Expr var)
+static bool indices_agree_on(const LoopNest *nest, const Access *a, const Access *b, Expr var)
 {
     Kernel *k = nest->kernel;
     Ctx *cx = k->cx;
@@ -135,8 +135,7 @@ static bool indices_agree_on(const Nest *nest, const Access *a, const Access *b,
     if (!any_uses(a->indices, var))
         return false;
     Exprs varying = varying_vars(cx, a, b), of_b = aligned_indices(cx, a, b, common), indices = {0};
-    int mark = facts_mark(k->an);
-    assume_between(k, common, NULL, NULL);
+    int mark = assume_all_around(k, common);
     assume_own_loops(k, a->around, common, varying);
     assume_own_loops(k, b->around, common, varying);
     for (int d = 0; d < of_b.count; d++) {
@@ -151,7 +150,7 @@ static bool indices_agree_on(const Nest *nest, const Access *a, const Access *b,
 
 /* Compares any instance of `a` with any of `b`: whether they never meet, or `var`, if given, is then no greater at `a`.
  */
-static bool are_apart_or_ordered(const Nest *nest, const Access *a, const Access *b, Expr var)
+static bool are_apart_or_ordered(const LoopNest *nest, const Access *a, const Access *b, Expr var)
 {
     Kernel *k = nest->kernel;
     Ctx *cx = k->cx;
@@ -159,8 +158,7 @@ static bool are_apart_or_ordered(const Nest *nest, const Access *a, const Access
     Map renamed = {0};
     EACH (own, freezer.varying)
         map_put(cx, &renamed, *own, new_var_like(cx, (*own)->name, *own));
-    int mark = facts_mark(k->an);
-    assume_between(k, a->around, NULL, NULL);
+    int mark = assume_all_around(k, a->around);
     assume_between(k, b->around, NULL, &renamed);
     Expr is_ordered = var ? less_equal(cx, var, (Expr)map_get(&renamed, var)) : boolean(cx, false);
     bool is_safe = prove(k->an, is_ordered);
@@ -182,17 +180,18 @@ static bool may_depend(const Access *a, const Access *b)
     return a->buffer == b->buffer && (a->is_write || b->is_write);
 }
 
-bool meet_in_one_iteration(const Nest *nest, const Access *a, const Access *b, Expr var)
+/* Whether the loop around both accesses is in the same iteration whenever they reach one element. */
+static bool meet_in_one_iteration(const LoopNest *nest, const Access *a, const Access *b, Expr var)
 {
     return !may_depend(a, b) || indices_agree_on(nest, a, b, var) || (a != b && are_apart_or_ordered(nest, a, b, NULL));
 }
 
-bool meet_in_order(const Nest *nest, const Access *a, const Access *b, Expr var)
+bool meet_in_order(const LoopNest *nest, const Access *a, const Access *b, Expr var)
 {
     return !may_depend(a, b) || indices_agree_on(nest, a, b, var) || are_apart_or_ordered(nest, a, b, var);
 }
 
-bool is_partitioned(const Nest *nest, Buffer buffer, Expr var)
+bool is_partitioned(const LoopNest *nest, Buffer buffer, Expr var)
 {
     EACH (write, nest->accesses) {
         if (write->buffer != buffer || !write->is_write)
@@ -204,7 +203,7 @@ bool is_partitioned(const Nest *nest, Buffer buffer, Expr var)
     return true;
 }
 
-bool is_independent(const Nest *nest, Stmt loop)
+bool is_independent(const LoopNest *nest, Stmt loop)
 {
     Ctx *cx = nest->kernel->cx;
     Buffers own = allocated_in(cx, loop);

@@ -8,14 +8,12 @@ typedef struct {
     Kernel *kernel;
     Accesses accesses;
     Buffers written;
-} Nest;
+} LoopNest;
 
-Nest examine_nest(Kernel *k, Stmt s);
-/* Whether the loop around both accesses is in the same iteration whenever they reach one element. */
-bool meet_in_one_iteration(const Nest *nest, const Access *a, const Access *b, Expr var);
-/* The same, or `a` is in an earlier one. */
-bool meet_in_order(const Nest *nest, const Access *a, const Access *b, Expr var);
+LoopNest examine_nest(Kernel *k, Stmt s);
+/* Whether, whenever they reach one element, `a` is in the same iteration of the loop around both, or an earlier one. */
+bool meet_in_order(const LoopNest *nest, const Access *a, const Access *b, Expr var);
 /* Whether no two iterations of the loop reach one element of the buffer, unless both only read it. */
-bool is_partitioned(const Nest *nest, Buffer buffer, Expr var);
+bool is_partitioned(const LoopNest *nest, Buffer buffer, Expr var);
 /* Whether the loop can become the nest's outermost, and run in any order. */
-bool is_independent(const Nest *nest, Stmt loop);
+bool is_independent(const LoopNest *nest, Stmt loop);

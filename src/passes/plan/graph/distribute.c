@@ -66,7 +66,7 @@ static Stmts distribute_wrapper(Kernel *k, Stmt s, Buffers *shared)
 static bool expand_buffers(Kernel *k, Stmt loop, Stmts pieces, Buffers buffers)
 {
     Ctx *cx = k->cx;
-    Nest nest = buffers.count ? examine_nest(k, with_body(cx, loop, seq(cx, pieces))) : (Nest){0};
+    LoopNest nest = buffers.count ? examine_nest(k, with_body(cx, loop, seq(cx, pieces))) : (LoopNest){0};
     EACH (buffer, buffers) {
         if (is_partitioned(&nest, *buffer, loop->loop.var))
             continue;
@@ -85,7 +85,7 @@ static int *find_partners(Kernel *k, Stmt loop, Stmts pieces)
 {
     Ctx *cx = k->cx;
     const Enclosing *level = enclose(cx, NULL, loop);
-    Nest nest = {k, .written = footprint(cx, seq(cx, pieces)).written};
+    LoopNest nest = {k, .written = footprint(cx, seq(cx, pieces)).written};
     Accesses *accesses = NEW_ARRAY(cx, Accesses, pieces.count);
     int *partners = NEW_ARRAY(cx, int, pieces.count);
     for (int later = 0; later < pieces.count; later++) {

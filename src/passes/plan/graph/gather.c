@@ -3,14 +3,6 @@
 #include "passes/plan/graph/reading.h"
 #include "passes/plan/graph/stage.h"
 
-static Iter *find_iter(Iters iters, Expr var)
-{
-    EACH (iter, iters)
-        if (iter->var == var)
-            return iter;
-    return NULL;
-}
-
 static void set_index(Ctx *cx, Update *update, int dimension, Expr index)
 {
     EACH (target, update->targets) {
@@ -62,10 +54,7 @@ static void solve_for(Ctx *cx, Iters iters, Update *update, Expr index, Term ter
 
 static bool tells_its_iters_apart(Kernel *k, Iters iters, Expr index)
 {
-    Exprs used = {0};
-    EACH (iter, iters)
-        if (uses_var(index, iter->var))
-            PUSH(k->cx, &used, iter->var);
+    Exprs used = vars_of(k->cx, iters_used_by(k->cx, iters, index));
     int mark = facts_mark(k->an);
     assume_iters(k->cx, k->an, iters);
     bool holds = !used.count || (!index->is_data && determines(k, EXPRS(k->cx, index), used, used));

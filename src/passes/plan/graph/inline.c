@@ -165,7 +165,7 @@ static bool absorb_last_store(Fusion *self, Stage *stage, int member)
     Stage trial = *stage;
     trial.inits = copy_exprs(cx, stage->inits);
     trial.inits.at[member] = replace_expr(cx, stage->inits.at[member], target, lone_piece(cx, piece));
-    trial.outputs = outputs_from(cx, output_exprs(cx, stage->outputs));
+    trial.outputs = copy_outputs(cx, stage->outputs);
     EACH (output, trial.outputs)
         output->guard = both(cx, output->guard, piece.is_stored);
     if (!is_viable(k, &trial))
@@ -192,7 +192,7 @@ static void guard_idle_points(Kernel *k, Stage *stage, int member)
     stage->inits = copy_exprs(cx, stage->inits);
     Expr init = stage->inits.at[member];
     stage->inits.at[member] = zero_unless(cx, has_terms, init);
-    stage->outputs = outputs_from(cx, output_exprs(cx, stage->outputs));
+    stage->outputs = copy_outputs(cx, stage->outputs);
     stage->outputs.at[member].guard = both(cx, has_terms, stage->outputs.at[member].guard);
 }
 

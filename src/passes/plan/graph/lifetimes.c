@@ -58,8 +58,7 @@ static bool is_covered_by(Kernel *k, Stmt s, const Access *write, const Access *
         if (level->extent)
             flatten_chain(cx, OP_AND, is_below(cx, level->var, level->extent), &claims);
     }
-    int mark = facts_mark(k->an);
-    assume_between(k, read->around, NULL, NULL);
+    int mark = assume_all_around(k, read->around);
     bool holds = true;
     for (int i = 0; i < claims.count && holds; i++) {
         Expr claim = substitute(cx, claims.at[i], &instance);

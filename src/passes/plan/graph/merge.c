@@ -58,7 +58,7 @@ static Outputs moved_outputs(Merger *self)
             return (Outputs){0};
         output->guard = both(cx, self->place.exists, output->guard);
     }
-    return outputs_from(cx, substitute_all(cx, output_exprs(cx, outputs), &self->place.point));
+    return substitute_outputs(cx, outputs, &self->place.point);
 }
 
 static void add_output(Ctx *cx, Stage *stage, Output output)
@@ -97,7 +97,7 @@ static void build_merged(Ctx *cx, void *data)
     forget_since(k->an, mark);
     if (!outputs.count)
         return;
-    stage.outputs = outputs_from(cx, output_exprs(cx, stage.outputs));
+    stage.outputs = copy_outputs(cx, stage.outputs);
     EACH (output, outputs)
         add_output(cx, &stage, *output);
     if (self->second->kind == STAGE_REDUCTION)
@@ -199,18 +199,6 @@ bool append_to_producer(Fusion *self, const Stage *map, bool only_to_contraction
             return true;
         limit = latest->position;
     }
-}
-
-/* Siblings --------------------------------------------------------------------------------------------------------- */
-
-static bool pair_iters(Ctx *cx, Iters from, Iters to, Map *place)
-{
-    for (int i = 0; i < from.count && from.count == to.count; i++) {
-        if (from.at[i].extent != to.at[i].extent)
-            return false;
-        map_put(cx, place, from.at[i].var, to.at[i].var);
-    }
-    return from.count == to.count;
 }
 
 static bool can_share_a_loop(Ctx *cx, const Placed *first, const Stage *second, Footprint used, const Map *place)

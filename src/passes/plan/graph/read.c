@@ -30,7 +30,7 @@ static bool frees_a_reduction(Kernel *k, Stmt loop, Stages stages, Buffers tempo
     EACH (buffer, temporaries)
         for (int d = 1; d < (*buffer)->shape.count; d++)
             has_reduction &= equals_int((*buffer)->shape.at[d], 1);
-    Nest nest = has_reduction ? examine_nest(k, loop) : (Nest){0};
+    LoopNest nest = has_reduction ? examine_nest(k, loop) : (LoopNest){0};
     return has_reduction && !is_independent(&nest, loop);
 }
 

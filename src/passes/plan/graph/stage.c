@@ -22,10 +22,7 @@ Exprs stage_reads(Ctx *cx, const Stage *stage)
 
 Exprs stage_loads(Ctx *cx, const Stage *stage)
 {
-    Exprs read = stage_reads(cx, stage), loads = {0};
-    EACH (e, read)
-        collect_loads(cx, *e, &loads);
-    return loads;
+    return global_loads(cx, stage_reads(cx, stage));
 }
 
 const Output *output_to(const Stage *stage, Buffer buffer)
@@ -120,15 +117,6 @@ bool always_loads(Expr e, Expr element)
         if (always_loads(e->args[i], element))
             return true;
     return e == element;
-}
-
-/* As code ---------------------------------------------------------------------------------------------------------- */
-
-Stmt in_loops(Ctx *cx, Iters iters, Stmt body)
-{
-    for (int i = iters.count - 1; i >= 0; i--)
-        body = for_loop(cx, LOOP_SERIAL, iters.at[i].var, iters.at[i].extent, body);
-    return body;
 }
 
 /* All is read before the first store, which may be to the memory of an input. */

@@ -22,4 +22,3 @@ const Stage *tidied_stage(Kernel *k, const Stage *fused);
 bool reads_beside(Expr e, Expr target);
 /* Whether it loads the element whatever its conditions come to. */
 bool always_loads(Expr e, Expr element);
-Stmt in_loops(Ctx *cx, Iters iters, Stmt body);

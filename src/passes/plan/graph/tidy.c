@@ -174,7 +174,7 @@ static bool split_iter(Tidier *self, int position)
     if (!digits.count)
         return false;
     Iter outer = digits.at[0], inner = digits.at[1];
-    replace_iter(self, whole.var, add(cx, mul(cx, outer.var, inner.extent), inner.var));
+    replace_iter(self, whole.var, linear_position(cx, digits));
     PUSH(cx, &self->iters, inner);
     for (int i = self->iters.count - 1; i > position; i--)
         self->iters.at[i] = self->iters.at[i - 1];
@@ -218,8 +218,7 @@ void tidy_iters(Kernel *k, Iters *iters, Update *update, bool keeps_order)
 /* Rejoins the loops of a tiling, and rewrites the fields. The last of these is the condition. */
 static Iters untiled(Kernel *k, Iters iters, Expr **fields, int count, bool keeps_order)
 {
-    Tidier self = {
-        k, {ctx_copy(k->cx, iters.at, (size_t)iters.count, sizeof(Iter)), iters.count, 0}, .keeps_order = keeps_order};
+    Tidier self = {k, copy_iters(k->cx, iters), .keeps_order = keeps_order};
     self.uses = (Exprs){NEW_ARRAY(k->cx, Expr, count), count, 0};
     for (int i = 0; i < count; i++)
         self.uses.at[i] = *fields[i];
@@ -234,7 +233,7 @@ const Stage *tidied_stage(Kernel *k, const Stage *fused)
 {
     Ctx *cx = k->cx;
     Stage stage = *fused;
-    stage.outputs = outputs_from(cx, output_exprs(cx, stage.outputs));
+    stage.outputs = copy_outputs(cx, stage.outputs);
     stage.inits = copy_exprs(cx, stage.inits);
     stage.terms = copy_exprs(cx, stage.terms);
     VEC(Expr *) fields = {0};

@@ -13,9 +13,9 @@ typedef struct {
     Exprs anchors; /* the accesses so far, as they were written, over the program's iterators */
 } RowGroup;
 
-static Space space_over(Planner *p, Iters iters)
+static LikelySpace space_over(Planner *p, Iters iters)
 {
-    return (Space){p, boolean(p->cx, true), iters};
+    return (LikelySpace){p, boolean(p->cx, true), iters};
 }
 
 static Iters some_iters(Iters iters, int first, int end)
@@ -27,7 +27,7 @@ static Iters some_iters(Iters iters, int first, int end)
 static bool match_iters(Planner *p, Iters theirs, Iters ours, Map *place)
 {
     Ctx *cx = p->cx;
-    Space sizes = space_over(p, ours);
+    LikelySpace sizes = space_over(p, ours);
     for (int their_start = 0, our_start = 0, i = 0, j = 0; their_start < theirs.count || our_start < ours.count;) {
         Iters their_part = some_iters(theirs, their_start, i), our_part = some_iters(ours, our_start, j);
         if (their_part.count && our_part.count &&
@@ -56,8 +56,8 @@ static bool match_in_order(const RowGroup *group, const Stage *stage, Anchor anc
                            Map *place)
 {
     Planner *p = group->planner;
-    Space their_space = space_over(p, joined_iters(p->cx, stage->spatial, stage->reduced));
-    Space our_space = space_of(p, their_space.given, &group->program);
+    LikelySpace their_space = space_over(p, joined_iters(p->cx, stage->spatial, stage->reduced));
+    LikelySpace our_space = space_of(p, their_space.given, &group->program);
     return match_iters(p, in_memory_order(their_space, theirs, anchor.theirs),
                        in_memory_order(our_space, ours, anchor.ours), place);
 }
@@ -118,11 +118,11 @@ static Exprs adopt(Joining *joining, Exprs exprs, bool is_per_point, bool has_ta
     exprs = copy_exprs(cx, exprs);
     EACH (e, exprs)
         *e = simplify(an, substitute(cx, *e, &joining->place));
-    Exprs accesses = accesses_in(cx, exprs);
+    Exprs accesses = global_loads(cx, exprs);
     Forwarder forwarder = {{cx, .expr = forward_loads}, &group->program, an, false};
     for (int i = 0; i < exprs.count; i++)
-        exprs.at[i] = has_targets && i % 3 == 0 ? rewrite_operands(&forwarder.rw, exprs.at[i])
-                                                : rewrite_expr(&forwarder.rw, exprs.at[i]);
+        exprs.at[i] = has_targets && i % OUTPUT_EXPRS == OUTPUT_TARGET ? rewrite_operands(&forwarder.rw, exprs.at[i])
+                                                                       : rewrite_expr(&forwarder.rw, exprs.at[i]);
     forget_since(an, mark);
     joining->has_failed |= forwarder.has_failed;
     EACH (access, accesses)
@@ -186,9 +186,11 @@ static void adopt_reduction(Joining *joining, const Stage *stage)
 static bool overwrites_inputs(Ctx *cx, const RowProgram *program)
 {
     Exprs exprs = program_exprs(cx, program), loads = {0};
-    int first_target = exprs.count - 3 * (program->point_outputs.count + program->row_outputs.count);
+    int first_target = exprs.count - OUTPUT_EXPRS * (program->point_outputs.count + program->row_outputs.count);
     for (int i = 0; i < exprs.count; i++)
-        collect_loads(cx, i >= first_target && (i - first_target) % 3 == 0 ? exprs.at[i]->args[0] : exprs.at[i],
+        collect_loads(cx,
+                      i >= first_target && (i - first_target) % OUTPUT_EXPRS == OUTPUT_TARGET ? exprs.at[i]->args[0]
+                                                                                              : exprs.at[i],
                       &loads);
     EACH (one, loads) {
         const Output *output = output_to(program, (*one)->buffer);
@@ -235,10 +237,7 @@ static bool join_by(RowGroup *group, const Stage *stage, Anchor anchor)
 
 static Exprs stage_accesses(Ctx *cx, const Stage *stage)
 {
-    Exprs accesses = accesses_in(cx, stage->terms), rest = output_exprs(cx, stage->outputs);
-    EACH (e, rest)
-        collect_loads(cx, *e, &accesses);
-    return accesses;
+    return global_loads(cx, joined_exprs(cx, stage->terms, output_exprs(cx, stage->outputs)));
 }
 
 static bool join_stage(RowGroup *group, const Stage *original)

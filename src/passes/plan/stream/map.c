@@ -22,14 +22,14 @@ static Exprs targets_in(Ctx *cx, Exprs exprs)
     return targets;
 }
 
-Mapping describe_mapping(Space space, Exprs exprs)
+Mapping describe_mapping(LikelySpace space, Exprs exprs)
 {
     Ctx *cx = space.planner->cx;
     space.iters = in_memory_order(space, space.iters, largest_access(space, targets_in(cx, exprs)));
     space.iters = coalesced(space, space.iters, &exprs);
     if (space.iters.count == 0)
         PUSH(cx, &space.iters, new_iter(cx, "point", index_constant(cx, 1)));
-    Exprs accesses = accesses_in(cx, exprs);
+    Exprs accesses = global_loads(cx, exprs);
     return (Mapping){space, exprs, largest_access(space, targets_in(cx, exprs)), large_accesses(space, accesses),
                      total_bytes(space, accesses)};
 }
@@ -45,7 +45,7 @@ static Mapping with_rows_joined(Builder *b, Mapping mapping, int lanes)
     Map place = {0};
     place_iters(cx, iters, whole.var, &place);
     int mark = facts_mark(b->k.an);
-    assume_range(b->k.an, whole.var, index_constant(cx, 0), whole.extent);
+    assume_iter(cx, b->k.an, whole);
     Expr target = simplify(b->k.an, substitute(cx, mapping.target, &place));
     Expr stride = stride_along(&b->k, target->args[0], whole.var);
     forget_since(b->k.an, mark);
@@ -100,7 +100,7 @@ static Stmt map_tail(Builder *b, const Mapping *mapping, Run run, Expr first)
     Expr left_over = simplify(b->k.an, floormod(cx, run.whole.extent, run.lanes));
     if (equals_int(left_over, 0))
         return NULL;
-    FetchedOutputs outputs = fetch_outputs(b, mapping->exprs.count / 3, mapping->exprs, 1);
+    FetchedOutputs outputs = fetch_outputs(b, mapping->exprs.count / OUTPUT_EXPRS, mapping->exprs, 1);
     Stmt work = SEQ(cx, issue_fetch(cx, &outputs.fetch, boolean(cx, true)), outputs.stores);
     Expr point = add(cx, mul(cx, run.runs.extent, run.lanes), first);
     return guarded(cx, less(cx, first, left_over), replace_var_stmt(cx, work, run.whole.var, point));
@@ -116,14 +116,15 @@ static Stmt plan_map_variant(Variant *variant, const void *work)
     int most = has_vectors ? vector_steps(mapping.space, mapping.large, inner) : 1;
     mapping = with_rows_joined(b, mapping, most);
     Run run = runs_of(b, &mapping, most);
-    Iters iters = joined_iters(cx, (Iters){0}, mapping.space.iters);
+    Iters iters = copy_iters(cx, mapping.space.iters);
     LAST(iters) = run.runs;
     Piece piece = choose_piece(b, work, run.lanes);
     add_note(b, "vector", "%d elements", run.lanes);
 
     int mark = facts_mark(b->k.an);
     assume_iters(cx, b->k.an, iters);
-    FetchedOutputs outputs = fetch_outputs(b, mapping.exprs.count / 3, run_lanes(b, run, mapping.exprs), piece.slots);
+    FetchedOutputs outputs =
+        fetch_outputs(b, mapping.exprs.count / OUTPUT_EXPRS, run_lanes(b, run, mapping.exprs), piece.slots);
     forget_since(b->k.an, mark);
 
     int64_t runs = (int64_t)piece.threads * piece.slots;
@@ -139,7 +140,7 @@ Stmt plan_map(Planner *p, const char *role, Expr given, const Stage *stage)
     Ctx *cx = p->cx;
     if (stage->outputs.count == 0 || equals_int(simplify(p->host->an, volume(cx, stage->spatial)), 0))
         return nothing(cx);
-    Mapping mapping = describe_mapping((Space){p, given, stage->spatial}, output_exprs(cx, stage->outputs));
+    Mapping mapping = describe_mapping((LikelySpace){p, given, stage->spatial}, output_exprs(cx, stage->outputs));
     Stmt transpose = plan_transpose(role, &mapping);
     return transpose ? transpose : plan_variants(p, role, given, plan_map_variant, &mapping);
 }

@@ -70,7 +70,7 @@ Profile profile_of(const Variant *variant, const RowProgram *program, Wanted wan
     profile.rows = likely_volume(profile.space, program->rows);
     profile.columns = likely_volume(profile.space, program->columns);
     profile.has_static_columns = is_int(volume(p->cx, program->columns));
-    profile.accesses = accesses_in(p->cx, program_exprs(p->cx, program));
+    profile.accesses = global_loads(p->cx, program_exprs(p->cx, program));
     profile.large = large_accesses(profile.space, profile.accesses);
     profile.bytes = total_bytes(profile.space, profile.accesses);
     profile.is_across = wanted != WANT_FITTED && runs_across(profile.space, program, profile.main);

@@ -21,7 +21,7 @@ typedef struct {
 
 typedef struct {
     Builder *builder; /* it is only asked what it could trust */
-    Space space;
+    LikelySpace space;
     const RowProgram *program;
     Wanted wanted;
     Expr main;
@@ -43,6 +43,6 @@ int option_registers(const Profile *profile, const Teams *t);
 double option_seconds(const Profile *profile, const Option *option);
 
 /* Whether `main`, which may be NULL, is more nearly contiguous along the rows than along the columns. */
-bool runs_across(Space space, const RowProgram *program, Expr main);
+bool runs_across(LikelySpace space, const RowProgram *program, Expr main);
 /* Teams of which only the runs are set: the longest that the main load's layout allows. */
 Teams longest_runs(const Profile *profile);

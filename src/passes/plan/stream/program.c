@@ -108,7 +108,7 @@ RowProgram with_program_exprs(Ctx *cx, RowProgram program, Exprs exprs)
         LAST(result.passes).terms = take(&exprs, pass->terms.count);
         LAST(result.passes).inits = take(&exprs, pass->inits.count);
     }
-    result.point_outputs = outputs_from(cx, take(&exprs, 3 * program.point_outputs.count));
+    result.point_outputs = outputs_from(cx, take(&exprs, OUTPUT_EXPRS * program.point_outputs.count));
     result.row_outputs = outputs_from(cx, exprs);
     return result;
 }
@@ -125,21 +125,21 @@ Exprs sweep_exprs(Ctx *cx, const RowProgram *program, int sweep)
     return copy_exprs(cx, program->passes.at[sweep].terms);
 }
 
-Space space_of(Planner *p, Expr given, const RowProgram *program)
+LikelySpace space_of(Planner *p, Expr given, const RowProgram *program)
 {
-    return (Space){p, given, joined_iters(p->cx, program->rows, program->columns)};
+    return (LikelySpace){p, given, joined_iters(p->cx, program->rows, program->columns)};
 }
 
-Expr main_load(Space space, const RowProgram *program)
+Expr main_load(LikelySpace space, const RowProgram *program)
 {
     Ctx *cx = space.planner->cx;
     Exprs terms = {0};
     EACH (pass, program->passes)
         terms = joined_exprs(cx, terms, pass->terms);
-    return largest_access(space, accesses_in(cx, terms));
+    return largest_access(space, global_loads(cx, terms));
 }
 
-static Iters tidied_iters(Space space, Iters iters, Expr main, Exprs *exprs)
+static Iters tidied_iters(LikelySpace space, Iters iters, Expr main, Exprs *exprs)
 {
     Ctx *cx = space.planner->cx;
     iters = coalesced(space, main ? in_memory_order(space, iters, main) : iters, exprs);
@@ -150,7 +150,7 @@ static Iters tidied_iters(Space space, Iters iters, Expr main, Exprs *exprs)
 
 RowProgram tidied(Planner *p, Expr given, RowProgram program)
 {
-    Space space = space_of(p, given, &program);
+    LikelySpace space = space_of(p, given, &program);
     Expr main = main_load(space, &program);
     Exprs exprs = program_exprs(p->cx, &program);
     program.rows = tidied_iters(space, program.rows, main, &exprs);

@@ -33,9 +33,9 @@ RowProgram with_program_exprs(Ctx *cx, RowProgram program, Exprs exprs);
 /* What is computed at each point in a sweep over the columns: the terms of a pass, or, after the last, the outputs. */
 Exprs sweep_exprs(Ctx *cx, const RowProgram *program, int sweep);
 int sweep_count(const RowProgram *program);
-Space space_of(Planner *p, Expr given, const RowProgram *program);
+LikelySpace space_of(Planner *p, Expr given, const RowProgram *program);
 /* The load that the order of the iterators follows; NULL if the terms read no memory. */
-Expr main_load(Space space, const RowProgram *program);
+Expr main_load(LikelySpace space, const RowProgram *program);
 
 /* The pass's reducer for a thread that takes in terms, perhaps in the order of the columns. */
 Reducer reducer_of_terms(Planner *p, const RowPass *pass, bool is_in_order);

@@ -80,7 +80,8 @@ static void hold_row_values(Reuser *self, bool has_outputs)
     EACH (e, exprs)
         *e = rewrite_expr(&inverter.rw, *e);
     for (int i = 0; i < exprs.count; i++) {
-        bool is_guarded = has_outputs && i % 3 == 1 && !equals_int(exprs.at[i + 1], 1);
+        bool is_guarded = has_outputs && i % OUTPUT_EXPRS == OUTPUT_VALUE &&
+                          !equals_int(exprs.at[i - OUTPUT_VALUE + OUTPUT_GUARD], 1);
         for (Expr value; (value = find_row_value(self, exprs.at[i], is_guarded));)
             PUSH(self->cx, &self->reuse.per_row, hold(self, value, "row_value", self->sweep));
     }
@@ -143,7 +144,7 @@ static Expr next_point_value(const Reuser *self, Builder *b)
         if (found)
             return found;
     }
-    Exprs loads = accesses_in(self->cx, work), conditions = load_conditions(b, work, loads);
+    Exprs loads = global_loads(self->cx, work), conditions = load_conditions(b, work, loads);
     for (int i = 0; i < loads.count; i++)
         if (conditions.at[i] && equals_int(conditions.at[i], 1) && is_worth_holding(self, loads.at[i]))
             return loads.at[i];
@@ -163,10 +164,10 @@ static void hold_point_values(Reuser *self, Builder *b)
 /* A target is stored to, so it must not become a variable, though the same load in a value may. */
 static void set_targets(Ctx *cx, const RowProgram *program, Reuse *reuse, bool are_hidden)
 {
-    ptrdiff_t at = 0;
+    ptrdiff_t at = OUTPUT_TARGET;
     EACH (output, program->point_outputs) {
         reuse->sweeps[program->passes.count].at[at] = are_hidden ? boolean(cx, true) : output->target;
-        at += 3;
+        at += OUTPUT_EXPRS;
     }
 }
 

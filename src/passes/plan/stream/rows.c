@@ -40,7 +40,7 @@ static void place_threads(RowKernel *kernel)
     Ctx *cx = b->k.cx;
     const Teams *t = kernel->teams;
     Run run = split_runs(b, LAST(kernel->program->rows), t->row_lanes);
-    Iters rows = joined_iters(cx, (Iters){0}, kernel->program->rows);
+    Iters rows = copy_iters(cx, kernel->program->rows);
     LAST(rows) = run.runs;
 
     Expr thread = launch_along(b, AXIS_THREAD_X, index_constant(cx, t->threads));
@@ -87,7 +87,7 @@ static void give_registers(RowKernel *kernel, Exprs vars)
     EACH (var, vars) {
         Buffer registers = new_registers(kernel->builder, (*var)->name, (*var)->type, kernel->teams->row_lanes);
         for (int lane = 0; lane < kernel->teams->row_lanes; lane++)
-            map_put(cx, &kernel->rows[lane], *var, vector_at(cx, registers, index_constant(cx, lane), 1));
+            map_put(cx, &kernel->rows[lane], *var, vector_from(cx, registers, lane, 1));
     }
 }
 

@@ -9,7 +9,7 @@ enum {
     ACROSS_BYTES = 512, /* of each column that one block takes, when that is as much as it can */
 };
 
-bool runs_across(Space space, const RowProgram *program, Expr main)
+bool runs_across(LikelySpace space, const RowProgram *program, Expr main)
 {
     if (!main)
         return false;
@@ -19,12 +19,12 @@ bool runs_across(Space space, const RowProgram *program, Expr main)
 }
 
 /* The rows that one block takes when it has as many as it can use. */
-static int64_t rows_of_full_block(Space space, const RowProgram *program, Expr main)
+static int64_t rows_of_full_block(LikelySpace space, const RowProgram *program, Expr main)
 {
     return runs_across(space, program, main) ? ACROSS_BYTES / element_bytes(main->type) : 1;
 }
 
-Expr has_few_long_rows(Space space, const RowProgram *program)
+Expr has_few_long_rows(LikelySpace space, const RowProgram *program)
 {
     Ctx *cx = space.planner->cx;
     Expr main = main_load(space, program), rows = volume(cx, program->rows), columns = volume(cx, program->columns);

@@ -19,7 +19,7 @@ Slots new_slots(Builder *b, Iters iters, int count, Expr stride)
 {
     Slots slots = {iters, count, .stride = stride};
     /* The step is also computed in calls whose space is empty. */
-    Iters divisors = joined_iters(b->k.cx, (Iters){0}, iters);
+    Iters divisors = copy_iters(b->k.cx, iters);
     EACH (iter, divisors)
         iter->extent = maximum(b->k.cx, iter->extent, 1);
     if (has_symbolic_digits(iters) && count > 1)

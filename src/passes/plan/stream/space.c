@@ -9,7 +9,7 @@ enum { MAX_VECTOR_STEPS = 64 };
 
 #define LARGE_SHARE 0.2
 
-double likely_volume(Space space, Iters iters)
+double likely_volume(LikelySpace space, Iters iters)
 {
     double product = 1;
     EACH (iter, iters)
@@ -22,7 +22,7 @@ typedef struct {
     double distance;
 } Move;
 
-static Move first_move(Space space, Expr access, Iter iter)
+static Move first_move(LikelySpace space, Expr access, Iter iter)
 {
     Ctx *cx = space.planner->cx;
     Kernel *host = space.planner->host;
@@ -46,49 +46,31 @@ static Move first_move(Space space, Expr access, Iter iter)
     return (Move){0, 0};
 }
 
-double pace_along(Space space, Expr access, Iter iter)
+double pace_along(LikelySpace space, Expr access, Iter iter)
 {
     Move move = first_move(space, access, iter);
     return move.steps ? move.distance / move.steps : 0;
 }
 
-int steps_to_move(Space space, Expr access, Iter iter)
+int steps_to_move(LikelySpace space, Expr access, Iter iter)
 {
     return first_move(space, access, iter).steps;
 }
 
-Iters in_memory_order(Space space, Iters iters, Expr access)
+Iters in_memory_order(LikelySpace space, Iters iters, Expr access)
 {
-    Ctx *cx = space.planner->cx;
-    Iters order = {0};
-    double *paces = NEW_ARRAY(cx, double, iters.count + 1);
-    EACH (iter, iters) {
-        double pace = pace_along(space, access, *iter);
+    double *paces = NEW_ARRAY(space.planner->cx, double, iters.count);
+    for (int i = 0; i < iters.count; i++) {
+        double pace = pace_along(space, access, iters.at[i]);
         /* Of two that move alike, such as a pixel and a filter's tap, the longer is the better to be innermost. */
-        pace = pace == 0   ? INFINITY
-               : pace == 1 ? 1 + 0.1 / likely_value(space.planner, space.given, iter->extent)
-                           : pace;
-        PUSH(cx, &order, *iter);
-        int at = order.count - 1;
-        for (; at > 0 && paces[at - 1] < pace; at--) {
-            order.at[at] = order.at[at - 1];
-            paces[at] = paces[at - 1];
-        }
-        order.at[at] = *iter;
-        paces[at] = pace;
+        paces[i] = pace == 0   ? INFINITY
+                   : pace == 1 ? 1 + 0.1 / likely_value(space.planner, space.given, iters.at[i].extent)
+                               : pace;
     }
-    return order;
+    return sorted_by_pace(space.planner->cx, iters, paces);
 }
 
-Exprs accesses_in(Ctx *cx, Exprs exprs)
-{
-    Exprs accesses = {0};
-    EACH (e, exprs)
-        collect_loads(cx, *e, &accesses);
-    return accesses;
-}
-
-double bytes_touched(Space space, Expr access)
+static double bytes_touched(LikelySpace space, Expr access)
 {
     double elements = 1;
     EACH (iter, space.iters)
@@ -98,7 +80,7 @@ double bytes_touched(Space space, Expr access)
     return (is_int(span) ? fmin(elements, (double)span->integer) : elements) * element_bytes(access->type);
 }
 
-double total_bytes(Space space, Exprs accesses)
+double total_bytes(LikelySpace space, Exprs accesses)
 {
     double bytes = 0;
     Buffers seen = {0};
@@ -109,7 +91,7 @@ double total_bytes(Space space, Exprs accesses)
     return bytes;
 }
 
-Expr largest_access(Space space, Exprs accesses)
+Expr largest_access(LikelySpace space, Exprs accesses)
 {
     Expr largest = NULL;
     double most = -1;
@@ -121,7 +103,7 @@ Expr largest_access(Space space, Exprs accesses)
     return largest;
 }
 
-Exprs large_accesses(Space space, Exprs accesses)
+Exprs large_accesses(LikelySpace space, Exprs accesses)
 {
     Exprs large = {0};
     double most = accesses.count ? bytes_touched(space, largest_access(space, accesses)) : 0;
@@ -131,7 +113,7 @@ Exprs large_accesses(Space space, Exprs accesses)
     return large;
 }
 
-int vector_steps(Space space, Exprs accesses, Iter iter)
+int vector_steps(LikelySpace space, Exprs accesses, Iter iter)
 {
     double fastest = 0;
     EACH (access, accesses) {
@@ -154,7 +136,7 @@ int aligned_steps(Kernel *k, Expr access, Iter iter, int most)
     return k->trust == TRUST_NOTHING ? 1 : trusted_divisor(k, index_at_start(k, access, iter), most);
 }
 
-Iters coalesced(Space space, Iters iters, Exprs *uses)
+Iters coalesced(LikelySpace space, Iters iters, Exprs *uses)
 {
     Kernel *host = space.planner->host;
     int mark = facts_mark(host->an);
@@ -186,7 +168,7 @@ static void split_iter(Kernel *host, Iter iter, Exprs *uses, Iters *digits)
 {
     Ctx *cx = host->cx;
     DivisorSearch search = {host, iter, NULL};
-    Exprs accesses = accesses_in(cx, *uses);
+    Exprs accesses = global_loads(cx, *uses);
     EACH (access, accesses)
         visit_expr(*access, find_divisor, &search);
     if (!search.divisor || digits->count >= MAX_RANK) {
@@ -204,7 +186,7 @@ static void split_iter(Kernel *host, Iter iter, Exprs *uses, Iters *digits)
     split_iter(host, inner, uses, digits);
 }
 
-Iters split_at_divisions(Space space, Exprs *uses)
+Iters split_at_divisions(LikelySpace space, Exprs *uses)
 {
     Kernel *host = space.planner->host;
     int mark = facts_mark(host->an);

@@ -17,7 +17,7 @@ static Stretch in_runs(Builder *b, Iters columns, int lanes, int slots)
 {
     Ctx *cx = b->k.cx;
     Run run = split_runs(b, LAST(columns), lanes);
-    Stretch stretch = {joined_iters(cx, (Iters){0}, columns), .slots = slots};
+    Stretch stretch = {copy_iters(cx, columns), .slots = slots};
     LAST(stretch.runs) = run.runs;
     for (int lane = 0; lane < run.lanes; lane++)
         add_lane(cx, &stretch, run.whole.var, add(cx, mul(cx, run.runs.var, run.lanes), lane));
@@ -260,8 +260,8 @@ static Stmt make_trip(const Visit *v, const RowPass *pass, Expr trip_number)
     int mark = facts_mark(b->k.an);
     assume(b->k.an, kernel->row_facts);
     assume_iters(cx, b->k.an, v->stretch->runs);
-    FetchedOutputs run =
-        pass ? reduce_run(v, pass, work) : fetch_outputs(b, work.count / 3, at_points(v, work), v->stretch->slots);
+    FetchedOutputs run = pass ? reduce_run(v, pass, work)
+                              : fetch_outputs(b, work.count / OUTPUT_EXPRS, at_points(v, work), v->stretch->slots);
     forget_since(b->k.an, mark);
 
     Stmts refills = {0};

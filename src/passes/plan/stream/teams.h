@@ -40,6 +40,6 @@ typedef enum {
 /* NULL only if registers are wanted and nothing suits. */
 const Teams *choose_teams(const Variant *variant, const RowProgram *program, Wanted wanted);
 /* When there are too few rows to fill the chip, and they are long enough for a second kernel to pay. */
-Expr has_few_long_rows(Space space, const RowProgram *program);
+Expr has_few_long_rows(LikelySpace space, const RowProgram *program);
 /* The most columns that one trip covers. */
 int64_t trip_columns(const Teams *teams);

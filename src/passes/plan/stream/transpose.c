@@ -34,7 +34,7 @@ typedef struct {
 
 static bool is_turned(const Transpose *t, Expr load)
 {
-    Space space = t->mapping.space;
+    LikelySpace space = t->mapping.space;
     double cell = (double)t->cell.extent->integer;
     return find_expr(t->mapping.large, load) >= 0 && !load->args[0]->is_data &&
            (cell == 1 || pace_along(space, load, t->cell) == 1) && pace_along(space, load, t->along[READING]) == cell &&
@@ -49,7 +49,7 @@ static bool find_turned(Transpose *t, Iters iters)
     Outputs outputs = outputs_from(cx, t->mapping.exprs);
     EACH (output, outputs)
         PUSH(cx, &values, output->value);
-    Exprs loads = accesses_in(cx, values);
+    Exprs loads = global_loads(cx, values);
     t->along[WRITING] = LAST(iters);
     t->turned = (Exprs){0};
     for (int i = iters.count - 2; i >= 0 && t->turned.count == 0; i--) {
@@ -178,7 +178,7 @@ static Stmt cover_tile(Builder *b, Side side, Iter across, Iter cell, Exprs expr
     for (int64_t i = 0; i < cell.extent->integer; i++)
         EACH (e, exprs)
             PUSH(cx, &cells, replace_var(cx, *e, cell.var, index_constant(cx, i)));
-    FetchedOutputs outputs = fetch_outputs(b, exprs.count / 3, run_lanes(b, side.run, cells), slots);
+    FetchedOutputs outputs = fetch_outputs(b, exprs.count / OUTPUT_EXPRS, run_lanes(b, side.run, cells), slots);
     forget_since(b->k.an, mark);
 
     Expr slot = outputs.fetch.slot, item = add(cx, mul(cx, slot, threads), thread);
@@ -198,7 +198,7 @@ static Stmt cover_tile(Builder *b, Side side, Iter across, Iter cell, Exprs expr
 static Expr place_tile(Builder *b, const Transpose *t, const Side *sides, Map *place)
 {
     Ctx *cx = b->k.cx;
-    Iters tiles = joined_iters(cx, (Iters){0}, t->mapping.space.iters);
+    Iters tiles = copy_iters(cx, t->mapping.space.iters);
     tiles.count -= LAST(tiles).var == t->cell.var;
     EACH (iter, tiles)
         for (int side = 0; side < SIDES; side++)
@@ -238,7 +238,7 @@ static Stmt plan_transpose_variant(Variant *variant, const void *work)
         Expr turned = t->turned.at[i], element = shared_element(b, turned, sides, t->cell);
         Expr value = zero_unless(cx, conditions.at[i], turned);
         PUSH(cx, &copies, (Output){element, value, boolean(cx, true)});
-        for (int j = 1; j < exprs.count; j += 3)
+        for (int j = OUTPUT_VALUE; j < exprs.count; j += OUTPUT_EXPRS)
             exprs.at[j] = replace_expr(cx, exprs.at[j], turned, element);
     }
     Map place = {0};
@@ -254,7 +254,7 @@ static Stmt plan_transpose_variant(Variant *variant, const void *work)
 
 Stmt plan_transpose(const char *role, const Mapping *mapping)
 {
-    Space space = mapping->space;
+    LikelySpace space = mapping->space;
     Transpose t;
     if (!find_sides(&t, *mapping)) {
         Exprs exprs = mapping->exprs;

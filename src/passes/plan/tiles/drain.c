@@ -19,7 +19,8 @@ static bool note_sum_use(Expr e, void *data)
     return e->is_data && !is_rounding;
 }
 
-Sink narrowed_sink(Ctx *cx, const Sink *sink)
+/* The same sink over a narrower `sum`, if that is rounded to one type before any other use. */
+static Sink narrowed_sink(Ctx *cx, const Sink *sink)
 {
     Exprs exprs = output_exprs(cx, sink->outputs);
     SumUses uses = {.sum = sink->sum};
@@ -168,7 +169,7 @@ static RunOutputs plan_run_outputs(const Staging *s, int most, int slots)
     assume_iters(cx, b->k.an, space_iters(cx, &result.space));
     Exprs lanes = run_lanes(b, run, output_exprs(cx, sink->outputs));
     for (int i = 0; i < lanes.count; i++) {
-        Expr sum = vector_at(cx, result.sums, index_constant(cx, i / (lanes.count / run.lanes)), 1);
+        Expr sum = vector_from(cx, result.sums, i / (lanes.count / run.lanes), 1);
         lanes.at[i] = replace_var(cx, lanes.at[i], sink->sum, sum);
     }
     result.outputs = fetch_outputs(b, sink->outputs.count, lanes, slots);
@@ -204,7 +205,7 @@ static void send_run(const Staging *s, const RunOutputs *run, Expr number, int s
             from =
                 from ? add(cx, from, vector_at(cx, s->buffer, index, lanes)) : vector_at(cx, s->buffer, index, lanes);
         }
-        PUSH(cx, &steps, assign_element(cx, vector_at(cx, run->sums, index_constant(cx, first), lanes), from));
+        PUSH(cx, &steps, assign_element(cx, vector_from(cx, run->sums, first, lanes), from));
     }
     Stmt fetch = substitute_stmt(cx, issue_fetch(cx, &run->outputs.fetch, boolean(cx, true)), &place);
     if (has_buffer(footprint(cx, fetch).read, run->sums))
@@ -237,7 +238,7 @@ static Stmt send_runs(const Staging *s, int most)
 
     Iter round = new_iter(cx, "round", index_constant(cx, rounds / slots));
     int mark = facts_mark(b->k.an);
-    assume_iters(cx, b->k.an, (Iters){&round, 1, 0});
+    assume_iter(cx, b->k.an, round);
     Stmts early = {0}, late = {0};
     for (int slot = 0; slot < slots; slot++) {
         Expr number = add(cx, mul(cx, add(cx, mul(cx, round.var, slots), slot), threads), s->drain->thread);
@@ -280,8 +281,7 @@ static Stmt send_staged(const Staging *s)
         b->k.trust = TRUST_NOTHING;
         result = if_else(cx, is_aligned, result, send_runs(s, 1));
     }
-    EACH (entry, b->k.alignments->entries)
-        require_alignment(&outer, entry->key, ((Expr)entry->value)->integer);
+    require_alignments(&outer, &b->k);
     b->k = outer;
     b->has_guard = had_guard;
     return result;
@@ -300,7 +300,7 @@ Stmt drain_tile(Builder *b, const Sink *sink, const Drain *drain, const Corner *
     s.pass[0] = floordiv(cx, pass.var, s.passes[1]);
     s.pass[1] = floormod(cx, pass.var, s.passes[1]);
     int mark = facts_mark(b->k.an);
-    assume_iters(cx, b->k.an, (Iters){&pass, 1, 0});
+    assume_iter(cx, b->k.an, pass);
     Stmt body = SEQ(cx, drain->barrier, stage_sums(&s, pass.var), drain->barrier, send_staged(&s));
     forget_since(b->k.an, mark);
     /* In a loop, all sums keep their registers to the end, and AMD's back end adds selects and spills to that. */

@@ -23,7 +23,5 @@ typedef struct {
 
 /* It starts with a barrier, and takes its memory from the builder's shared_top on. */
 Stmt drain_tile(Builder *b, const Sink *sink, const Drain *drain, const Corner *corner);
-/* The same sink over a narrower `sum`, if that is rounded to one type before any other use. */
-Sink narrowed_sink(Ctx *cx, const Sink *sink);
 /* The bytes that it writes and reads for an element. */
 double sink_bytes(Ctx *cx, const Sink *sink);

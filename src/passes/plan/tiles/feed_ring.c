@@ -28,7 +28,7 @@ int tiles_ahead(const FeedRing *ring)
 
 static Expr slot_register(const FeedRing *ring, SlotUse use)
 {
-    return vector_at(ring->builder->k.cx, ring->slots, index_constant(ring->builder->k.cx, use), 1);
+    return vector_from(ring->builder->k.cx, ring->slots, use, 1);
 }
 
 static Expr slot_of(const FeedRing *ring, SlotUse use, Expr number)

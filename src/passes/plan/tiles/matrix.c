@@ -42,7 +42,8 @@ double matrix_pace(Planner *p, Expr value, Iters all, Expr var)
     Map strides = {0};
     expect_unit_strides(p, &strides);
     double pace =
-        load ? pace_along((Space){p, boolean(cx, true), all}, substitute(cx, load, &strides), (Iter){.var = var}) : 0;
+        load ? pace_along((LikelySpace){p, boolean(cx, true), all}, substitute(cx, load, &strides), (Iter){.var = var})
+             : 0;
     return pace > 0 && pace < UNKNOWN_PACE ? pace : INFINITY;
 }
 
@@ -75,7 +76,7 @@ Iters space_iters(Ctx *cx, const MatrixSpace *space)
 MatrixSpace space_in_runs(Ctx *cx, const MatrixSpace *space, int axis, Run run)
 {
     MatrixSpace result = *space;
-    result.axes[axis] = joined_iters(cx, (Iters){0}, space->axes[axis]);
+    result.axes[axis] = copy_iters(cx, space->axes[axis]);
     LAST(result.axes[axis]) = run.runs;
     return result;
 }
@@ -83,7 +84,7 @@ MatrixSpace space_in_runs(Ctx *cx, const MatrixSpace *space, int axis, Run run)
 /* An address may be computed for a position that is not inside, even in an empty space. */
 static Iters never_empty(Builder *b, Iters iters)
 {
-    Iters result = joined_iters(b->k.cx, (Iters){0}, iters);
+    Iters result = copy_iters(b->k.cx, iters);
     EACH (iter, result)
         iter->extent = simplify(b->k.an, maximum(b->k.cx, iter->extent, 1));
     return result;
@@ -290,10 +291,7 @@ double matrix_bytes(Planner *p, Expr given, const Matrix *matrix)
     Iters all = space_iters(p->cx, &matrix->space);
     double bytes = 0;
     EACH (load, loads) {
-        Iters used = {0};
-        EACH (iter, all)
-            if (uses_var(*load, iter->var))
-                PUSH(p->cx, &used, *iter);
+        Iters used = iters_used_by(p->cx, all, *load);
         bytes += element_bytes((*load)->type) * fmin(likely_value(p, given, volume(p->cx, used)),
                                                      likely_value(p, given, (*load)->buffer->shape.at[0]));
     }

@@ -93,8 +93,8 @@ Stmt add_scaled_sums(const ScaledSums *scaled, Expr run, int slot)
     int each = scaled->partial.unit->registers[OPERAND_C];
     Stmts steps = {0};
     for (int first = 0; first < scaled->whole.sums->shape.at[0]->integer; first += each) {
-        Expr partial = vector_at(cx, scaled->partial.sums, index_constant(cx, first), each);
-        Expr sums = vector_at(cx, scaled->whole.sums, index_constant(cx, first), each);
+        Expr partial = vector_from(cx, scaled->partial.sums, first, each);
+        Expr sums = vector_from(cx, scaled->whole.sums, first, each);
         Exprs factors = {0};
         for (int i = first; i < first + each; i++) {
             Expr a = scaled->which[0] ? names.at[scaled->which[0][i]] : NULL;

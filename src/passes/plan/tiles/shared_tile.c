@@ -102,7 +102,7 @@ static Stmt load_words(const FragmentLoad *load, int first_word, int words)
     position[1 - tile->contiguous] = add(cx, position[1 - tile->contiguous], floormod(cx, load->lane, MATRIX_ROWS));
     const char *name = format_text(cx, "llvm.nvvm.ldmatrix.sync.aligned.m8n8.x%d%s.b16.p3", words,
                                    tile->contiguous == ALONG_K ? "" : ".trans");
-    Expr to = vector_at(cx, load->registers, index_constant(cx, (int64_t)first_word * each), words * each);
+    Expr to = vector_from(cx, load->registers, (int64_t)first_word * each, words * each);
     Expr address = element_address(cx, tile_element(b, tile, load->slot, position, 1));
     return assign_element(cx, to, machine(cx, to->type, name, EXPRS(cx, address)));
 }
@@ -117,7 +117,7 @@ Stmt load_fragments(Builder *b, const MatrixUnit *unit, MatrixOperand operand, F
         const Expr corner[2] = {add(cx, first[ALONG_OUTER], (int64_t)piece * unit->extents[operand]), first[ALONG_K]};
         WmmaMatrix matrix = {tile_element(b, from, slot, corner, 1), index_constant(cx, from->pitch),
                              .contiguous_axis = from->contiguous};
-        Expr registers = vector_at(cx, to.registers, index_constant(cx, (int64_t)piece * each), each);
+        Expr registers = vector_from(cx, to.registers, (int64_t)piece * each, each);
         PUSH(cx, &loads, wmma_transfer(cx, unit->instruction, operand, true, registers, &matrix));
     }
     if (unit->is_opaque)
@@ -137,9 +137,9 @@ Stmt load_fragments(Builder *b, const MatrixUnit *unit, MatrixOperand operand, F
     for (int number = 0; !unit->uses_ldmatrix && number < count; number += run) {
         Expr position[2];
         locate_register(&load, index_constant(cx, number), lane, position);
-        PUSH(cx, &loads,
-             assign_element(cx, vector_at(cx, to.registers, index_constant(cx, number), run),
-                            tile_element(b, from, slot, position, run)));
+        PUSH(
+            cx, &loads,
+            assign_element(cx, vector_from(cx, to.registers, number, run), tile_element(b, from, slot, position, run)));
     }
     return seq(cx, loads);
 }

@@ -169,9 +169,8 @@ static Stmt take_sums(const WarpChunk *chunk, Expr number, int count)
     int lanes = chunk->pairs * PAIR;
     Stmt choice = NULL;
     for (int64_t i = count - 1; i >= 0; i--) {
-        Stmt move =
-            assign_element(cx, vector_at(cx, chunk->sums, index_constant(cx, 0), lanes),
-                           vector_at(cx, chunk->store->accumulator->sums, index_constant(cx, i * lanes), lanes));
+        Stmt move = assign_element(cx, vector_from(cx, chunk->sums, 0, lanes),
+                                   vector_from(cx, chunk->store->accumulator->sums, i * lanes, lanes));
         choice = choice ? if_else(cx, equal(cx, number, i), move, choice) : move;
     }
     return choice;
@@ -199,7 +198,7 @@ Stmt store_tile(Builder *b, const TileStore *store, const Corner *corner, Expr e
     chunk.sums = is_short ? accumulator->sums : new_registers(b, "chunk", accumulator->sums->type, sums);
     chunk.first_sum = mul(cx, number.var, is_short ? sums : 0);
     int mark = facts_mark(b->k.an);
-    assume_iters(cx, b->k.an, (Iters){&number, 1, 0});
+    assume_iter(cx, b->k.an, number);
     Stmt body = SEQ(cx, is_short ? NULL : take_sums(&chunk, number.var, count), send_chunk(&chunk));
     forget_since(b->k.an, mark);
     return for_loop(cx, is_short ? LOOP_UNROLLED : LOOP_SERIAL, number.var, number.extent, body);

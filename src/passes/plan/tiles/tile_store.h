@@ -5,8 +5,6 @@
 #include "passes/plan/tiles/tma.h"
 #include "passes/plan/tiles/wgmma.h"
 
-enum { TILE_STORE_BYTES = 16 * 1024 }; /* of shared memory for each warpgroup, at most */
-
 typedef struct {
     const Sink *sink;
     const Accumulator *accumulator;

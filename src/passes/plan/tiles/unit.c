@@ -257,7 +257,7 @@ Layout warp_layout(Ctx *cx, const Accumulator *accumulator)
 
 static Expr piece_of(Ctx *cx, Buffer buffer, int piece, int registers)
 {
-    return vector_at(cx, buffer, index_constant(cx, (int64_t)piece * registers), registers);
+    return vector_from(cx, buffer, (int64_t)piece * registers, registers);
 }
 
 Expr piece_sums(Ctx *cx, const Accumulator *accumulator, int m, int n)
@@ -336,8 +336,7 @@ static Expr lane_operand(Ctx *cx, const MatrixUnit *unit, MatrixOperand operand,
 {
     int lanes = unit->depth / unit->repeats, depth = repeat * lanes, side = row % LANE_SIDE;
     int within = unit->contiguous[operand] == ALONG_K ? side * unit->depth + depth : depth * LANE_SIDE + side;
-    return vector_at(cx, fragments.registers,
-                     index_constant(cx, (int64_t)row / LANE_SIDE * unit->registers[operand] + within), lanes);
+    return vector_from(cx, fragments.registers, (int64_t)row / LANE_SIDE * unit->registers[operand] + within, lanes);
 }
 
 static void multiply_in_lanes(Ctx *cx, const Accumulator *accumulator, const Fragments factors[2], int m, int n,
