@@ -34,7 +34,7 @@ bool read_number(PyObject *number, tirc_arg *arg)
     return !PyErr_Occurred();
 }
 
-static void *new_zeros(Py_ssize_t count, size_t size)
+void *new_zeros(Py_ssize_t count, size_t size)
 {
     void *memory = PyMem_Calloc((size_t)count, size);
     return memory ? memory : PyErr_NoMemory();

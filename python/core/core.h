@@ -18,11 +18,14 @@ typedef struct {
     PyObject *blame;
 } Device;
 
-typedef struct {
+typedef struct Executable {
     PyObject head;
     tirc_executable *handle;
     Module *module;
     Device *device;
+    /* One that was made by `prepare` borrows its handle from `owner`. Otherwise these are NULL. */
+    struct Executable *owner;
+    tirc_prepared *prepared;
 } Executable;
 
 extern PyType_Spec module_spec, device_spec, executable_spec, launcher_spec;
@@ -51,6 +54,8 @@ PyObject *none_or_raise(PyObject *blame, tirc_status status, const tirc_error *e
 PyObject *self_or_raise(void *object, PyObject *blame, tirc_status status, const tirc_error *error);
 /* Takes over the item. If it is NULL or cannot be added, the list is dropped and becomes NULL. */
 void append(PyObject **list, PyObject *item);
+/* NULL with an exception set, if there is no memory. Free it with PyMem_Free. */
+void *new_zeros(Py_ssize_t count, size_t size);
 /* Ends an object's deallocation. */
 void free_object(void *object);
 
@@ -68,6 +73,7 @@ bool read_settings(PyObject *settings, Call *call);
 bool read_call(PyObject *args, PyObject *settings, Call *call);
 void release_call(Call *call);
 
+PyObject *launch_call(Executable *executable, tirc_call *call);
 PyObject *compile_module(PyObject *self, PyObject *args);
 PyObject *open_module(PyObject *self, PyObject *args);
 PyObject *make_tensor(PyObject *self, PyObject *args);

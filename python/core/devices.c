@@ -122,27 +122,60 @@ static PyObject *load_executable(PyTypeObject *type, PyObject *args, PyObject *k
 
 static void free_executable(Executable *executable)
 {
-    tirc_executable_free(executable->handle);
+    tirc_prepared_free(executable->prepared);
+    if (!executable->owner)
+        tirc_executable_free(executable->handle);
+    Py_XDECREF((PyObject *)executable->owner);
     Py_XDECREF((PyObject *)executable->module);
     Py_XDECREF((PyObject *)executable->device);
     free_object(executable);
 }
 
-static PyObject *launch(PyObject *self, PyObject *args)
+/* The arguments are a call's tuple, settings and stream. */
+static PyObject *with_stream_call(PyObject *self, PyObject *args, PyObject *(*use)(Executable *, tirc_call *))
 {
-    const Executable *executable = (Executable *)self;
     PyObject *given = NULL, *settings = NULL, *result = NULL;
     Call call = {0};
-    tirc_error error;
     if (PyArg_ParseTuple(args, "OOO&", &given, &settings, read_address, &call.call.stream) &&
         read_call(given, settings, &call))
-        result = none_or_raise(executable->module->blame,
-                               WITHOUT_GIL(tirc_launch(executable->handle, &call.call, &error)), &error);
+        result = use((Executable *)self, &call.call);
     release_call(&call);
     return result;
 }
 
-static PyMethodDef executable_methods[] = {{"launch", launch, METH_VARARGS, NULL}, {0}};
+PyObject *launch_call(Executable *executable, tirc_call *call)
+{
+    call->prepared = executable->prepared;
+    tirc_error error;
+    return none_or_raise(executable->module->blame, WITHOUT_GIL(tirc_launch(executable->handle, call, &error)), &error);
+}
+
+static PyObject *launch(PyObject *self, PyObject *args)
+{
+    return with_stream_call(self, args, launch_call);
+}
+
+static PyObject *prepare_call(Executable *from, tirc_call *call)
+{
+    Executable *made = (Executable *)PyType_GenericAlloc(executable_type, 0);
+    if (!made)
+        return NULL;
+    made->handle = from->handle;
+    made->module = (Module *)Py_NewRef((PyObject *)from->module);
+    made->device = (Device *)Py_NewRef((PyObject *)from->device);
+    made->owner = (Executable *)Py_NewRef((PyObject *)(from->owner ? from->owner : from));
+    tirc_error error;
+    tirc_status status = WITHOUT_GIL(tirc_prepare(made->handle, call, &made->prepared, &error));
+    return self_or_raise(made, made->module->blame, status, &error);
+}
+
+static PyObject *prepare(PyObject *self, PyObject *args)
+{
+    return with_stream_call(self, args, prepare_call);
+}
+
+static PyMethodDef executable_methods[] = {
+    {"launch", launch, METH_VARARGS, NULL}, {"prepare", prepare, METH_VARARGS, NULL}, {0}};
 static PyType_Slot executable_slots[] = {
     {Py_tp_new, load_executable}, {Py_tp_dealloc, free_executable}, {Py_tp_methods, executable_methods}, {0}};
 PyType_Spec executable_spec = {"tirc._core.Executable", sizeof(Executable), 0, Py_TPFLAGS_DEFAULT, executable_slots};

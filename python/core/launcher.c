@@ -139,7 +139,7 @@ static bool take_arguments(DirectCall *call, PyObject *args, PyObject *keywords,
     return call->tensor_count > 0;
 }
 
-static const Executable *loaded_at(const Launcher *launcher, DLDevice place)
+static Executable *loaded_at(const Launcher *launcher, DLDevice place)
 {
     for (int i = 0; i < launcher->count; i++)
         if (launcher->loaded[i].place.device_type == place.device_type &&
@@ -155,13 +155,11 @@ static bool launch_directly(const Launcher *launcher, PyObject *args, PyObject *
     const tirc_module_info *info = tirc_module_describe(launcher->loaded[0].executable->module->handle);
     if (!take_arguments(direct, args, keywords, info))
         return false;
-    const Executable *executable = loaded_at(launcher, direct->place);
+    Executable *executable = loaded_at(launcher, direct->place);
     tirc_call call = {.struct_size = sizeof call, .args = direct->args, .arg_count = info->param_count};
     if (!executable || !take_stream(direct, &call.stream))
         return false;
-    tirc_error error;
-    tirc_status status = WITHOUT_GIL(tirc_launch(executable->handle, &call, &error));
-    *result = none_or_raise(executable->module->blame, status, &error);
+    *result = launch_call(executable, &call);
     return true;
 }
 

@@ -23,28 +23,46 @@ static void free_module(Module *module)
     free_object(module);
 }
 
+/* The texts of a tuple, which they borrow from. Free the array with PyMem_Free. */
+static const char **read_names(PyObject *tuple)
+{
+    Py_ssize_t count = PyTuple_Size(tuple);
+    const char **names = (const char **)new_zeros(count, sizeof *names);
+    for (Py_ssize_t i = 0; names && i < count; i++) {
+        if (!PyArg_Parse(PyTuple_GetItem(tuple, i), "s", &names[i])) {
+            PyMem_Free((void *)names);
+            return NULL;
+        }
+    }
+    return names;
+}
+
 PyObject *compile_module(PyObject *self, PyObject *args)
 {
     (void)self;
     tirc_compile_options options = {.struct_size = sizeof options};
-    PyObject *blame = NULL, *constants = NULL, *result = NULL;
+    PyObject *blame = NULL, *constants = NULL, *buffers = NULL, *result = NULL;
     const char *source = NULL;
     Py_ssize_t size = 0;
     int lazy = 0, uses_cache = 0;
-    if (!PyArg_ParseTuple(args, "Oy#yzzzOpp", &blame, &source, &size, &options.file, &options.function, &options.target,
-                          &options.choices, &constants, &lazy, &uses_cache))
+    if (!PyArg_ParseTuple(args, "Oy#yzzzOO!pp", &blame, &source, &size, &options.file, &options.function,
+                          &options.target, &options.choices, &constants, &PyTuple_Type, &buffers, &lazy, &uses_cache))
         return NULL;
     Call call = {0};
-    Module *module = read_settings(constants, &call) ? empty_module(blame) : NULL;
+    const char **names = read_names(buffers);
+    Module *module = names && read_settings(constants, &call) ? empty_module(blame) : NULL;
     if (module) {
         options.constants = call.settings;
         options.constant_count = call.call.setting_count;
+        options.constant_buffers = names;
+        options.constant_buffer_count = (size_t)PyTuple_Size(buffers);
         options.lazy = lazy;
         options.no_cache = !uses_cache;
         tirc_error error;
         tirc_status status = WITHOUT_GIL(tirc_compile(source, (size_t)size, &options, &module->handle, &error));
         result = self_or_raise(module, blame, status, &error);
     }
+    PyMem_Free((void *)names);
     release_call(&call);
     return result;
 }

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Protocol, overload
 
 from . import _core
@@ -57,6 +57,7 @@ def compile(
     function: str | None = None,
     target: str | None = None,
     constants: Mapping[str, int | float] | None = None,
+    constant_buffers: Sequence[str] = (),
     schedule: _Text | None = None,
     choices: str | None = None,
     device: HostDevice = "gpu",
@@ -67,6 +68,7 @@ def compile(
     *,
     target: str | None = None,
     constants: Mapping[str, int | float] | None = None,
+    constant_buffers: Sequence[str] = (),
     schedule: _Text | None = None,
     choices: str | None = None,
     device: HostDevice = "gpu",
@@ -81,6 +83,7 @@ def compile(
     function: str | None = None,
     target: str | None = None,
     constants: Mapping[str, int | float] | None = None,
+    constant_buffers: Sequence[str] = (),
     schedule: _Text | None = None,
     choices: str | None = None,
     device: HostDevice = "gpu",
@@ -91,6 +94,7 @@ def compile(
     function: picks one of several by its name or dotted path.
     target: such as "sm_90a" or "gfx942". The default is the first GPU's, or sm_80 if there is none.
     constants: fixes symbolic sizes and scalar parameters. A fixed scalar is no longer a parameter.
+    constant_buffers: the names of weights, which `Kernel.prepare` may repack once.
     schedule: a trace to follow, in place of the planner.
     choices: lines of `DECISION: SETTINGS` for the planner, as `Kernel.explain` lists them.
     device: what runs calls on host arrays. "gpu" copies them there and back, "sim" is the simulator and "ref" the
@@ -102,6 +106,7 @@ def compile(
             decorated,
             target=target,
             constants=constants,
+            constant_buffers=constant_buffers,
             schedule=schedule,
             choices=choices,
             device=device,
@@ -110,9 +115,11 @@ def compile(
     script = _read(source, "<source>")
     traces = [] if schedule is None else [_read(schedule, "<schedule>")]
     blame, file, fixed = Blame(script, *traces), os.fsencode(script.file), as_settings(constants)
+    weights = (constant_buffers,) if isinstance(constant_buffers, str) else tuple(constant_buffers)
 
     def make_module(lazy: bool) -> _core.Module:
-        module = _core.compile(blame, script.text, file, function, target, choices, fixed, lazy or bool(traces), cache)
+        lazy = lazy or bool(traces)
+        module = _core.compile(blame, script.text, file, function, target, choices, fixed, weights, lazy, cache)
         for trace in traces:
             module.schedule(trace.text, os.fsencode(trace.file))
         return module

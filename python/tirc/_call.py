@@ -53,8 +53,6 @@ class Call:
                 self._add_array(i, value)
             elif value is not None:
                 self.args[i] = as_number(param.name, value)
-            elif param.is_buffer and not param.is_written:
-                raise ArgumentError(f"{param.name} is missing")
         self._choose_stream(stream)
         for i, (framework, array) in self._arrays.items():
             self._export(i, framework, array)
@@ -96,12 +94,15 @@ class Call:
 
     def add_outputs(self, module: _core.Module, settings: dict[str, int | float]) -> list[Array]:
         """Makes the buffers that were left out, in the framework of the first array."""
+        left_out = {i: param for i, param in enumerate(self._params) if param.is_buffer and self.args[i] is None}
+        for param in left_out.values():
+            if not param.is_written:
+                raise ArgumentError(f"{param.name} is missing")
         outputs = []
-        for i, param in enumerate(self._params):
-            if param.is_buffer and self.args[i] is None:
-                if not self._arrays:
-                    raise ArgumentError(f"{param.name} is missing, and there is no array to make it like")
-                framework, like = next(iter(self._arrays.values()))
-                outputs.append(framework.zeros(like, module.infer_shape(tuple(self.args), settings, i), param.dtype))
-                self._export(i, framework, outputs[-1])
+        for i, param in left_out.items():
+            if not self._arrays:
+                raise ArgumentError(f"{param.name} is missing, and there is no array to make it like")
+            framework, like = next(iter(self._arrays.values()))
+            outputs.append(framework.zeros(like, module.infer_shape(tuple(self.args), settings, i), param.dtype))
+            self._export(i, framework, outputs[-1])
         return outputs

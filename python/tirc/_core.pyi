@@ -22,6 +22,7 @@ def compile(
     target: str | None,
     choices: str | None,
     constants: _Settings,
+    constant_buffers: tuple[str, ...],
     lazy: bool,
     uses_cache: bool,
     /,
@@ -57,6 +58,7 @@ class Device:
 class Executable:
     def __new__(cls, module: Module, device: Device, /) -> Executable: ...
     def launch(self, args: _Args, settings: _Settings, stream: int, /) -> None: ...
+    def prepare(self, args: _Args, settings: _Settings, stream: int, /) -> Executable: ...
 
 class Launcher:
     def __call__(self, *args: object, stream: object = None, **named: object) -> Any: ...  # noqa: ANN401

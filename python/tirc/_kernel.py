@@ -44,6 +44,7 @@ class Kernel(_core.Launcher):
         self.tuning: dict[str, Any] | None = None
         self._module, self._host, self._reparse = module, host, reparse
         self._executables: dict[Place, _core.Executable] = {}
+        self._weights: Call | None = None  # held, so that no other array can come to lie at their addresses
 
     def __repr__(self) -> str:
         return f"<tirc.Kernel {self.name}({', '.join(param.name for param in self.params)}) for {self.target}>"
@@ -80,14 +81,36 @@ class Kernel(_core.Launcher):
         tuned.tuning = _from_json(report)
         return tuned
 
+    def prepare(self, /, **weights: object) -> Kernel:
+        """Repacks the constant buffers once. Gives a kernel to call with these same arrays, which must not change."""
+        values = [weights.pop(param.name, None) if param.is_buffer else None for param in self.params]
+        stream = weights.pop("stream", None)
+        for name in weights:
+            raise ArgumentError(f"{self.name} has no buffer named {name}")
+        if all(value is None for value in values):
+            raise ArgumentError("prepare takes the constant buffers by name, and was given none")
+        prepared = Kernel(self._module, self._host, self._reparse)
+        prepared.tuning = self.tuning
+        call = prepared._weights = Call(self.params, values, stream)
+        if self._launches_in_place(call):
+            prepared._keep(call.place, self._executable(call.place).prepare(tuple(call.args), {}, call.stream))
+        return prepared
+
     def _gpu_place(self, ordinal: int) -> Place:
         return CUDA if self.target.startswith("sm_") else ROCM, ordinal
 
     def _executable(self, place: Place) -> _core.Executable:
         if place not in self._executables:
-            self._executables[place] = _core.Executable(self._module, _device(place))
-            self._add_executable(self._executables[place])
+            self._keep(place, _core.Executable(self._module, _device(place)))
         return self._executables[place]
+
+    def _keep(self, place: Place, executable: _core.Executable) -> None:
+        self._executables[place] = executable
+        self._add_executable(executable)
+
+    def _launches_in_place(self, call: Call) -> bool:
+        """Otherwise the arrays go to the evaluator, or are copied to a GPU."""
+        return call.place != HOST or self._host == "sim"
 
     def _call(self, args: tuple[object, ...], keywords: dict[str, object] | None) -> object:
         """Any call that the base class does not launch by itself."""
@@ -105,7 +128,7 @@ class Kernel(_core.Launcher):
         return outputs[0] if len(outputs) == 1 else tuple(outputs) or None
 
     def _run(self, call: Call, settings: dict[str, int | float]) -> None:
-        if call.place != HOST or self._host == "sim":
+        if self._launches_in_place(call):
             self._executable(call.place).launch(tuple(call.args), settings, call.stream)
             if call.must_wait:
                 _device(call.place).synchronize(call.stream)

@@ -114,6 +114,19 @@ class GpuTest(unittest.TestCase):
         with mock.patch.dict(os.environ, STAND_IN_GEMM="128 128 32 0 0"):
             np.testing.assert_array_equal(matmul(a, b), a.astype(np.float32) @ b.astype(np.float32))
 
+    def test_weights_are_prepared_on_the_current_stream_and_save_a_launch(self) -> None:
+        kernel = tirc.compile(in_place.linear, constant_buffers=["W"])
+        x, w, y = (ExchangedArray(np.zeros(param.shape, param.dtype), code=0) for param in kernel.params)
+        ExchangedArray.current_streams[0] = 0x900
+        prepared = kernel.prepare(W=w)
+        self.assertEqual((seen("first_argument"), seen("last_stream")), (w.values.ctypes.data, 0x900))
+        counts = []
+        for called in kernel, prepared:
+            launches = seen("launches")
+            called(x, w, y)
+            counts.append(seen("launches") - launches)
+        self.assertEqual(counts[0], counts[1] + 1)
+
     def test_tuning_leaves_a_record(self) -> None:
         with tempfile.TemporaryDirectory() as folder:
             records = os.path.join(folder, "records")

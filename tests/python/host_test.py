@@ -1,6 +1,7 @@
 """Calls on host arrays, run by the simulator."""
 
 import unittest
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 
 import in_place
@@ -13,6 +14,7 @@ from producers import CPU, IS_COPIED, READ_ONLY, Array, ExchangedArray, OldArray
 HOST = (CPU, 0)
 axpy = tirc.compile(in_place.axpy, device="sim")
 split = tirc.compile(in_place.split, device="sim")
+linear = tirc.compile(in_place.linear, target="sm_80", constant_buffers=["W"], device="sim")
 
 
 class HostTest(unittest.TestCase):
@@ -90,6 +92,48 @@ class HostTest(unittest.TestCase):
         kernel = tirc.compile(in_place.axpy, device="sim")
         with ThreadPoolExecutor(4) as pool:
             assert_array_equal(list(pool.map(lambda a: kernel(a, self.x), range(12))), np.outer(range(12), self.x))
+
+
+class PrepareTest(unittest.TestCase):
+    def setUp(self) -> None:
+        random = np.random.default_rng(1)
+        self.x, self.w, self.other = (random.integers(-128, 128, (rows, 203), np.int8) for rows in (40, 72, 72))
+        self.expected = self.x.astype(np.int32) @ self.w.T
+
+    def test_prepared_weights_are_repacked_once(self) -> None:
+        """Only a call that does not repack can miss a change of the weights."""
+        first, second = linear.prepare(W=self.w), linear.prepare(W=self.other).prepare(W=self.other)
+        assert_array_equal(second(self.x, self.other), self.x.astype(np.int32) @ self.other.T)
+        self.w[:] = 0
+        assert_array_equal(first(self.x, self.w), self.expected)
+        y = np.zeros((40, 72), np.int32)
+        first(*(ExchangedArray(array, HOST, code=0) for array in (self.x, self.w, y)))  # this call stays in C
+        assert_array_equal(y, self.expected)
+        self.assertFalse(linear(self.x, self.w).any())
+
+    def test_a_prepared_kernel_keeps_its_code_and_its_weights_alive(self) -> None:
+        prepared = tirc.load(linear.emit("module"), device="sim").prepare(W=self.w)
+        weights = weakref.ref(self.w)
+        del self.w
+        assert_array_equal(prepared(self.x, weights()), self.expected)
+        del prepared
+        self.assertIsNone(weights())
+
+    def test_the_evaluator_needs_no_preparing(self) -> None:
+        reference = tirc.compile(in_place.linear, constant_buffers="W", device="ref")
+        assert_array_equal(reference.prepare(W=self.w)(self.x, self.w), self.expected)
+
+    def test_wrong_weights_are_refused_by_name(self) -> None:
+        self.assertRaisesRegex(tirc.ArgumentError, "W is not the buffer", linear.prepare(W=self.w), self.x, self.other)
+        for words, weights in [
+            ("W was given no value", {"X": self.x}),
+            ("W.*72", {"W": self.x}),
+            ("no buffer named V", {"V": self.w}),
+            ("given none", {}),
+        ]:
+            self.assertRaisesRegex(tirc.ArgumentError, words, linear.prepare, **weights)
+        self.assertRaisesRegex(tirc.Error, "Y is marked", tirc.compile, in_place.linear, constant_buffers=["W", "Y"])
+        self.assertRaises(TypeError, tirc.compile, in_place.linear, constant_buffers=[1])
 
 
 if __name__ == "__main__":

@@ -90,3 +90,12 @@ def product(A: T.Buffer((16, 32), "float16"), B: T.Buffer((32, 16), "float16"), 
             with T.init():
                 C[vi, vj] = 0.0
             C[vi, vj] += T.float32(A[vi, vk]) * T.float32(B[vk, vj])
+
+
+# The rows of W are not whole vectors, so the planner would rather read a padded copy.
+@T.prim_func
+def linear(X: T.Buffer((40, 203), "int8"), W: T.Buffer((72, 203), "int8"), Y: T.Buffer((40, 72), "int32")):
+    for i, j in T.grid(40, 72):
+        Y[i, j] = 0
+        for k in range(203):
+            Y[i, j] += T.int32(X[i, k]) * T.int32(W[j, k])
