@@ -33,7 +33,7 @@ TRITON = $(BUILD)/triton
 PYTHON = $(TRITON)/bin/python
 
 $(TRITON)/installed: tests/peers/triton/requirements.txt
-	@scripts/install-packages test lint
+	@scripts/install-packages build test
 	/usr/bin/python3 -m venv $(TRITON)
 	$(TRITON)/bin/pip install --quiet --no-compile --requirement $<
 	touch $@
