@@ -4,11 +4,21 @@ function(example name library)
   set_target_properties(example_${name} PROPERTIES OUTPUT_NAME ${name} BUILD_RPATH_USE_ORIGIN ON)
 endfunction()
 
-# tests/install runs the first two.
+# checked_example(NAME ARGUMENT...) is one that checks its own results, and so is a test too.
+function(checked_example name)
+  example(${name} "tirc;m")
+  add_test(NAME example_${name} COMMAND example_${name} ${ARGN})
+  set_tests_properties(example_${name} PROPERTIES ENVIRONMENT "TIRC_CACHE=off;TIRC_RECORDS=off")
+endfunction()
+
+# tests/install runs these two.
 example(plain_matmul tirc)
 example(ahead_of_time tirc_rt)
-example(matmul tirc)
-add_test(NAME example_matmul COMMAND example_matmul ${CMAKE_CURRENT_SOURCE_DIR}/matmul_wmma.py)
-example(llama_layer "tirc;m")
-add_test(NAME example_llama_layer COMMAND example_llama_layer ${CMAKE_CURRENT_SOURCE_DIR}/llama/layer.py sm_90a)
-set_tests_properties(example_matmul example_llama_layer PROPERTIES ENVIRONMENT TIRC_CACHE=off)
+
+checked_example(matmul ${CMAKE_CURRENT_SOURCE_DIR}/matmul_wmma.py)
+checked_example(row_sum)
+checked_example(prepared_weights)
+checked_example(llama_layer ${CMAKE_CURRENT_SOURCE_DIR}/llama/layer.py sm_90a)
+
+add_custom_target(examples DEPENDS example_plain_matmul example_ahead_of_time example_matmul example_row_sum
+                                   example_prepared_weights example_llama_layer)

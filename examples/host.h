@@ -1,4 +1,4 @@
-/* What the larger examples share: giving up on an error, and compiling a file. */
+/* What the larger examples share: giving up on an error, uploading, and compiling a file. */
 #pragma once
 
 #include <tirc/tirc.h>
@@ -16,7 +16,15 @@ static void check(tirc_status status)
     }
 }
 
-static tirc_module *compile_file(const tirc_compile_options *options)
+static inline void *uploaded(tirc_device *device, const void *host, size_t bytes)
+{
+    void *memory = NULL;
+    check(tirc_allocate(device, bytes, &memory, &error));
+    check(tirc_upload(device, memory, host, bytes, &error));
+    return memory;
+}
+
+static inline tirc_module *compile_file(const tirc_compile_options *options)
 {
     static char source[1 << 16];
     FILE *file = fopen(options->file, "rb");

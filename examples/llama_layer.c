@@ -69,10 +69,7 @@ static void make_model(void)
 
 static tirc_arg upload(tirc_device *device, const void *host, size_t bytes)
 {
-    void *memory = NULL;
-    check(tirc_allocate(device, bytes, &memory, &error));
-    check(tirc_upload(device, memory, host, bytes, &error));
-    return tirc_pointer(memory);
+    return tirc_pointer(uploaded(device, host, bytes));
 }
 
 static void run_layer(tirc_device *device, const tirc_executable *layer)

@@ -14,9 +14,7 @@ static DLTensor upload_matrix(tirc_device *device, const void *host, int64_t sha
 {
     DLTensor matrix = {
         .device = tirc_device_describe(device)->dlpack, .ndim = 2, .dtype = {kDLFloat, bits, 1}, .shape = shape};
-    size_t bytes = (size_t)(shape[0] * shape[1]) * bits / 8;
-    check(tirc_allocate(device, bytes, &matrix.data, &error));
-    check(tirc_upload(device, matrix.data, host, bytes, &error));
+    matrix.data = uploaded(device, host, (size_t)(shape[0] * shape[1]) * bits / 8);
     return matrix;
 }
 
