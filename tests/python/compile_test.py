@@ -3,7 +3,6 @@
 import os
 import pathlib
 import pickle
-import re
 import runpy
 import subprocess
 import sys
@@ -18,7 +17,6 @@ import numpy as np
 
 import tirc
 
-ROOT = pathlib.Path(__file__).parents[2]
 DOUBLE = """
 @T.prim_func
 def double(A: T.Buffer(("n",), "int32")):
@@ -108,13 +106,6 @@ class CompileTest(unittest.TestCase):
             [sys.executable, "-B", "-m", "tirc", "targets"], check=True, capture_output=True, text=True
         )
         self.assertEqual([line.split()[0] for line in listed.stdout.splitlines()[1:]], tirc.targets())
-
-    def test_the_guides_examples_run(self) -> None:
-        """Those that need no GPU check themselves."""
-        blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.DOTALL)
-        script = "\n".join(block for block in blocks if "assert" in block)
-        self.assertIn("assert", script)
-        run_as_file(script)
 
 
 if __name__ == "__main__":

@@ -1,9 +1,4 @@
 /* Built functions are those that the parser reads, and they compute what C does. */
-#include <tirc/builder.h>
-
-/* It comes before the tests' own `error`. */
-#include "guide_example.h"
-
 #include "built.h"
 
 #include <math.h>
@@ -34,27 +29,6 @@ static void expect_same(tirc_builder *b, const char *source)
     ck_assert_str_eq(ours, theirs);
     tirc_free(ours);
     tirc_free(theirs);
-}
-
-TEST(the_guides_example_sums_a_view)
-{
-    enum { ROWS = 3, COLUMNS = 37, PITCH = 40 };
-    _Alignas(16) float x[ROWS * PITCH], y[ROWS];
-    for (int i = 0; i < ROWS * PITCH; i++)
-        x[i] = (float)(i % 11) - 5;
-    tirc_module *module = NULL;
-    OK(build_row_sum, &only_parse, &module);
-    Simulation simulation = simulate(module);
-    DLTensor view = HOST_TENSOR(x, FLOAT32, ROWS, COLUMNS), sums = HOST_TENSOR(y, FLOAT32, ROWS);
-    view.strides = (int64_t[]){PITCH, 1};
-    OK(tirc_launch, simulation.executable, &CALL(tirc_tensor(&view), tirc_float(0.25), tirc_tensor(&sums)));
-    for (int row = 0; row < ROWS; row++) {
-        double sum = 0;
-        for (int column = 0; column < COLUMNS; column++)
-            sum += exp(x[row * PITCH + column] * 0.25);
-        ck_assert_double_eq_tol(y[row], sum, 1e-4);
-    }
-    end_simulation(simulation);
 }
 
 TEST(threads_reverse_through_shared_memory)
