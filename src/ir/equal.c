@@ -196,11 +196,6 @@ static bool match_stmt(Pairing *p, Stmt a, Stmt b)
            match_stmt(p, a->body, b->body);
 }
 
-bool same_stmt(Ctx *cx, Stmt a, Stmt b)
-{
-    return match_stmt(&(Pairing){.cx = cx}, a, b);
-}
-
 /* Symbols have no order of their own, so they pair up where they stand alone. */
 static void pair_symbols(Pairing *p, Exprs a, Exprs b)
 {

@@ -5,5 +5,3 @@
 
 /* The functions' own names do not count either. */
 bool same_func(Ctx *cx, const Func *a, const Func *b);
-/* What they use but do not bind must be the very same. */
-bool same_stmt(Ctx *cx, Stmt a, Stmt b);

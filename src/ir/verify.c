@@ -8,6 +8,8 @@
 enum { MAX_NESTED_LOOPS = 48 };
 /* A name can stand for a large expression many times, and every pass walks each use. */
 enum { MAX_WRITTEN_OUT_TERMS = 1 << 22 };
+/* What is known of their sizes is searched one fact after another. */
+enum { MAX_PARAMS = 4096 };
 
 /* What is around a statement. */
 typedef struct {
@@ -423,6 +425,8 @@ static void enter_parameter(Verifier *v, Buffer buffer)
 void verify(Ctx *cx, const Func *func, Form form)
 {
     Verifier v = {.cx = cx, .form = form, .loc = func->loc};
+    REQUIRE(&v, form != FORM_BLOCK || func->params.count <= MAX_PARAMS, "a function has at most %d parameters",
+            MAX_PARAMS);
     EACH (symbol, func->symbols)
         enter_var(&v, *symbol, &v);
     if (form == FORM_BLOCK)

@@ -129,19 +129,40 @@ static Line *parse_if(Parser *p)
 }
 
 /* `with a, b:` is one inside the other. */
-static Line *parse_with(Parser *p)
+static Line *parse_with_items(Parser *p, Line *line, bool is_bracketed)
 {
-    Line *line = parse_header(p, LINE_WITH);
+    line->value = parse_expression(p);
     if (accept(p, "as"))
         PUSH(p->cx, &line->targets, parse_name(p, "a name"));
-    if (at(p, ",")) {
+    Line *inner = at(p, ",") ? new_line(p, LINE_WITH) : NULL;
+    if (accept(p, ",") && !(is_bracketed && at(p, ")"))) {
         enter_suite(p);
-        PUSH(p->cx, &line->body, parse_with(p));
+        PUSH(p->cx, &line->body, parse_with_items(p, inner, is_bracketed));
         p->open_suites--;
-    } else {
-        line->body = parse_suite(p);
+        return line;
     }
+    if (is_bracketed)
+        expect(p, ")");
+    line->body = parse_suite(p);
     return line;
+}
+
+/* Whether a bracket opens here and closes just before the colon, as formatters wrap a long `with`. */
+static bool is_bracketed_to_colon(Lexer ahead)
+{
+    if (!token_is(&ahead, "("))
+        return false;
+    while (ahead.brackets > 0 && !at_line_end(&ahead))
+        next_token(&ahead);
+    next_token(&ahead);
+    return token_is(&ahead, ":");
+}
+
+static Line *parse_with(Parser *p)
+{
+    Line *line = new_line(p, LINE_WITH);
+    next_token(&p->lexer);
+    return parse_with_items(p, line, is_bracketed_to_colon(p->lexer) && accept(p, "("));
 }
 
 static void parse_statement(Parser *p, Lines *lines)

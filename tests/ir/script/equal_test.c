@@ -52,13 +52,3 @@ TEST(names_do_not_count)
     ck_assert(same_bodies("B = T.alloc_buffer(2)\nfor i in range(2): B[i] = x",
                           "\nC = T.alloc_buffer(2)\nfor j in range(2): C[j] = x"));
 }
-
-TEST(statements_share_what_they_do_not_bind)
-{
-    Ctx cx = {0};
-    const char *source = function_with(&cx, "for i in range(2): I[i] = n\nfor j in range(2): I[j] = n");
-    Stmts loops = parse_text(&cx, source, NULL)->body->seq;
-    ck_assert(same_stmt(&cx, loops.at[0], loops.at[1]));
-    ck_assert(!same_stmt(&cx, loops.at[0], parse_text(&cx, source, NULL)->body->seq.at[0]));
-    ctx_release(&cx);
-}

@@ -45,6 +45,14 @@ static const char *const as_saved[] = {
     "def f(A: T.Buffer((8,), \"float16\")):  # in Latin-1: gr\xF6\xDF\n"
     "    for i in range(8):\n"
     "        A[i] = A[i] + T.float16(1)\n",
+    "@T.prim_func\n"
+    "def f(A: T.Buffer((8,), \"float16\")):\n"
+    "    with (\n"
+    "        T.sblock(\"root\") as root,\n"
+    "        (T.scope()),\n"
+    "    ):\n"
+    "        with (T.scope()), T.scope():\n"
+    "            for i in range(8): A[i] += 1\n",
     "N = 2\n"
     "N, DT = N * 4, \"float\" '16'\n"
     "SHAPE: tuple = (N,)\n"

@@ -92,3 +92,16 @@ TEST(names_count_each_time_that_they_are_written_out)
                       "31:2: the function is too large: with its names written out");
     ctx_release(&cx);
 }
+
+TEST(parameters_are_bounded)
+{
+    Ctx cx = {0};
+    Text source = {0};
+    text_printf(&cx, &source, "@T.prim_func\ndef f(");
+    for (int i = 0; i < 4096; i++)
+        text_printf(&cx, &source, "n%d: T.int32, ", i);
+    ck_assert_str_eq(error_of(&cx, bytes_of(format_text(&cx, "%s): pass", source.at)), NULL, FORM_BLOCK), "accepted");
+    ck_assert_str_eq(error_of(&cx, bytes_of(format_text(&cx, "%sm: T.int32): pass", source.at)), NULL, FORM_BLOCK),
+                     "2:1: a function has at most 4096 parameters");
+    ctx_release(&cx);
+}
