@@ -6,7 +6,7 @@ CONFIGURE = cmake -S . -G Ninja -DCMAKE_C_COMPILER=clang-22 -DCMAKE_CXX_COMPILER
 CTEST = TIRC_CACHE=off TIRC_RECORDS=off ctest --parallel $(JOBS) --output-on-failure --no-tests=error
 KIT = $(BUILD)/tirc-kit
 
-.PHONY: all packages demo test test-peers sanitize sanitize-threads fuzz lint bench bench-compile bench-replay measures test-measures test-peers-tvm kit gpu-kit install clean
+.PHONY: all packages demo test test-peers sanitize sanitize-threads fuzz lint bench bench-compile bench-growth bench-replay measures test-measures test-peers-tvm kit gpu-kit install clean
 .NOTPARALLEL:
 
 all: $(BUILD)/build.ninja
@@ -109,6 +109,9 @@ measures: $(BUILD)/build.ninja $(NVDISASM)
 
 test-measures:
 	$(MAKE) measures ONLY="large ragged int4 memory" MORE="--first 1 --no-counts --check"
+
+bench-growth: all
+	python3 -B bench/growth.py $(BUILD)/tirc
 
 bench-replay: $(BUILD)/build.ninja
 	ninja -C $(BUILD) -j $(JOBS) bench-replay
