@@ -1,21 +1,8 @@
-/* What the simulator says while it runs, and afterwards. */
+/* What the simulator has counted. */
 #pragma once
 
 #include <jansson.h>
-#include <stdbool.h>
-#include <stdint.h>
 #include <stdio.h>
-
-typedef struct {
-    double next_seconds; /* 0 until the first call */
-    bool starts_at_once, is_shown;
-} Progress;
-
-/* On standard error, unless the last line is too recent. */
-void print_progress(Progress *progress, const char *format, ...) __attribute__((format(printf, 2, 3)));
-/* For tirc_device_options. `data` is a zeroed Progress. Runs of a few seconds stay silent. */
-void show_progress(void *data, const char *kernel, uint64_t done, uint64_t total);
-void end_progress(Progress *progress);
 
 /* The array from tirc_counts, as a table for each kernel. */
 void print_counts(FILE *file, const json_t *kernels);

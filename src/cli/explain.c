@@ -1,6 +1,5 @@
 /* `explain`: the library's JSON, as it is or for people. */
 #include "commands.h"
-#include "fatal.h"
 #include "registers.h"
 #include "report.h"
 
@@ -135,7 +134,7 @@ int explain_command(const Options *options)
     tirc_call call = call_with_settings(options);
     char *text = NULL;
     must_have_sizes(&source, tirc_explain(source.module, &call, &text, &source.error));
-    json_t *plan = allocated(json_loads(text, 0, NULL));
+    json_t *plan = take_json(text);
     add_registers(&source, json_object_get(plan, "kernels"));
     if (options->json) {
         json_dumpf(plan, stdout, JSON_INDENT(2));
@@ -144,7 +143,6 @@ int explain_command(const Options *options)
         print_explanation(plan);
     }
     json_decref(plan);
-    tirc_free(text);
     close_source(&source);
     return EXIT_SUCCESS;
 }

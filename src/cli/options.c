@@ -148,13 +148,13 @@ static tirc_arg parse_number(const char *name, const char *text)
     return number;
 }
 
-static uint64_t parse_seed(const char *text)
+static uint64_t parse_whole(const char *option, const char *text, bool may_be_zero)
 {
     errno = 0;
-    uint64_t seed = strtoull(text, NULL, 10);
-    if (errno || !text[0] || text[strspn(text, "0123456789")])
-        wrong_usage("--seed takes a whole number, not `%s`", text);
-    return seed;
+    uint64_t number = strtoull(text, NULL, 10);
+    if (errno || !text[0] || text[strspn(text, "0123456789")] || (!number && !may_be_zero))
+        wrong_usage("%s takes a whole number%s, not `%s`", option, may_be_zero ? "" : " above 0", text);
+    return number;
 }
 
 static void add_setting(Options *options, char *pair)
@@ -214,15 +214,6 @@ static void set_device(Options *options, const char *name)
     options->device = options->on_evaluator ? TIRC_DEVICE_AUTO : (tirc_device_kind)device;
 }
 
-static void set_blocks(Options *options, const char *text)
-{
-    errno = 0;
-    options->blocks = strtoull(text, NULL, 10);
-    options->counts = true;
-    if (!options->blocks || errno || text[strspn(text, "0123456789")])
-        wrong_usage("--blocks takes a whole number above 0, not `%s`", text);
-}
-
 static double parse_positive(const char *option, const char *text, const char *digits)
 {
     char *end = NULL;
@@ -234,6 +225,7 @@ static double parse_positive(const char *option, const char *text, const char *d
 
 static void settle_counting(Options *options)
 {
+    options->counts |= options->blocks > 0;
     if (!options->counts)
         return;
     if (options->on_evaluator || (options->device != TIRC_DEVICE_AUTO && options->device != TIRC_DEVICE_SIM))
@@ -250,7 +242,7 @@ static void take_option(Options *options, Option option, char *value)
     case OPTION_TARGET: add_targets(options, value); break;
     case OPTION_SET: add_setting(options, value); break;
     case OPTION_SCHEDULE: options->schedule = value; break;
-    case OPTION_SEED: options->seed = parse_seed(value); break;
+    case OPTION_SEED: options->seed = parse_whole("--seed", value, true); break;
     case OPTION_CHOOSE: add_choice(options, value); break;
     case OPTION_RECORDS: options->records = value; break;
     case OPTION_SECONDS: options->seconds = parse_positive("--seconds", value, "0123456789."); break;
@@ -262,7 +254,7 @@ static void take_option(Options *options, Option option, char *value)
     case OPTION_OUT: add_buffer_file(&options->outputs, "--out", value); break;
     case OPTION_CHECK: options->check = true; break;
     case OPTION_COUNTS: options->counts = true; break;
-    case OPTION_BLOCKS: set_blocks(options, value); break;
+    case OPTION_BLOCKS: options->blocks = parse_whole("--blocks", value, false); break;
     case OPTION_JSON: options->json = true; break;
     default: break;
     }

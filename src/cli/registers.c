@@ -1,7 +1,7 @@
 #include "registers.h"
 
-#include "fatal.h"
 #include "files.h"
+#include "report.h"
 
 #include <spawn.h>
 #include <stdio.h>
@@ -18,13 +18,13 @@ static json_int_t number_after(const char *text, const char *label)
     return at ? strtoll(at + strlen(label), NULL, 10) : 0;
 }
 
-/* Finds `before`, the name and `after`, end to end. */
-static const char *find_kernel(const char *text, const char *before, const char *name, char after)
+/* Finds `before`, then the name, which may be quoted, at the end of a line. */
+static const char *find_kernel(const char *text, const char *before, const char *name)
 {
     for (const char *at = text; (at = strstr(at, before));) {
         at += strlen(before);
         at += strspn(at, " '");
-        if (strncmp(at, name, strlen(name)) == 0 && (at[strlen(name)] == after || at[strlen(name)] == '\''))
+        if (strncmp(at, name, strlen(name)) == 0 && (at[strlen(name)] == '\n' || at[strlen(name)] == '\''))
             return at;
     }
     return NULL;
@@ -33,7 +33,7 @@ static const char *find_kernel(const char *text, const char *before, const char 
 /* In the metadata, these keys follow the name. */
 static json_t *amd_registers(const char *assembly, const char *name)
 {
-    const char *at = find_kernel(assembly, "\n    .name:", name, '\n');
+    const char *at = find_kernel(assembly, "\n    .name:", name);
     if (!at)
         return NULL;
     return json_pack("{ss sI sI sI sI}", "source", "LLVM", "vector", number_after(at, ".vgpr_count:"), "scalar",
@@ -43,7 +43,7 @@ static json_t *amd_registers(const char *assembly, const char *name)
 
 static json_t *ptxas_registers(const char *log, const char *name)
 {
-    const char *at = find_kernel(log, "Function properties for", name, '\n');
+    const char *at = find_kernel(log, "Function properties for", name);
     if (!at)
         return NULL;
     return json_pack("{ss sI sI sI}", "source", "ptxas", "vector", number_after(at, ": Used"), "spilled_bytes",
@@ -92,10 +92,10 @@ void add_registers(Source *source, json_t *kernels)
     char *log = is_amd ? NULL : ptxas_log(source->info->target, code);
     for (size_t i = 0; (is_amd || log) && i < json_array_size(kernels); i++) {
         json_t *kernel = json_array_get(kernels, i);
-        const char *name = json_string_value(json_object_get(kernel, "name"));
+        const char *name = text_at(kernel, "name");
         json_t *registers = is_amd ? amd_registers(code, name) : ptxas_registers(log, name);
-        if (registers && json_object_set_new(kernel, "registers", registers) != 0)
-            refuse(NULL, "cannot write the report as JSON");
+        if (registers)
+            add_member(kernel, "registers", registers);
     }
     free(log);
     tirc_free(code);

@@ -3,6 +3,8 @@
 #include "counts.h"
 #include "fatal.h"
 #include "npy.h"
+#include "progress.h"
+#include "report.h"
 #include "workload.h"
 
 #include <inttypes.h>
@@ -72,12 +74,6 @@ static void run_trial(Trial *trial)
     end_progress(&trial->progress);
 }
 
-static void add_to_report(const Trial *trial, const char *key, json_t *value)
-{
-    if (json_object_set_new(trial->json, key, value) != 0)
-        refuse(NULL, "cannot write the report as JSON");
-}
-
 static void print_report(const Trial *trial)
 {
     if (trial->options->json) {
@@ -132,11 +128,12 @@ static CheckResult check_trial(Trial *trial, const char *severity)
                                     &verdict, &source->error);
     if (status == TIRC_ERROR_NO_SERIAL_MEANING) {
         print_error(source, severity);
-        add_to_report(trial, "check", json_pack("{ss ss}", "verdict", "cannot judge", "reason", source->error.cause));
+        add_member(trial->json, "check",
+                   json_pack("{ss ss}", "verdict", "cannot judge", "reason", source->error.cause));
         return CHECK_IMPOSSIBLE;
     }
     must(source, status);
-    add_to_report(trial, "check", verdict_json(&verdict));
+    add_member(trial->json, "check", verdict_json(&verdict));
     if (!trial->options->json)
         print_verdict(trial->report, &verdict);
     return verdict.wrong ? CHECK_FAILED : CHECK_PASSED;
@@ -168,11 +165,10 @@ static void report_counts(Trial *trial)
         return;
     char *text = NULL;
     must(&trial->source, tirc_counts(trial->workload.executable, &text, &trial->source.error));
-    json_t *counts = allocated(json_loads(text, 0, NULL));
-    tirc_free(text);
+    json_t *counts = take_json(text);
     if (!options->json)
         print_counts(trial->report, counts);
-    add_to_report(trial, "counts", counts);
+    add_member(trial->json, "counts", counts);
 }
 
 int run_command(const Options *options)
@@ -233,9 +229,9 @@ static void time_trial(Trial *trial)
     qsort(seconds, SAMPLES, sizeof seconds[0], compare_doubles);
 
     double median = seconds[SAMPLES / 2], least = seconds[0], most = seconds[SAMPLES - 1];
-    add_to_report(trial, "time",
-                  json_pack("{sf sf sf si si}", "median_seconds", median, "min_seconds", least, "max_seconds", most,
-                            "samples", SAMPLES, "calls_per_sample", batch.launches));
+    add_member(trial->json, "time",
+               json_pack("{sf sf sf si si}", "median_seconds", median, "min_seconds", least, "max_seconds", most,
+                         "samples", SAMPLES, "calls_per_sample", batch.launches));
     if (!trial->options->json)
         printf("%s: %.2f us a call (the median of %d samples of %d calls; %.2f to %.2f) on %s\n",
                trial->source.info->name, median * 1e6, SAMPLES, batch.launches, least * 1e6, most * 1e6,

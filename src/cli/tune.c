@@ -1,7 +1,7 @@
 /* `tune`. */
 #include "commands.h"
-#include "counts.h"
 #include "fatal.h"
+#include "progress.h"
 #include "report.h"
 #include "workload.h"
 
@@ -80,8 +80,11 @@ static void print_outcome(const json_t *report)
     if (microseconds_at(report, "untuned_seconds") > 0)
         printf("  untuned       %.2f us a call\n", microseconds_at(report, "untuned_seconds"));
     printf("  best          %.2f us a call\n", microseconds_at(best, "seconds"));
-    json_object_foreach (json_object_get(best, "choices"), decision, settings)
-        printf("                %s: %s\n", decision, json_string_value(settings));
+    json_object_foreach (json_object_get(best, "choices"), decision, settings) {
+        printf("%16s", "");
+        print_inert(stdout, decision);
+        printf(": %s\n", json_string_value(settings));
+    }
     print_field("stored in", text_at(report, "records") ? text_at(report, "records") : "no file");
 }
 

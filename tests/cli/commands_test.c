@@ -69,6 +69,13 @@ TEST_EACH(functions_are_compiled_and_explained, COUNT(compiling))
     expect(compiling[_i]);
 }
 
+TEST(an_error_does_not_pass_on_control_codes)
+{
+    const char *source = "@T.prim_func\ndef f(A: T.Buffer(4, '\\x1b[2J')): pass\n";
+    write_file("f.py", source, strlen(source));
+    expect((Expectation){"tirc compile f.py", 1, NULL, "the type \"?[2J\" is not supported"});
+}
+
 TEST(an_error_shows_its_line_with_a_caret)
 {
     static const char source[] = "\xEF\xBB\xBF@T.prim_func\r\ndef f(A: T.Buffer((4,), 'int32')):\r\n"
