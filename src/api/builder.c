@@ -42,9 +42,9 @@ static Item handle_item(tirc_builder *b, uint64_t origin, uint64_t position)
 static Item value_item(tirc_builder *b, tirc_expr e)
 {
     if (e.origin == FROM_INTEGER)
-        return (Item){ITEM_INT, .integer = (int64_t)e.bits};
+        return int_item((int64_t)e.bits);
     if (e.origin == FROM_REAL)
-        return (Item){ITEM_REAL, .real = float_from_bits(TYPE(F64), e.bits)};
+        return real_item(float_from_bits(TYPE(F64), e.bits));
     return handle_item(b, e.origin, e.bits);
 }
 
@@ -69,7 +69,7 @@ static Item passed_item(tirc_builder *b, Passed passed)
     }
     if (!passed.text)
         refuse_misuse(b, "it was given NULL for a string");
-    return (Item){ITEM_STRING, .string = intern_name(&b->cx, &b->names, passed.text)};
+    return string_item(intern_name(&b->cx, &b->names, passed.text));
 }
 
 static tirc_expr new_handle(tirc_builder *b, Item item)

@@ -55,7 +55,7 @@ static void open_scope(tirc_builder *b, OpenKind kind, Expr condition)
 
 static Item open_range(tirc_builder *b, const Item *args)
 {
-    if (word_position("serial parallel unroll vectorized", args[1].string) < 0)
+    if (!has_word("serial parallel unroll vectorized", args[1].string))
         fail(&b->cx, b->cx.here, "a loop is serial, parallel, unroll or vectorized, not \"%.60s\"", args[1].string);
     open_scope(b, OPEN_LOOP, NULL);
     return call_as_script(b, args[0].string, args[1].string, USE_FOR, ITEMS(args[2], args[3]));

@@ -2,6 +2,7 @@
 
 #include "api/arguments.h"
 #include "api/entry.h"
+#include "base/host.h"
 #include "sim/sim.h"
 
 #include <stdlib.h>
@@ -127,7 +128,7 @@ static void open_device(Ctx *cx, void *data)
                                     .progress_data = options.progress_data}};
 
     blame(cx, TIRC_ERROR_DEVICE);
-    tirc_device *device = allocate_result(cx, sizeof *device);
+    tirc_device *device = heap_zeroed(cx, sizeof *device);
     Cleanup *unless_opened = defer(cx, free, device);
     if (options.kind != TIRC_DEVICE_AUTO || !find_gpu(cx, &search))
         open_kind(cx, &search);

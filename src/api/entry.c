@@ -1,5 +1,7 @@
 #include "api/entry.h"
 
+#include "base/host.h"
+
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -40,6 +42,13 @@ void refuse_null(Ctx *cx, const char *parameter)
     fail(cx, NO_LOC, "`%s` must not be NULL", parameter);
 }
 
+Bytes given_bytes(Ctx *cx, Bytes given, const char *parameter)
+{
+    if (!given.at && given.size)
+        refuse_null(cx, parameter);
+    return given.at ? given : (Bytes){"", 0};
+}
+
 static size_t tagged_size(const void *tagged)
 {
     return *(const size_t *)tagged;
@@ -67,17 +76,9 @@ void write_tagged(void *theirs, const void *ours, size_t our_size)
         memcpy((char *)theirs + sizeof size, (const char *)ours + sizeof size, size - sizeof size);
 }
 
-void *allocate_result(Ctx *cx, size_t bytes)
-{
-    void *memory = calloc(1, bytes);
-    if (!memory)
-        fail(cx, NO_LOC, "out of memory");
-    return memory;
-}
-
 char *export_bytes(Ctx *cx, Bytes bytes)
 {
-    char *copy = allocate_result(cx, bytes.size + 1);
+    char *copy = heap_zeroed(cx, bytes.size + 1);
     return bytes.size ? memcpy(copy, bytes.at, bytes.size) : copy;
 }
 

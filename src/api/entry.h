@@ -16,12 +16,13 @@ void name_source(Ctx *cx, const char *file);
 /* The member of a public function's request that holds its parameter of the same name must not be NULL. */
 #define REQUIRE(cx, request, parameter) ((request)->parameter ? (void)0 : refuse_null(cx, #parameter))
 _Noreturn void refuse_null(Ctx *cx, const char *parameter);
+/* NULL may stand for no bytes. */
+Bytes given_bytes(Ctx *cx, Bytes given, const char *parameter);
 
 /* Copies a size-tagged struct, or NULL, from a caller that may know fewer or more of its members. */
 void read_tagged(Ctx *cx, void *ours, size_t our_size, const void *theirs, const char *what);
 /* Fills as much as the caller knows of. */
 void write_tagged(void *theirs, const void *ours, size_t our_size);
 
-/* Zeroed memory for the caller to own. */
-void *allocate_result(Ctx *cx, size_t bytes) __attribute__((returns_nonnull));
+/* A copy with a NUL after it, for the caller to own. */
 char *export_bytes(Ctx *cx, Bytes bytes);

@@ -3,6 +3,7 @@
 #include "api/entry.h"
 #include "api/module.h"
 #include "api/saved.h"
+#include "base/host.h"
 
 #include <stdlib.h>
 
@@ -36,7 +37,7 @@ static void free_module(void *module)
 
 Cleanup *new_module_handle(Ctx *cx, tirc_module **module)
 {
-    *module = allocate_result(cx, sizeof **module);
+    *module = heap_zeroed(cx, sizeof **module);
     return defer(cx, free_module, *module);
 }
 
@@ -90,8 +91,7 @@ static void open_module(Ctx *cx, void *data)
     Opening *request = data;
     REQUIRE(cx, request, module);
     *request->module = NULL;
-    if (!request->bytes.at && request->bytes.size)
-        refuse_null(cx, "bytes");
+    request->bytes = given_bytes(cx, request->bytes, "bytes");
     read_tagged(cx, &request->options, sizeof request->options, request->given, "tirc_open_options");
     const Target *wanted = request->options.target ? named_target(cx, request->options.target) : NULL;
 

@@ -2,7 +2,7 @@
 
 #include "api/entry.h"
 
-void expect_json(Ctx *cx, bool succeeded)
+static void expect_json(Ctx *cx, bool succeeded)
 {
     if (!succeeded)
         fail(cx, NO_LOC, "cannot write JSON: memory ran out, or a name is not UTF-8");

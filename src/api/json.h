@@ -5,7 +5,6 @@
 
 #include <jansson.h>
 
-void expect_json(Ctx *cx, bool succeeded);
 /* Returns the item. */
 json_t *append(Ctx *cx, json_t *array, json_t *item);
 /* Returns the value. */

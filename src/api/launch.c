@@ -2,6 +2,7 @@
 #include "api/entry.h"
 #include "api/executable.h"
 #include "api/module.h"
+#include "base/host.h"
 #include "runtime/prepared.h"
 
 #include <stdlib.h>
@@ -27,7 +28,7 @@ static void load_module(Ctx *cx, void *data)
     const Plan *plan = loadable.plan;
     RecentCalls *recent = new_recent_calls(cx, plan);
     Cleanup *unless_kept = defer(cx, free, recent);
-    tirc_executable *executable = allocate_result(cx, sizeof *executable);
+    tirc_executable *executable = heap_zeroed(cx, sizeof *executable);
     Cleanup *unless_loaded = defer(cx, free, executable);
     *executable = (tirc_executable){plan, module->file, request->device,
                                     device->ops->load(cx, device, plan, loadable.code), recent};
@@ -56,14 +57,20 @@ typedef struct {
     const tirc_call *call;
 } LaunchRequest;
 
+/* Returns the call's stream. */
+static void *begin_call(Ctx *cx, Binding *binding, const tirc_executable *executable, const tirc_call *call)
+{
+    name_source(cx, executable->file);
+    return read_whole_call(cx, binding, executable->plan, call, executable->device->info.dlpack);
+}
+
 static void launch(Ctx *cx, void *data)
 {
     const LaunchRequest *request = data;
     REQUIRE(cx, request, executable);
     const tirc_executable *executable = request->executable;
-    name_source(cx, executable->file);
     Binding binding;
-    void *stream = read_whole_call(cx, &binding, executable->plan, request->call, executable->device->info.dlpack);
+    void *stream = begin_call(cx, &binding, executable, request->call);
     check_prepared(cx, &binding, executable->loaded);
     PlanRun run;
     prepare_call(cx, &run, &binding, executable->device->device, executable->recent);
@@ -89,9 +96,8 @@ static void prepare_constants(Ctx *cx, void *data)
     *request->prepared = NULL;
     REQUIRE(cx, request, executable);
     const tirc_executable *executable = request->executable;
-    name_source(cx, executable->file);
     Binding binding;
-    void *stream = read_whole_call(cx, &binding, executable->plan, request->call, executable->device->info.dlpack);
+    void *stream = begin_call(cx, &binding, executable, request->call);
     bind_preparations(cx, &binding);
     blame(cx, TIRC_ERROR_DEVICE);
     *request->prepared =

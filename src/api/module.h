@@ -45,6 +45,7 @@ Cleanup *new_module_handle(Ctx *cx, tirc_module **module);
 /* These take the context that enter() made, and fail in it. */
 /* Runs the step in the module's own context, so that what it makes stays. */
 void take_step(Ctx *cx, tirc_module *module, void (*step)(Ctx *cx, void *data), void *data, tirc_status failure);
+void parse_module(Ctx *cx, tirc_module *module);
 /* A plan with only the parameters and symbols, for calls on the host. It exists even if the body cannot be lowered. */
 const Plan *module_signature(Ctx *cx, tirc_module *module);
 const Lowered *module_lowered(Ctx *cx, tirc_module *module);

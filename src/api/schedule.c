@@ -34,9 +34,7 @@ static void replay_and_finish(Ctx *cx, void *data)
 {
     tirc_module *module = ((Scheduling *)data)->module;
     bool is_through = protect(cx, replay, data);
-    module->func = scheduled_func(module->trace->sch);
-    if (module->constants.entries.count)
-        module->func = specialize(cx, module->func, &module->constants);
+    module->func = specialize(cx, scheduled_func(module->trace->sch), &module->constants);
     module->info.is_scheduled = true;
     if (!is_through)
         fail_again(cx);
@@ -45,9 +43,7 @@ static void replay_and_finish(Ctx *cx, void *data)
 static void schedule_module(Ctx *cx, void *data)
 {
     Scheduling *request = data;
-    if (!request->trace.at && request->trace.size)
-        refuse_null(cx, "trace");
-    request->trace.at = request->trace.at ? request->trace.at : "";
+    request->trace = given_bytes(cx, request->trace, "trace");
     read_tagged(cx, &request->options, sizeof request->options, request->given, "tirc_schedule_options");
     tirc_module *module = use_module(cx, request->module);
     require_compiled(cx, module, "loops to schedule");

@@ -81,6 +81,8 @@ static Buffer specialize_buffer(Rewriter *rw, Buffer buffer)
 
 const Func *specialize(Ctx *cx, const Func *func, const Map *constants)
 {
+    if (!constants->entries.count)
+        return func;
     Specializer state = {.rw = {.cx = cx, .expr = specialize_expr, .buffer = specialize_buffer},
                          .constants = constants};
     Func *result = NEW(cx, Func);

@@ -52,3 +52,19 @@ void on_large_stack(Ctx *cx, void (*work)(Ctx *cx, void *data), void *data)
 }
 
 #endif
+
+typedef struct {
+    void (*work)(Ctx *cx, void *data);
+    void *data;
+} Task;
+
+static void run_task(Ctx *cx, void *data)
+{
+    const Task *task = data;
+    on_large_stack(cx, task->work, task->data);
+}
+
+bool protect_on_large_stack(Ctx *cx, void (*work)(Ctx *cx, void *data), void *data)
+{
+    return protect(cx, run_task, &(Task){work, data});
+}

@@ -56,3 +56,46 @@ bool may_share_bytes(DeviceAddress a_start, const BufferLayout *a, DeviceAddress
 {
     return !are_in_other_columns(a_start, a, b_start, b) && !are_in_other_columns(b_start, b, a_start, a);
 }
+
+static bool is_same_layout(const BufferLayout *a, const BufferLayout *b)
+{
+    bool is_same = a->rank == b->rank && a->element_bytes == b->element_bytes;
+    for (int axis = 0; is_same && axis < a->rank; axis++)
+        is_same = a->shape[axis] == b->shape[axis] && (a->shape[axis] == 1 || a->strides[axis] == b->strides[axis]);
+    return is_same;
+}
+
+static bool may_equal(const PlanParam *output, int input)
+{
+    EACH (allowed, output->may_equal)
+        if (*allowed == input)
+            return true;
+    return false;
+}
+
+static void check_overlap(Ctx *cx, const Binding *binding, int written)
+{
+    const PlanParam *params = binding->plan->params.at;
+    const Argument *args = binding->args;
+    for (int other = 0; other < binding->plan->params.count; other++) {
+        bool is_used = params[other].is_read || params[other].is_written;
+        if (other == written || !is_used || !spans_intersect(&args[written], &args[other]))
+            continue;
+        BufferLayout a = {0}, b = {0};
+        find_layout(cx, binding, written, &a);
+        find_layout(cx, binding, other, &b);
+        bool is_allowed = may_equal(&params[written], other);
+        if (is_allowed && args[written].address == args[other].address && is_same_layout(&a, &b))
+            continue;
+        if (may_share_bytes(args[written].address, &a, args[other].address, &b))
+            fail(cx, params[written].loc, "%s is written, so it must not overlap %s%s", params[written].name,
+                 params[other].name, is_allowed ? ", unless it is exactly the same tensor" : "");
+    }
+}
+
+void check_overlaps(Ctx *cx, const Binding *binding)
+{
+    for (int i = 0; i < binding->plan->params.count; i++)
+        if (binding->plan->params.at[i].is_written)
+            check_overlap(cx, binding, i);
+}

@@ -1,5 +1,6 @@
 #include "runtime/prepared.h"
 
+#include "base/host.h"
 #include "runtime/run.h"
 
 #include <stdlib.h>
@@ -41,9 +42,7 @@ void free_prepared(void *resource)
 Prepared *run_preparations(Ctx *cx, Binding *binding, Device *device, DeviceModule *module, void *stream)
 {
     int count = binding->plan->params.count;
-    Prepared *prepared = calloc(1, sizeof *prepared + (size_t)count * sizeof(DeviceAddress));
-    if (!prepared)
-        fail(cx, NO_LOC, "out of memory");
+    Prepared *prepared = heap_zeroed(cx, sizeof *prepared + (size_t)count * sizeof(DeviceAddress));
     *prepared = (Prepared){module, .device = device};
     Cleanup *unless_done = defer(cx, free_prepared, prepared);
     for (int i = 0; i < count; i++)

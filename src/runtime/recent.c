@@ -1,8 +1,8 @@
 #include "runtime/recent.h"
 
+#include "base/host.h"
 #include "runtime/slots.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 enum { SLOT_BITS = 5 };
@@ -29,10 +29,9 @@ RecentCalls *new_recent_calls(Ctx *cx, const Plan *plan)
         sizeof(RunOutline) + REMEMBERED_LAUNCHES * sizeof(Launch) + (size_t)plan->symbols.count * sizeof(int64_t) +
         (size_t)plan->params.count * sizeof(BufferUse) + (size_t)plan->workspaces.count * sizeof(WorkspacePlace);
     size_t slot_words = (sizeof(Slot) + outcome_bytes) / sizeof(uint64_t) + 1 + (size_t)longest_key;
-    RecentCalls *recent =
-        longest_key < INT32_MAX ? calloc(1, sizeof *recent + (slot_words * sizeof(uint64_t) << SLOT_BITS)) : NULL;
-    if (!recent)
-        fail(cx, NO_LOC, "out of memory");
+    if (longest_key >= INT32_MAX)
+        fail(cx, NO_LOC, "%s has too many parameters", plan->name);
+    RecentCalls *recent = heap_zeroed(cx, sizeof *recent + (slot_words * sizeof(uint64_t) << SLOT_BITS));
     recent->longest_key = (int)longest_key;
     recent->slot_words = slot_words;
     return recent;

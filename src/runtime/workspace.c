@@ -38,7 +38,7 @@ int64_t lay_out_workspace(Ctx *cx, Binding *binding, WorkspacePlace *places)
         if (places[i].is_prepared || binding->is_preparing)
             continue;
         places[i].is_param = is_param(cx, binding, &planned[i]);
-        places[i].bytes = places[i].is_param ? 0 : workspace_bytes(cx, binding, i);
+        places[i].bytes = workspace_bytes(cx, binding, i);
         slots[planned[i].slot] = max_i64(slots[planned[i].slot], places[i].bytes);
     }
     int64_t total = 0;

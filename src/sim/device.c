@@ -1,4 +1,5 @@
 /* The simulator behind the device interface. Every operation is complete when it returns. */
+#include "base/host.h"
 #include "sim/machine.h"
 
 #include <stdlib.h>
@@ -26,14 +27,6 @@ void work_within(Ctx *outer, Ctx *inner, void (*work)(Ctx *inner, void *data), v
         fail(outer, inner->error_loc, "%s", inner->error);
 }
 
-static void *allocate_zeroed(Ctx *cx, size_t bytes)
-{
-    void *memory = calloc(1, bytes);
-    if (!memory)
-        fail(cx, NO_LOC, "out of memory (%zu bytes were needed)", bytes);
-    return memory;
-}
-
 static void end_run(Device *device, const void *run)
 {
     Simulator *simulator = (Simulator *)device;
@@ -57,7 +50,7 @@ static uint8_t *workspace_states(Ctx *cx, Simulator *simulator, const void *run,
     while (workspace && (workspace->run != run || workspace->index != index))
         workspace = workspace->next;
     if (!workspace) {
-        workspace = allocate_zeroed(cx, sizeof *workspace + (size_t)bytes);
+        workspace = heap_zeroed(cx, sizeof *workspace + (size_t)bytes);
         *workspace = (Workspace){simulator->workspaces, run, index};
         simulator->workspaces = workspace;
     }
@@ -146,7 +139,7 @@ static void load_within(Ctx *cx, void *data)
 
 static DeviceModule *load(Ctx *cx, Device *device, const Plan *plan, Bytes code)
 {
-    Program *program = allocate_zeroed(cx, sizeof *program);
+    Program *program = heap_zeroed(cx, sizeof *program);
     Cleanup *cleanup = defer(cx, free_program, program);
     program->plan = plan;
     program->lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
@@ -254,7 +247,7 @@ Device *open_simulator_with(Ctx *cx, SimOptions options)
                                   .launch = launch,
                                   .end_run = end_run,
                                   .synchronize = synchronize};
-    Simulator *simulator = allocate_zeroed(cx, sizeof *simulator);
+    Simulator *simulator = heap_zeroed(cx, sizeof *simulator);
     *simulator = (Simulator){
         {.ops = &ops, .kind = DEVICE_SIM, .description = "the simulator"}, options, PTHREAD_MUTEX_INITIALIZER, NULL};
     bool is_like_the_chip = options.counts || options.max_blocks;

@@ -1,11 +1,10 @@
 /* Runs a grid on all cores, and settles on a report that does not depend on their timing. */
+#include "base/host.h"
 #include "base/integer.h"
 #include "sim/grid.h"
 #include "sim/reuse.h"
 
 #include <pthread.h>
-#include <sched.h>
-#include <time.h>
 
 /* Optimizing pays when the rest of the launch would take longer than this for each instruction of the kernel. */
 static const double OPTIMIZING_SECONDS_PER_INSTRUCTION = 400e-6;
@@ -146,19 +145,11 @@ static void find_earlier_party(Crew *crew, Fault *fault)
     crew->run->watched = NULL;
 }
 
-static double cpu_seconds(void)
-{
-    struct timespec now = {0};
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
-    return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
-}
-
 static int worker_count(const SimOptions *options, uint64_t blocks, double seconds)
 {
     if (options->workers > 0)
         return (int)min_i64(options->workers, (int64_t)blocks);
-    cpu_set_t cores;
-    int count = sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
+    int count = usable_cores();
     if (seconds < count * SECONDS_WORTH_A_WORKER)
         count = (int)(seconds / SECONDS_WORTH_A_WORKER);
     return (int)min_i64(count, (int64_t)blocks);
@@ -193,11 +184,11 @@ static Fault run_grid(Ctx *cx, Program *program, Kernel *kernel, Crew *crew)
     Run *run = crew->run;
     run->entry = entry_at(cx, program, kernel, TIER_QUICK);
     add_workers(cx, crew, 1);
-    double start = cpu_seconds();
+    double start = thread_cpu_seconds();
     Fault fault = run_serially(crew, 0, 1);
     if (fault.happened)
         return fault;
-    double seconds = (cpu_seconds() - start) * (double)(run->simulated - 1);
+    double seconds = (thread_cpu_seconds() - start) * (double)(run->simulated - 1);
     if (seconds > OPTIMIZING_SECONDS_PER_INSTRUCTION * kernel->instruction_count)
         run->entry = entry_at(cx, program, kernel, TIER_OPTIMIZED);
     add_workers(cx, crew, worker_count(&program->options, run->simulated - 1, seconds));

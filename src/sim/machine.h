@@ -241,6 +241,7 @@ Phrase actor_name(const Run *run, Actor actor);
 Phrase block_name(const Run *run, uint64_t index);
 /* "at line 7", or that the line is unknown. */
 Phrase at_line(int line);
+const char *access_verb(const Access *access);
 
 /* These abandon the block's fibers, and return from run_cluster. The text follows the actor's name. */
 _Noreturn void stop(Block *block, Actor actor, int line, const char *format, ...) PRINTF_LIKE(4, 5);

@@ -15,11 +15,6 @@ ALWAYS_INLINE bool is_aligned(const Access *access, uint64_t address)
     return (address & (access->alignment - 1)) == 0;
 }
 
-static const char *verb(const Access *access)
-{
-    return access->writes ? "writes" : "reads";
-}
-
 /* Shared buffers overlap when their lives do not, so an access that does not name one gets all of shared memory. */
 static const Region *search_regions(const Run *run, const Access *access, uint64_t address, uint64_t bytes)
 {
@@ -41,15 +36,16 @@ const Region *checked_region(Thread *thread, Actor actor, const Access *access, 
                                                         : &block->regions[access->region];
     unsigned long long count = bytes;
     if (!region)
-        stop(block, actor, access->line, "%s %llu bytes out of bounds: no buffer holds them", verb(access), count);
+        stop(block, actor, access->line, "%s %llu bytes out of bounds: no buffer holds them", access_verb(access),
+             count);
     long long offset = (long long)(address - region->start);
     if (!holds(region, address, bytes))
         stop(block, actor, access->line, "%s out of bounds: %llu bytes at byte %lld of %s, which has %llu",
-             verb(access), count, offset, region->name, (unsigned long long)region->bytes);
+             access_verb(access), count, offset, region->name, (unsigned long long)region->bytes);
     if (!is_aligned(access, address))
         stop(block, actor, access->line,
-             "%s %llu bytes at byte %lld of %s, which is misaligned: it must be %u-byte aligned", verb(access), count,
-             offset, region->name, access->alignment);
+             "%s %llu bytes at byte %lld of %s, which is misaligned: it must be %u-byte aligned", access_verb(access),
+             count, offset, region->name, access->alignment);
     if (access->writes && !region->is_writable)
         stop(block, actor, access->line, "writes byte %lld of %s, which is read-only", offset, region->name);
     return region;

@@ -32,6 +32,11 @@ Phrase block_name(const Run *run, uint64_t index)
     return position("block", index, run->launch->grid);
 }
 
+const char *access_verb(const Access *access)
+{
+    return access->writes ? "writes" : "reads";
+}
+
 Phrase at_line(int line)
 {
     Phrase phrase = {"at an unknown line"};
@@ -69,11 +74,6 @@ void stop_at_race(Block *block, Race race)
     abandon(block, race.later.access->line, race);
 }
 
-static const char *verb(const Party *party)
-{
-    return party->access->writes ? "writes" : "reads";
-}
-
 static void describe_means(Ctx *cx, Text *text, const Party *party)
 {
     if (party->access->title)
@@ -88,7 +88,7 @@ static const char *describe_race(Ctx *cx, const Run *run, const Race *race)
                 race->kind == RACE_WITH_NOTHING      ? "unwritten memory"
                 : race->kind == RACE_BETWEEN_PROXIES ? "missing proxy fence"
                                                      : "data race",
-                actor_name(run, later->actor).text, verb(later),
+                actor_name(run, later->actor).text, access_verb(later->access),
                 (unsigned long long)(race->address - race->region->start), race->region->name);
     if (later->access->proxy == PROXY_ASYNC)
         describe_means(cx, &text, later);
@@ -99,7 +99,7 @@ static const char *describe_race(Ctx *cx, const Run *run, const Race *race)
     text_printf(cx, &text, ", which %s", actor_name(run, earlier->actor).text);
     if (earlier->block != later->block)
         text_printf(cx, &text, " of %s", block_name(run, earlier->block).text);
-    text_printf(cx, &text, " %s", verb(earlier));
+    text_printf(cx, &text, " %s", access_verb(earlier->access));
     int other = earlier->access->region;
     if (other != ANY_REGION && &run->regions.at[other] != race->region)
         text_printf(cx, &text, " as %s", run->regions.at[other].name);

@@ -1,6 +1,6 @@
 #include "api/tune/contender.h"
 
-#include "api/specialize.h"
+#include "api/stack.h"
 
 #include <pthread.h>
 
@@ -20,9 +20,15 @@ Contender *new_contender(Ctx *cx, const tirc_module *module, Device *device, Rec
     return contender;
 }
 
-static void build(Ctx *cx, void *data)
+typedef struct {
+    Contender *contender;
+    Bytes code;
+} Building;
+
+static void compile(Ctx *cx, void *data)
 {
-    Contender *contender = data;
+    Building *building = data;
+    Contender *contender = building->contender;
     const tirc_module *module = contender->module;
     inherit_exprs(cx, &module->cx);
     const Func *func = module->meaning;
@@ -32,9 +38,17 @@ static void build(Ctx *cx, void *data)
     Device *device = contender->device;
     if (!device)
         return;
-    Bytes code = emit_code(cx, generate_module(cx, contender->lowered.kernels, module->target),
-                           device->kind == DEVICE_SIM ? CODE_LLVM_BITCODE : driver_code_kind(module->target));
-    contender->loaded = device->ops->load(cx, device, contender->lowered.plan, code);
+    building->code = emit_code(cx, generate_module(cx, contender->lowered.kernels, module->target),
+                               device->kind == DEVICE_SIM ? CODE_LLVM_BITCODE : driver_code_kind(module->target));
+}
+
+static void build(Ctx *cx, void *data)
+{
+    Contender *contender = data;
+    Building building = {.contender = contender};
+    on_large_stack(cx, compile, &building);
+    if (contender->device)
+        contender->loaded = contender->device->ops->load(cx, contender->device, contender->lowered.plan, building.code);
 }
 
 static void *build_protected(void *data)

@@ -4,6 +4,7 @@
 #include "api/devices.h"
 #include "api/entry.h"
 #include "api/evaluate.h"
+#include "api/stack.h"
 #include "runtime/prepared.h"
 #include "runtime/run.h"
 
@@ -126,6 +127,23 @@ static void allocate_sets(Ctx *cx, Rig *rig)
     } while (total < flushing_bytes(rig) && rig->sets.count < MAX_BATCH);
 }
 
+typedef struct {
+    Rig *rig;
+    Call on_host;
+    const bool *is_given; /* for each parameter */
+} Evaluation;
+
+static void fill_and_evaluate(Ctx *cx, void *data)
+{
+    const Evaluation *job = data;
+    Rig *rig = job->rig;
+    for (int i = 0; i < param_count(rig); i++)
+        if (rig->bytes[i] && !job->is_given[i])
+            fill_random(cx, rig->module->meaning, job->on_host, i, (uint64_t)i + 1);
+    blame(cx, TIRC_ERROR_SOURCE);
+    rig->reference = make_reference(cx, rig->module->meaning, job->on_host);
+}
+
 Rig *set_up_rig(Ctx *cx, const tirc_module *module, const tirc_device *device, const tirc_call *call,
                 const Binding *sizes)
 {
@@ -137,11 +155,10 @@ Rig *set_up_rig(Ctx *cx, const tirc_module *module, const tirc_device *device, c
     require_serial_meaning(cx, module->meaning);
     blame(cx, TIRC_ERROR_ARGUMENT);
     Call on_host = allocate_on_host(cx, rig);
+    bool *is_given = NEW_ARRAY(cx, bool, param_count(rig));
     for (int i = 0; i < param_count(rig); i++)
-        if (rig->bytes[i] && !take_given_data(cx, rig, device, call, i))
-            fill_random(cx, module->meaning, on_host, i, (uint64_t)i + 1);
-    blame(cx, TIRC_ERROR_SOURCE);
-    rig->reference = make_reference(cx, module->meaning, on_host);
+        is_given[i] = rig->bytes[i] && take_given_data(cx, rig, device, call, i);
+    on_large_stack(cx, fill_and_evaluate, &(Evaluation){rig, on_host, is_given});
     blame(cx, TIRC_ERROR_DEVICE);
     allocate_sets(cx, rig);
     return rig;

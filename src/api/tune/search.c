@@ -1,11 +1,12 @@
 #include "api/tune/search.h"
 
 #include "api/choices.h"
+#include "api/stack.h"
+#include "base/host.h"
 #include "ir/eval/random.h"
 
 #include <math.h>
 #include <string.h>
-#include <time.h>
 
 /* So many draws in a row that give nothing new end the search of a trace. */
 enum { MAX_FRUITLESS_DRAWS = 200 };
@@ -108,7 +109,8 @@ Texts sampling_steps(Ctx *cx, const char *trace)
     return steps;
 }
 
-const char *sampled_text(Ctx *cx, const char *trace)
+/* Their decisions, on one line. */
+static const char *sampled_text(Ctx *cx, const char *trace)
 {
     Text text = {0};
     Texts steps = sampling_steps(cx, trace);
@@ -125,11 +127,19 @@ typedef struct {
     uint64_t seed;
 } Draw;
 
+static void replay_and_print(Ctx *cx, void *data)
+{
+    Draw *draw = data;
+    inherit_exprs(cx, &draw->module->cx);
+    Trace *trace = start_trace(cx, draw->module->written, draw->seed);
+    replay_trace(trace, (Bytes){draw->trace, strlen(draw->trace)});
+    draw->trace = print_trace(cx, trace);
+}
+
 /* Draws one or two of the decisions again, and now and then all of them. */
 static void redraw(Ctx *cx, void *data)
 {
     Draw *draw = data;
-    inherit_exprs(cx, &draw->module->cx);
     Texts steps = sampling_steps(cx, draw->trace);
     uint64_t state = draw->seed, count = (uint64_t)steps.count;
     uint64_t first = next_random(&state) % count, second = next_random(&state) % (2 * count);
@@ -144,9 +154,8 @@ static void redraw(Ctx *cx, void *data)
         rest = strchr(decision, ')');
     }
     text_printf(cx, &text, "%s", rest);
-    Trace *trace = start_trace(cx, draw->module->written, next_random(&state));
-    replay_trace(trace, (Bytes){text.at, (size_t)text.count});
-    draw->trace = print_trace(cx, trace);
+    *draw = (Draw){draw->module, text.at, next_random(&state)};
+    replay_and_print(cx, draw);
 }
 
 static void release_scratch(void *scratch)
@@ -154,21 +163,34 @@ static void release_scratch(void *scratch)
     ctx_release(scratch);
 }
 
+/* NULL if that fails. */
+static const char *drawn_trace(Ctx *cx, void (*work)(Ctx *cx, void *draw), Draw draw)
+{
+    Ctx *scratch = NEW(cx, Ctx);
+    Cleanup *release = defer(cx, release_scratch, scratch);
+    const char *trace = protect_on_large_stack(scratch, work, &draw) ? format_text(cx, "%s", draw.trace) : NULL;
+    cleanup_now(release);
+    return trace;
+}
+
+const char *searchable_trace(Ctx *cx, const tirc_module *module, const char *text)
+{
+    const char *printed = drawn_trace(cx, replay_and_print, (Draw){module, text, 0});
+    return printed && sampling_steps(cx, printed).count ? printed : NULL;
+}
+
 static Recipes propose_traces(Ctx *cx, Search *search, const Contender *best, int most)
 {
     Recipes recipes = {0};
     for (int fruitless = 0;
          recipes.count < most && fruitless < MAX_FRUITLESS_DRAWS && monotonic_seconds() < search->deadline;) {
-        Ctx *scratch = NEW(cx, Ctx);
-        Cleanup *release = defer(cx, release_scratch, scratch);
-        Draw draw = {search->module, best->recipe.trace, ++search->draws};
-        const char *label = protect(scratch, redraw, &draw) ? sampled_text(cx, draw.trace) : NULL;
+        const char *trace = drawn_trace(cx, redraw, (Draw){search->module, best->recipe.trace, ++search->draws});
+        const char *label = trace ? sampled_text(cx, trace) : NULL;
         fruitless = label && !was_tried(search, label) ? 0 : fruitless + 1;
         if (!fruitless) {
             PUSH(cx, &search->tried, label);
-            PUSH(cx, &recipes, (Recipe){.label = label, .trace = format_text(cx, "%s", draw.trace)});
+            PUSH(cx, &recipes, (Recipe){.label = label, .trace = trace});
         }
-        cleanup_now(release);
     }
     return recipes;
 }
@@ -187,11 +209,4 @@ void note_tried(Ctx *cx, Search *search, const Contender *contender)
     Decisions decisions = decisions_for_call(cx, contender, search->call);
     EACH (decision, decisions)
         PUSH(cx, &search->tried, choice_text(cx, decision->name, decision->candidates.at[decision->taken].settings));
-}
-
-double monotonic_seconds(void)
-{
-    struct timespec now = {0};
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
 }

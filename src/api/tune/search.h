@@ -14,8 +14,6 @@ typedef struct {
     uint64_t draws;
 } Search;
 
-double monotonic_seconds(void);
-
 /* Up to `most` recipes that have not been tried; none once the search is through. For a planned function they all
  * change the same decision. A trace must have a step that samples. */
 Recipes propose(Ctx *cx, Search *search, const Contender *best, int most);
@@ -28,5 +26,6 @@ void note_tried(Ctx *cx, Search *search, const Contender *contender);
 Decisions decisions_for_call(Ctx *cx, const Contender *contender, const Binding *call);
 /* Where the lines that sample start, in a printed trace. */
 Texts sampling_steps(Ctx *cx, const char *trace);
-/* Their decisions, on one line. */
-const char *sampled_text(Ctx *cx, const char *trace);
+
+/* A trace from outside, as tirc prints it. NULL if it is refused, or has no step that samples. */
+const char *searchable_trace(Ctx *cx, const tirc_module *module, const char *text);

@@ -6,10 +6,10 @@
 #include "api/evaluate.h"
 #include "api/tune/rig.h"
 #include "api/tune/search.h"
+#include "base/host.h"
 #include "base/integer.h"
 
 #include <math.h>
-#include <sched.h>
 #include <string.h>
 
 enum { DEFAULT_SECONDS = 10, MAX_JOBS = 16 };
@@ -76,8 +76,10 @@ static void add_recorded(Ctx *cx, const Tuner *tuner, Recipes *recipes)
     Records records = tuner->key.path ? read_records(cx, &tuner->key, &problem) : (Records){0};
     EACH (record, records) {
         if (json_equal(record->constants, tuner->record.constants) && json_equal(record->sizes, tuner->record.sizes)) {
-            PUSH(cx, recipes, first_recipe(cx, tuner, "the record", record->choices, true));
-            LAST(*recipes).trace = tuner->module->trace ? record->trace : NULL;
+            Recipe recipe = first_recipe(cx, tuner, "the record", record->choices, true);
+            recipe.trace = tuner->module->trace ? searchable_trace(cx, tuner->module, record->trace) : NULL;
+            if (recipe.trace || !tuner->module->trace)
+                PUSH(cx, recipes, recipe);
             return;
         }
     }
@@ -304,9 +306,8 @@ static void read_options(Ctx *cx, Tuner *tuner)
     read_tagged(cx, options, sizeof *options, tuner->given, "tirc_tune_options");
     if (!(options->seconds >= 0) || options->jobs < 0)
         fail(cx, NO_LOC, "`seconds` and `jobs` must not be negative");
-    cpu_set_t cores;
     if (!options->jobs)
-        options->jobs = sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
+        options->jobs = usable_cores();
     options->jobs = (int)min_i64(options->jobs, MAX_JOBS);
     options->seconds = options->seconds > 0 ? options->seconds : DEFAULT_SECONDS;
 }

@@ -3,6 +3,7 @@
 #include "api/json.h"
 #include "api/module.h"
 #include "api/specialize.h"
+#include "api/stack.h"
 #include "ir/script/script.h"
 
 #include <string.h>
@@ -61,8 +62,7 @@ const Func *func_by_trace(Ctx *cx, const tirc_module *module, const char *text)
     Trace *trace = start_trace(cx, module->written, 0);
     replay_trace(trace, (Bytes){text, strlen(text)});
     check_thread_memory(trace->sch);
-    const Func *func = scheduled_func(trace->sch);
-    return module->constants.entries.count ? specialize(cx, func, &module->constants) : func;
+    return specialize(cx, scheduled_func(trace->sch), &module->constants);
 }
 
 /* A record's constants must be the module's too, and its sizes must not contradict them. */
@@ -89,7 +89,7 @@ static void take_trace(Ctx *cx, tirc_module *module, const Record *record)
 {
     Tuned *tuned = &module->tuned;
     tuned->trace = record->trace;
-    if (!record->trace[0] || !protect(cx, follow_trace, module)) {
+    if (!record->trace[0] || !protect_on_large_stack(cx, follow_trace, module)) {
         tuned->trace = NULL;
         return;
     }

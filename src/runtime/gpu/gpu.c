@@ -1,5 +1,6 @@
 #include "runtime/gpu/gpu.h"
 
+#include "base/host.h"
 #include "runtime/slots.h"
 
 #include <dlfcn.h>
@@ -61,14 +62,6 @@ void end_visit(Ctx *cx, Visit *visit)
     const char *detail = visit->detail ? visit->detail : "";
     fail(cx, NO_LOC, "%s failed with %s (%d)%s%s", visit->failed_call, name ? name : "an unknown error", visit->status,
          *detail ? ": " : "", detail);
-}
-
-static void *allocate_zeroed(Ctx *cx, size_t bytes)
-{
-    void *memory = calloc(1, bytes);
-    if (!memory)
-        fail(cx, NO_LOC, "out of memory");
-    return memory;
 }
 
 static void gpu_close(Device *device)
@@ -188,7 +181,7 @@ static DeviceModule *new_module(Ctx *cx, Gpu *gpu, const Plan *plan, Bytes code)
 {
     EACH (kernel, plan->kernels)
         check_arguments(cx, gpu, kernel);
-    DeviceModule *module = allocate_zeroed(cx, sizeof(*module) + (size_t)plan->kernels.count * sizeof(DriverFunction));
+    DeviceModule *module = heap_zeroed(cx, sizeof(*module) + (size_t)plan->kernels.count * sizeof(DriverFunction));
     size_t map_count = (size_t)plan->tensor_maps.count << KEPT_MAP_BITS;
     module->plan = plan;
     module->code = calloc(1, code.size + 1);
@@ -371,7 +364,7 @@ static void create_pool(Ctx *cx, Gpu *gpu, int ordinal)
 
 Device *open_gpu(Ctx *cx, const GpuVendor *vendor, int ordinal)
 {
-    Gpu *gpu = allocate_zeroed(cx, vendor->state_bytes);
+    Gpu *gpu = heap_zeroed(cx, vendor->state_bytes);
     *gpu = (Gpu){.device = {.ops = &gpu_ops, .kind = vendor->kind}, .vendor = vendor};
     Cleanup *cleanup = defer(cx, close_half_open, gpu);
     gpu->library = open_driver(cx, vendor);

@@ -127,10 +127,10 @@ void add_own_roots(Rewriter *rw, LLVMValueRef function)
         if (strncmp(value_name(global), "llvm.", strlen("llvm.")) != 0)
             add_global_variable(rw, global);
     uint64_t bytes = 0;
-    for (LLVMBasicBlockRef block = LLVMGetFirstBasicBlock(function); block; block = LLVMGetNextBasicBlock(block))
-        for (LLVMValueRef at = LLVMGetFirstInstruction(block); at; at = LLVMGetNextInstruction(at))
-            if (LLVMIsAAllocaInst(at))
-                bytes += add_local_array(rw, at);
+    Values instructions = list_instructions(rw->cx, function);
+    EACH (at, instructions)
+        if (LLVMIsAAllocaInst(*at))
+            bytes += add_local_array(rw, *at);
     const Chip *chip = rw->kernel->chip;
     if (bytes > chip->max_local_bytes)
         refuse(rw, "needs %llu bytes of local memory for each thread, and %s has %u", (unsigned long long)bytes,

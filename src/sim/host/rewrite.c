@@ -110,7 +110,7 @@ static void rewrite_store(Rewriter *rw)
     replace_current(rw, NULL);
 }
 
-void stop_here(Rewriter *rw, const char *title)
+static void stop_here(Rewriter *rw, const char *title)
 {
     call_helper(rw, (uintptr_t)sim_trap, new_site(rw, (Model){.title = title}), NULL, NULL);
 }
@@ -168,10 +168,10 @@ static void rewrite_body(Rewriter *rw, Values instructions)
 static size_t frame_bound(const Rewriter *rw, LLVMValueRef function)
 {
     size_t bytes = MAX_STORE_BYTES;
-    for (LLVMBasicBlockRef block = LLVMGetFirstBasicBlock(function); block; block = LLVMGetNextBasicBlock(block))
-        for (LLVMValueRef at = LLVMGetFirstInstruction(block); at; at = LLVMGetNextInstruction(at))
-            if (LLVMTypeIsSized(LLVMTypeOf(at)))
-                bytes += 16 * LLVMABISizeOfType(rw->layout, LLVMTypeOf(at)) + 32;
+    Values instructions = list_instructions(rw->cx, function);
+    EACH (at, instructions)
+        if (LLVMTypeIsSized(LLVMTypeOf(*at)))
+            bytes += 16 * LLVMABISizeOfType(rw->layout, LLVMTypeOf(*at)) + 32;
     return bytes;
 }
 

@@ -60,7 +60,6 @@ LLVMValueRef byte_at(Rewriter *rw, LLVMValueRef base, size_t offset);
 LLVMValueRef load_bytes(Rewriter *rw, LLVMTypeRef type, LLVMValueRef from);
 void store_bytes(Rewriter *rw, LLVMValueRef value, LLVMValueRef to);
 LLVMValueRef address_bits(Rewriter *rw, LLVMValueRef pointer);
-void stop_here(Rewriter *rw, const char *title);
 
 /* calls.c */
 

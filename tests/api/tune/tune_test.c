@@ -3,6 +3,7 @@
 #include "cli/shell.h"
 
 #include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
@@ -243,6 +244,40 @@ static char *code_by_cache(bool is_expected_there)
     ck_assert_int_eq(tirc_module_describe(module)->is_from_cache, is_expected_there);
     tirc_module_free(module);
     return code;
+}
+
+static const char *const edits_of_a_trace[] = {
+    "UPDATE records SET trace = rtrim(trace, char(10))",
+    "UPDATE records SET trace = replace(trace, ', decision=', ', ')",
+    "UPDATE records SET trace = 'sch.bind(sch.split(sch.get_loops(\"Y\")[0], [None, 64])[1], \"threadIdx.x\")'",
+};
+
+TEST_EACH(a_search_goes_on_from_a_trace_that_was_edited, COUNT(edits_of_a_trace))
+{
+    clock_setting.favourite_threads = 64;
+    tuned(twice, trace, 0, NULL);
+    query(edits_of_a_trace[_i]);
+    ck_assert_int_gt(count_verdicts(tuned(twice, trace, 0, NULL), "timed"), 0);
+    ck_assert_int_eq(planned_threads(twice, trace, 0), 64);
+}
+
+static void *tune_deep_function(void *source)
+{
+    tirc_tune_options options = {sizeof options, 1e4, 1, .progress = stop_after, .progress_data = &(size_t){1}};
+    ck_assert_int_eq(count_verdicts(tuned(source, NULL, 0, &options), "timed"), 1);
+    return NULL;
+}
+
+TEST(a_deep_function_is_tuned_on_a_small_stack)
+{
+    enum { TERMS = 950 };
+    static char source[16 * TERMS + 256];
+    int length = sprintf(source, "@T.prim_func\ndef deep(X: T.Buffer((32,), 'int32'), Y: T.Buffer((32,), 'int32')):\n"
+                                 "    for i in range(32): Y[i] = X[i]");
+    for (int i = 0; i < TERMS; i++)
+        length += sprintf(source + length, " ^ X[i] + %d", i);
+    clock_setting.favourite_threads = 32;
+    run_on_small_stack(tune_deep_function, source);
 }
 
 TEST(the_cache_follows_the_records)
