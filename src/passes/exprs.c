@@ -82,6 +82,19 @@ bool any_reads(Exprs list, Buffer buffer)
     return false;
 }
 
+bool any_is_data(Exprs list)
+{
+    EACH (e, list)
+        if ((*e)->is_data)
+            return true;
+    return false;
+}
+
+bool ends_in_vector(Exprs indices)
+{
+    return indices.count && LAST(indices)->type.lanes > 1;
+}
+
 bool uses_only(Expr e, Exprs vars)
 {
     for (int i = 0; i < e->count && e->var_mask; i++)

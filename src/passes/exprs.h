@@ -23,6 +23,9 @@ bool has_part(Expr e, bool (*matches)(Expr part));
 bool stmt_has_part(Ctx *cx, Stmt s, bool (*matches)(Expr part));
 bool any_uses(Exprs list, Expr var);
 bool any_reads(Exprs list, Buffer buffer);
+bool any_is_data(Exprs list);
+/* Whether the last of these indices has several lanes. */
+bool ends_in_vector(Exprs indices);
 bool uses_only(Expr e, Exprs vars);
 /* Whether it uses one of the variables, or a value from memory. */
 bool varies_with(Expr e, Exprs vars);

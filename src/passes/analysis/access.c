@@ -38,7 +38,7 @@ static void note(Collector *self, Buffer buffer, Exprs indices, bool is_write)
     if (self->wanted && buffer != self->wanted)
         return;
     Access access = {buffer, indices, is_write, self->around, cx->here};
-    if (indices.count && LAST(indices)->type.lanes > 1) {
+    if (ends_in_vector(indices)) {
         Expr vector = LAST(indices);
         Enclosing lanes = {.var = new_data_var(cx, "element", TYPE(I64))};
         access.indices = copy_exprs(cx, indices);

@@ -34,9 +34,8 @@ static void check_store(RaceFinder *self, Stmt s)
 {
     Kernel *k = self->base.kernel;
     Expr element = load(k->cx, s->store.buffer, s->store.indices);
-    EACH (index, s->store.indices)
-        if ((*index)->is_data)
-            return;
+    if (any_is_data(s->store.indices))
+        return;
     for (Axis axis = 0; axis < AXIS_COUNT; axis++) {
         Expr var = k->index[axis];
         if (!self->limit[axis] || equals_int(self->limit[axis], 1) || self->is_tested[axis] || uses_var(element, var) ||

@@ -119,6 +119,11 @@ Buffer new_registers(Builder *b, const char *name, DType type, int64_t count)
     return keep_buffer(b, (struct BufferNode){.name = name, .type = type, .scope = SCOPE_LOCAL}, count);
 }
 
+Expr new_register(Builder *b, const char *name, DType type)
+{
+    return vector_from(b->k.cx, new_registers(b, name, type, 1), 0, 1);
+}
+
 Buffer new_shared(Builder *b, const char *name, DType type, int64_t count, int alignment)
 {
     Ctx *cx = b->k.cx;
@@ -149,14 +154,27 @@ void add_note(Builder *b, const char *key, const char *format, ...)
     PUSH(b->k.cx, &b->attrs, (Attr){key, {.string = text.at}});
 }
 
+void set_kernel_number(Builder *b, const char *key, int value)
+{
+    PUSH(b->k.cx, &b->attrs, (Attr){key, {.expr = constant(b->k.cx, TYPE(I32), value)}});
+}
+
 void want_resident_blocks(Builder *b, int blocks)
 {
-    PUSH(b->k.cx, &b->attrs, (Attr){ATTR_RESIDENT_BLOCKS, {.expr = constant(b->k.cx, TYPE(I32), blocks)}});
+    set_kernel_number(b, ATTR_RESIDENT_BLOCKS, blocks);
 }
 
 void keep_loops(Builder *b)
 {
     PUSH(b->k.cx, &b->attrs, (Attr){ATTR_KEEPS_LOOPS, {.expr = boolean(b->k.cx, true)}});
+}
+
+Stmt keep_order(const Kernel *k)
+{
+    Ctx *cx = k->cx;
+    if (k->target->vendor != VENDOR_AMD)
+        return NULL;
+    return machine_effect(cx, "llvm.amdgcn.sched.barrier", EXPRS(cx, constant(cx, TYPE(I32), 0)));
 }
 
 Expr take_size_assumptions(Builder *b)

@@ -4,6 +4,11 @@
 
 #include "passes/plan/planner.h"
 
+enum {
+    LINE_BYTES = 128,  /* of the caches; also all banks of shared memory once */
+    SECTOR_BYTES = 32, /* the least that comes from device memory */
+};
+
 typedef struct {
     Kernel k; /* with an analyzer of its own */
     Planner *planner;
@@ -29,17 +34,25 @@ Expr bind_index(Builder *b, const char *name, Expr value, Expr extent);
 /* Binds the variables that were named since `prelude` had so many, around this body instead of at the start. */
 Stmt with_names_since(Builder *b, int count, Stmt body);
 Buffer new_registers(Builder *b, const char *name, DType type, int64_t count);
+/* The load of a buffer of one. */
+Expr new_register(Builder *b, const char *name, DType type);
 Buffer new_shared(Builder *b, const char *name, DType type, int64_t count, int alignment);
 /* `lanes` elements of a flat buffer, as one load. */
 Expr vector_at(Ctx *cx, Buffer buffer, Expr first, int lanes);
 /* The same at a constant index. */
 Expr vector_from(Ctx *cx, Buffer buffer, int64_t first, int lanes);
+
 /* For `tirc explain`. */
 void add_note(Builder *b, const char *key, const char *format, ...) PRINTF_LIKE(3, 4);
+/* An attribute of the KERNEL. */
+void set_kernel_number(Builder *b, const char *key, int value);
 /* Tells the back end to keep to the registers that so many blocks on one processor leave. */
 void want_resident_blocks(Builder *b, int blocks);
 /* Tells LLVM not to unroll the serial loops. */
 void keep_loops(Builder *b);
+
+/* Keeps LLVM's scheduler from moving anything across. It would sink a load to its use, to save registers. */
+Stmt keep_order(const Kernel *k);
 
 /* What the kernel has trusted so far of sizes and pointers, as a condition for the host. The caller guards the kernel
  * with it, and launches another otherwise. Without this call, a misaligned parameter is copied by the runtime. */

@@ -39,7 +39,7 @@ Expr flat_expr(Planner *p, Expr e)
     return rewrite_expr(&self.rw, e);
 }
 
-static Exprs flat_exprs(Planner *p, Exprs list)
+Exprs flat_exprs(Planner *p, Exprs list)
 {
     Exprs result = {0};
     EACH (e, list)
@@ -60,6 +60,36 @@ const Stage *flat_stage(Planner *p, const Stage *stage)
     flat->condition = stage->condition ? flat_expr(p, stage->condition) : NULL;
     forget_since(p->host->an, mark);
     return flat;
+}
+
+const Stage *copy_stage(Planner *p, Iters spatial, Expr target, Expr value)
+{
+    Ctx *cx = p->cx;
+    Stage *stage = NEW(cx, Stage);
+    *stage = (Stage){STAGE_MAP, p->group.at[0]->name, .loc = p->group.at[0]->loc};
+    Map only = {0};
+    EACH (iter, spatial) {
+        if (equals_int(iter->extent, 1))
+            map_put(cx, &only, iter->var, index_constant(cx, 0));
+        else
+            PUSH(cx, &stage->spatial, *iter);
+    }
+    int mark = facts_mark(p->host->an);
+    assume_iters(cx, p->host->an, stage->spatial);
+    PUSH(cx, &stage->outputs,
+         (Output){simplify(p->host->an, substitute(cx, target, &only)),
+                  simplify(p->host->an, substitute(cx, value, &only)), boolean(cx, true)});
+    forget_since(p->host->an, mark);
+    return stage;
+}
+
+Stage *reduction_stage(Planner *p, Iters spatial, Iters reduced, Expr term, Op op)
+{
+    Ctx *cx = p->cx;
+    Stage *stage = NEW(cx, Stage);
+    *stage = (Stage){.name = p->group.at[0]->name, p->group.at[0]->loc, spatial, .reduced = reduced};
+    fold_by(cx, stage, op, term, constant(cx, term->type, 0));
+    return stage;
 }
 
 Buffer new_workspace(Planner *p, const char *name, DType type, Expr count)

@@ -85,6 +85,21 @@ double memory_seconds(const Target *target, double bytes, double in_flight)
     return bytes / fmin(peak, fmax(in_flight, 1) / LATENCY_SECONDS);
 }
 
+double kernel_seconds(double busy, double traffic)
+{
+    return LAUNCH_SECONDS + fmax(busy, traffic) + 0.1 * fmin(busy, traffic);
+}
+
+double latency_clocks(const Target *target)
+{
+    return LATENCY_SECONDS * target->hardware.gigahertz * 1e9;
+}
+
+double clock_seconds(const Target *target, double clocks)
+{
+    return clocks / (target->hardware.gigahertz * 1e9);
+}
+
 double cache_bytes_per_clock(const Target *target)
 {
     const Hardware *chip = &target->hardware;
@@ -100,4 +115,57 @@ int scheduler_count(const Target *target)
 double issue_clocks(const Target *target, double instructions)
 {
     return instructions * (target->warp_lanes == 64 ? 4 : 1) / scheduler_count(target);
+}
+
+double overlapped_clocks(Demands demands, double warps, double exposed)
+{
+    double starved = fmax(1 / warps, 1), matrix = demands.matrix * starved, issue = demands.issue * starved;
+    double longest = fmax(fmax(matrix, issue), fmax(demands.shared, demands.cache));
+    return longest + exposed * (matrix + issue + demands.shared + demands.cache - longest);
+}
+
+/* Of the operation alone. Conversions and most of bfloat16's arithmetic go one lane at a time, through float32. */
+static double own_instructions(const Target *target, Expr e)
+{
+    double lanes = e->type.lanes, words = ceil(type_bytes(e->type) / 4.0), parts = 0;
+    bool has_pairs = target_has(target, CAP_BFLOAT16_PAIRS);
+    double rounding = e->type.scalar == SCALAR_BF16 && !has_pairs ? 5 : 0;
+    switch (e->op) {
+    case OP_LOAD:
+    case OP_VAR:
+    case OP_SLICE:
+    case OP_REINTERPRET: return 0;
+    case OP_BROADCAST: return element_bytes(e->type) < 4;
+    case OP_CONCAT:
+        for (int i = 0; i < e->count; i++)
+            parts += type_bytes(e->args[i]->type) < 4 ? 0.6 : 0;
+        return parts;
+    case OP_BIT_XOR: return e->args[0]->op == OP_BIT_AND ? 0 : words; /* one instruction does both */
+    case OP_SELECT: return words;
+    case OP_CAST: return lanes * (rounding + (is_float(e->type) != is_float(e->args[0]->type) ? 3 : 1));
+    default: break;
+    }
+    if (e->op >= OP_SQRT || e->op == OP_DIV)
+        return 8 * lanes;
+    return is_float(e->type) && element_bytes(e->type) == 2 && !rounding ? words : lanes * (1 + rounding);
+}
+
+static double count_instructions(const Kernel *k, Expr e, Map *seen)
+{
+    if (!e->is_data || e->op == OP_LOAD || map_get(seen, e))
+        return 0;
+    map_put(k->cx, seen, e, e);
+    double count = own_instructions(k->target, e);
+    for (int i = 0; i < e->count; i++)
+        count += count_instructions(k, e->args[i], seen);
+    return count;
+}
+
+double vector_instructions(const Kernel *k, Exprs vectors)
+{
+    Map seen = {0};
+    double count = 0;
+    EACH (vector, vectors)
+        count += count_instructions(k, *vector, &seen);
+    return count;
 }

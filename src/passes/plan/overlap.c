@@ -31,9 +31,8 @@ static bool reads_only_its_own(Kernel *k, const Stage *writer, const Output *out
         (any_reads(writer->inits, input) || any_reads(writer->terms, input) || expr_reads(writer->condition, input)))
         return false;
     EACH (other, writer->outputs)
-        for (int d = 0; d < other->target->count; d++)
-            if (other->target->args[d]->is_data)
-                return false;
+        if (any_is_data(operands_of(other->target)))
+            return false;
     return invert_output(k, writer, output->target).source.is_known;
 }
 

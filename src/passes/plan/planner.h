@@ -70,8 +70,14 @@ Stmt decline(Planner *p, const char *format, ...) PRINTF_LIKE(2, 3);
 Stmt plan_map(Planner *p, const char *role, Expr given, const Stage *stage);
 Stmt plan_lone_reduction(Planner *p, const char *role, Expr given, const Stage *stage);
 
-/* The same over flat buffers. */
+/* A map of the group at work, with one output. */
+const Stage *copy_stage(Planner *p, Iters spatial, Expr target, Expr value);
+/* A stage of the group at work that folds `term` from 0 by the operation. It has no outputs yet. */
+Stage *reduction_stage(Planner *p, Iters spatial, Iters reduced, Expr term, Op op);
+
+/* These give their argument over flat buffers. */
 Expr flat_expr(Planner *p, Expr e);
+Exprs flat_exprs(Planner *p, Exprs list);
 const Stage *flat_stage(Planner *p, const Stage *stage);
 /* A flat workspace, which the caller allocates around its kernels. */
 Buffer new_workspace(Planner *p, const char *name, DType type, Expr count);

@@ -2,13 +2,13 @@
 
 #include "base/integer.h"
 #include "passes/lower/pack.h"
-#include "passes/plan/tiles/matrix.h"
+#include "passes/plan/model.h"
 
 #include <math.h>
 
 static int lanes_in_word(DType type)
 {
-    return (int)ceil_div(4, element_bytes(type));
+    return (int)ceil_div(WORD_BYTES, element_bytes(type));
 }
 
 int reordered(DType type, int distance, int place)

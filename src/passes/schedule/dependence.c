@@ -27,7 +27,7 @@ static bool has_owner(Schedule *sch, const Owners *owners, Expr writer, const To
     Expr found = map_get(&owners->inverse, writer);
     if (!found || (writer == owner && is_like_write(touch, owners->write)))
         return found != NULL;
-    if (touch->indices.count && LAST(touch->indices)->type.lanes > 1)
+    if (ends_in_vector(touch->indices))
         return false;
     Map element = pair_up(sch->cx, owners->element, touch->indices);
     found = substitute(sch->cx, found, &element);

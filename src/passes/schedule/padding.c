@@ -74,9 +74,8 @@ static Expr pad_load(Rewriter *rw, Expr e)
     if (is_partial_op && !is_int(e->args[1]))
         refuse(self->sch, "block \"%s\" divides or shifts by a value that may be undefined in the padding",
                self->block->block.name);
-    for (int i = 0; e->op == OP_LOAD && i < e->count; i++)
-        if (e->args[i]->is_data)
-            refuse(self->sch, "block \"%s\" indexes '%s' with data", self->block->block.name, e->buffer->name);
+    if (e->op == OP_LOAD && any_is_data(operands_of(e)))
+        refuse(self->sch, "block \"%s\" indexes '%s' with data", self->block->block.name, e->buffer->name);
     if (e->op != OP_LOAD || !uses_any_var(e, self->padded))
         return rewrite_operands(rw, e);
     if (!map_get(&self->elements, e))

@@ -138,7 +138,7 @@ void sch_compute_at(Schedule *sch, Block block, Loop loop, bool keeps_unit_loops
             if (!is_inside(read->place, there) || read->place->stmt == there->stmt)
                 refuse(sch, "%s reads '%s' outside the loop '%s'", toucher_name(cx, read), read->buffer->name,
                        loop->name);
-            if (read->indices.count && LAST(read->indices)->type.lanes > 1)
+            if (ends_in_vector(read->indices))
                 refuse(sch, "%s reads '%s' in vectors", toucher_name(cx, read), read->buffer->name);
             Space space = demand_space(sch, read, there);
             add_demand(&demand, (*own)->store.indices, read, &space);

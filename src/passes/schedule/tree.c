@@ -385,7 +385,7 @@ static void redirect_element(Ctx *cx, Element *element, void *data)
     const Redirect *redirect = data;
     if (element->buffer != redirect->from)
         return;
-    if (redirect->map && element->indices.count && LAST(element->indices)->type.lanes > 1)
+    if (redirect->map && ends_in_vector(element->indices))
         fail(cx, NO_LOC, "'%s' is accessed in vectors, whose elements must stay together", redirect->from->name);
     element->buffer = redirect->to;
     if (!redirect->map)

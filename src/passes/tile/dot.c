@@ -2,13 +2,11 @@
 #include "passes/tile/nest.h"
 #include "passes/tile/tile.h"
 
-enum { DOT_LANES = 4 };
-
 static Expr four_of(Kernel *k, Expr factor, Expr var)
 {
     Ctx *cx = k->cx;
     Exprs lanes = {0};
-    for (int lane = 0; lane < DOT_LANES; lane++)
+    for (int lane = 0; lane < DOT_BYTES; lane++)
         PUSH(cx, &lanes, simplify(k->an, replace_var(cx, factor, var, index_constant(cx, lane))));
     return concat(cx, lanes);
 }
@@ -21,7 +19,7 @@ static Stmt lower_tile(Rewriter *rw, Stmt s)
         return descend(rw, s);
     Nest nest;
     Expr factors[2];
-    if (s->tile.op != TILE_MMA || !read_nest(k, s, &nest) || nest.vars.count != 1 || nest.extents.at[0] != DOT_LANES ||
+    if (s->tile.op != TILE_MMA || !read_nest(k, s, &nest) || nest.vars.count != 1 || nest.extents.at[0] != DOT_BYTES ||
         !match_multiply_add(&nest, factors) || !is_byte_integer(factors[0]->type) ||
         !is_byte_integer(factors[1]->type) || element_bytes(nest.target->type) != 4 ||
         uses_var(nest.guard, nest.vars.at[0]) || uses_var(nest.target, nest.vars.at[0]))
@@ -39,7 +37,7 @@ Stmt lower_thread_tiles(Kernel *k, Stmt body)
 static Expr machine_dot(Kernel *k, Expr a, Expr b, Expr addend)
 {
     Ctx *cx = k->cx;
-    MatrixShape shape = {1, 1, DOT_LANES, {a->type.scalar, b->type.scalar, addend->type.scalar}};
+    MatrixShape shape = {1, 1, DOT_BYTES, {a->type.scalar, b->type.scalar, addend->type.scalar}};
     const MatrixInstruction *instruction = choose_instruction(k->target, 1, shape);
     if (instruction)
         return call_instruction(cx, instruction, instruction->intrinsic, (Expr[]){a, b, addend});
@@ -48,9 +46,9 @@ static Expr machine_dot(Kernel *k, Expr a, Expr b, Expr addend)
     if (is_signed(a->type))
         return machine_dot(k, b, a, addend);
     /* Mixed signs from signed instructions: a * b = (a - 128) * b + 128 * b. */
-    Expr lowered = reinterpret(cx, b->type, binary(cx, OP_BIT_XOR, reinterpret(cx, TYPE(U32), a), 0x80808080));
+    Expr lowered = reinterpret(cx, b->type, binary(cx, OP_BIT_XOR, reinterpret(cx, TYPE(U32), a), BYTE_OFFSETS));
     Expr sum_of_b = machine_dot(k, constant(cx, b->type, 1), b, constant(cx, addend->type, 0));
-    return machine_dot(k, lowered, b, add(cx, addend, mul(cx, sum_of_b, 128)));
+    return machine_dot(k, lowered, b, add(cx, addend, mul(cx, sum_of_b, BYTE_OFFSET)));
 }
 
 static Expr lower_dot(Rewriter *rw, Expr e)

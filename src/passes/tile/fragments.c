@@ -117,7 +117,7 @@ static void give_registers(Kernel *k, Fragment *fragment, const MatrixInstructio
         fragment->layout = *layout;
         for (int axis = 1; axis >= 0; axis--) {
             int times = (int)ceil_div(fragment->extents[axis], layout_extent(layout, axis));
-            fragment->layout = layout_repeated(cx, &fragment->layout, HELD_BY_REGISTER, axis, times);
+            fragment->layout = layout_repeated(cx, &fragment->layout, axis, times);
         }
         fragment->registers = layout_count(&fragment->layout, HELD_BY_REGISTER);
     }

@@ -5,6 +5,12 @@
 #include "ir/stmt.h"
 #include "passes/tile/layout.h"
 
+enum {
+    DOT_BYTES = 4,     /* that one thread's instruction multiplies */
+    BYTE_OFFSET = 128, /* flipping its top bit takes this from an unsigned byte, and makes it signed */
+};
+#define BYTE_OFFSETS 0x80808080 /* in each byte of a word */
+
 typedef enum { OPERAND_A, OPERAND_B, OPERAND_C, OPERAND_COUNT } MatrixOperand;
 
 /* The axes of A's and B's layouts, and of C's. */

@@ -40,9 +40,10 @@ int layout_run(const Layout *layout, int axis)
     return run;
 }
 
-Expr layout_coordinate(Ctx *cx, const Layout *layout, int axis, const Expr numbers[HOLDER_COUNT])
+Expr layout_coordinate(Ctx *cx, const Layout *layout, int axis, Expr number, Expr lane)
 {
-    int64_t place[HOLDER_COUNT] = {1, 1, 1};
+    const Expr numbers[HOLDER_COUNT] = {number, lane};
+    int64_t place[HOLDER_COUNT] = {1, 1};
     Expr coordinate = index_constant(cx, 0);
     for (int i = 0; i < digit_count(layout); i++) {
         LayoutDigit digit = layout->digits[i];
@@ -54,12 +55,17 @@ Expr layout_coordinate(Ctx *cx, const Layout *layout, int axis, const Expr numbe
     return coordinate;
 }
 
-Layout layout_repeated(Ctx *cx, const Layout *layout, Holder holder, int axis, int times)
+int layout_at(Ctx *cx, const Layout *layout, int axis, int number, int lane)
+{
+    return (int)layout_coordinate(cx, layout, axis, index_constant(cx, number), index_constant(cx, lane))->integer;
+}
+
+Layout layout_repeated(Ctx *cx, const Layout *layout, int axis, int times)
 {
     Layout result = *layout;
     int count = digit_count(layout);
     if (count == MAX_LAYOUT_DIGITS)
         fail(cx, cx->here, "a layout has more than %d digits", MAX_LAYOUT_DIGITS);
-    result.digits[count] = (LayoutDigit){holder, times, axis, layout_extent(layout, axis)};
+    result.digits[count] = (LayoutDigit){HELD_BY_REGISTER, times, axis, layout_extent(layout, axis)};
     return result;
 }

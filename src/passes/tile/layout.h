@@ -1,9 +1,9 @@
-/* Which register of which lane of which warp holds each element of a tile. */
+/* Which register of which lane holds each element of a tile. */
 #pragma once
 
 #include "ir/expr.h"
 
-typedef enum { HELD_BY_REGISTER, HELD_BY_LANE, HELD_BY_WARP, HOLDER_COUNT } Holder;
+typedef enum { HELD_BY_REGISTER, HELD_BY_LANE, HOLDER_COUNT } Holder;
 
 /* One mixed-radix digit of a holder's number, which moves the element `stride` along `axis`. Stride 0 replicates. */
 typedef struct {
@@ -20,13 +20,15 @@ typedef struct {
     LayoutDigit digits[MAX_LAYOUT_DIGITS];
 } Layout;
 
-/* How many registers, lanes or warps it spans. */
+/* How many registers or lanes it spans. */
 int layout_count(const Layout *layout, Holder holder);
 /* The extent of the tile. */
 int layout_extent(const Layout *layout, int axis);
 /* How many of a lane's first registers hold neighbours along the axis. */
 int layout_run(const Layout *layout, int axis);
-/* Where along the axis the element is that these holders have. */
-Expr layout_coordinate(Ctx *cx, const Layout *layout, int axis, const Expr numbers[HOLDER_COUNT]);
-/* `times` copies side by side along the axis, in more registers, warps or lanes. */
-Layout layout_repeated(Ctx *cx, const Layout *layout, Holder holder, int axis, int times);
+/* Where along the axis the element is that the lane has in the register with this number. */
+Expr layout_coordinate(Ctx *cx, const Layout *layout, int axis, Expr number, Expr lane);
+/* The same for constants. */
+int layout_at(Ctx *cx, const Layout *layout, int axis, int number, int lane);
+/* `times` copies side by side along the axis, in more registers. */
+Layout layout_repeated(Ctx *cx, const Layout *layout, int axis, int times);

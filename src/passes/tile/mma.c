@@ -51,13 +51,12 @@ static Stmt laid_out_transfer(Kernel *k, const Nest *nest, const Transfer *trans
     Ctx *cx = k->cx;
     const FragmentTile *tile = &transfer->tile;
     Expr number = new_index(cx, "register");
-    Expr numbers[HOLDER_COUNT] = {number, floormod(cx, k->index[AXIS_THREAD_X], k->target->warp_lanes),
-                                  index_constant(cx, 0)};
+    Expr lane = floormod(cx, k->index[AXIS_THREAD_X], k->target->warp_lanes);
     Expr held = registers(cx, tile, number, 1);
     Expr is_inside = boolean(cx, true);
     Map coordinates = {0};
     for (int axis = 0; axis < 2; axis++) {
-        map_put(cx, &coordinates, tile->vars[axis], layout_coordinate(cx, &tile->fragment->layout, axis, numbers));
+        map_put(cx, &coordinates, tile->vars[axis], layout_coordinate(cx, &tile->fragment->layout, axis, number, lane));
         is_inside = both(cx, is_inside, less(cx, tile->vars[axis], tile->fragment->extents[axis]));
     }
     Stmt body = NULL;

@@ -10,12 +10,9 @@ static void expect_even_cover(Ctx *cx, const Layout *layout, int lanes, int rows
     ck_assert_int_eq(layout_extent(layout, 1), columns);
     int registers = layout_count(layout, HELD_BY_REGISTER);
     int *holders = NEW_ARRAY(cx, int, rows *columns);
-    for (int i = 0; i < lanes * registers; i++) {
-        Expr numbers[HOLDER_COUNT] = {index_constant(cx, i / lanes), index_constant(cx, i % lanes),
-                                      index_constant(cx, 0)};
-        holders[layout_coordinate(cx, layout, 0, numbers)->integer * columns +
-                layout_coordinate(cx, layout, 1, numbers)->integer]++;
-    }
+    for (int i = 0; i < lanes * registers; i++)
+        holders[layout_at(cx, layout, 0, i / lanes, i % lanes) * columns +
+                layout_at(cx, layout, 1, i / lanes, i % lanes)]++;
     for (int i = 0; i < rows * columns; i++)
         ck_assert_int_eq(holders[i], lanes * registers / (rows * columns));
 }

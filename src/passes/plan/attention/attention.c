@@ -17,7 +17,7 @@ enum {
 };
 
 static void (*const engines[])(const Problem *problem, Proposals *proposals) = {propose_warp_kernels,
-                                                                                propose_group_kernels};
+                                                                                propose_warpgroup_kernels};
 
 typedef enum { NEVER_SPLIT, MAY_SPLIT, MUST_SPLIT } Splitting;
 
@@ -55,11 +55,11 @@ static double predict_choice(const Choice *choice, double traffic)
     double tiles = ceil(keys / blocking.keys / parts), waves = fmax(each / blocking.resident, 1);
     double crowding = blocking.resident > 1 ? (fmin(each, blocking.resident) - 1) / (blocking.resident - 1) : 1;
     double tile = proposal->alone_clocks + crowding * (proposal->tile_clocks - proposal->alone_clocks);
-    double seconds = (problem->likely_share < 0.75 ? waves : ceil(waves)) * (tiles * tile + proposal->end_clocks) /
-                     (target->hardware.gigahertz * 1e9);
+    double seconds = clock_seconds(target, (problem->likely_share < 0.75 ? waves : ceil(waves)) *
+                                               (tiles * tile + proposal->end_clocks));
     double partials = 8 * parts * problem->likely_batches * problem->likely_rows * problem->width;
     double merge = choice->waves ? LAUNCH_SECONDS + LATENCY_SECONDS + memory_seconds(target, partials, INFINITY) : 0;
-    return LAUNCH_SECONDS + fmax(seconds, traffic) + 0.1 * fmin(seconds, traffic) + merge;
+    return kernel_seconds(seconds, traffic) + merge;
 }
 
 static double cached_bytes(const Problem *problem)

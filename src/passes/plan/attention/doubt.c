@@ -1,4 +1,5 @@
 /* Whether the keys that were left out may have weight after all. */
+#include "base/integer.h"
 #include "passes/plan/attention/softmax.h"
 
 #include <math.h>
@@ -18,7 +19,7 @@ static Stmt doubt_large_queries(const Softmax *softmax)
     MatrixRun run = plan_matrix_run(b, &by_rows, query->contiguous == ALONG_K ? query->lanes : 1, 1);
     int lanes = b->k.target->warp_lanes, runs = share->problem->depth / run.run.lanes;
     int rows = softmax->row_count * (lanes >> __builtin_popcount((unsigned)softmax->row_lanes));
-    Iter round = new_iter(cx, "round", index_constant(cx, (rows * runs + lanes - 1) / lanes));
+    Iter round = new_iter(cx, "round", index_constant(cx, ceil_div((int64_t)rows * runs, lanes)));
     assume_iter(cx, b->k.an, round);
     Expr number = add(cx, mul(cx, round.var, lanes), share->lane), inside[2];
     Expr first = add(cx, share->first_row, mul(cx, floordiv(cx, softmax->rows[0].in_tile, rows), rows));

@@ -2,7 +2,6 @@
 
 #include "base/integer.h"
 #include "passes/plan/model.h"
-#include "passes/plan/tiles/shared_tile.h"
 
 #include <math.h>
 
@@ -16,7 +15,7 @@ int padded_head(DType type, int elements)
 
 int weight_operand(Planner *p, DType type)
 {
-    const MatrixUnit *unit = find_units(p->cx, p->target, (DType[]){type, type}, (int[]){ALONG_K, ALONG_K}).at;
+    const MatrixUnit *unit = plain_unit(p->cx, p->target, type);
     return unit->instruction && layout_run(&unit->layouts[OPERAND_C], ALONG_N) == 1 ? OPERAND_B : OPERAND_A;
 }
 
@@ -92,10 +91,8 @@ bool read_problem(Planner *p, const Attention *attention, Problem *problem)
 
 static Matrix head_matrix(const Problem *problem, Iters outer, Iters inner, Expr value)
 {
-    Planner *p = problem->planner;
-    Exprs uses = EXPRS(p->cx, value);
-    MatrixSpace space = coalesce_space(p->host, (MatrixSpace){problem->a.batch, {outer, inner}}, &uses);
-    return measure_matrix(p, problem->given, problem->trust, space, uses.at[0]);
+    MatrixSpace space = {problem->a.batch, {outer, inner}};
+    return coalesced_matrix(problem->planner, problem->given, problem->trust, space, value);
 }
 
 /* A limit that moves with the row hides about half of the square at the end. */
@@ -123,8 +120,7 @@ void pack_cached(Problem *problem)
     for (int i = 0; i < COUNT_OF(matrices); i++) {
         Iters head = i ? a->width : a->depth, stored = joined_iters(cx, joined_iters(cx, a->batch, keys), head);
         Expr value = i ? a->value : a->key;
-        bool is_ideal = matrices[i]->is_copy && matrices[i]->load_bytes == VECTOR_BYTES;
-        if (is_ideal || is_gathered(matrices[i]) ||
+        if (is_vector_copy(matrices[i]) || is_gathered(matrices[i]) ||
             (i ? problem->width : problem->depth) * element_bytes(value->type) % VECTOR_BYTES)
             continue;
         Buffer workspace = new_workspace(p, i ? "packed_values" : "packed_keys", value->type, volume(cx, stored));
@@ -150,8 +146,7 @@ Problem measured_problem(const Problem *source, Expr given, Expr typical, Trust 
     problem.value = head_matrix(&problem, a->width, keys, a->value);
     /* Reordered values keep no more keys together than the sums do. */
     if (problem.value.contiguous == ALONG_K && weight_operand(p, a->value->type) == OPERAND_B) {
-        const MatrixUnit *unit =
-            find_units(p->cx, p->target, (DType[]){a->value->type, a->value->type}, (int[]){ALONG_K, ALONG_K}).at;
+        const MatrixUnit *unit = plain_unit(p->cx, p->target, a->value->type);
         problem.value.lanes = (int)min_i64(problem.value.lanes, layout_run(&unit->layouts[OPERAND_C], ALONG_M));
     }
     problem.likely_batches = likely_value(p, typical, problem.batches);

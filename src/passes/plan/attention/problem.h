@@ -70,7 +70,7 @@ typedef struct {
 typedef VEC(Proposal) Proposals;
 
 void propose_warp_kernels(const Problem *problem, Proposals *proposals);
-void propose_group_kernels(const Problem *problem, Proposals *proposals);
+void propose_warpgroup_kernels(const Problem *problem, Proposals *proposals);
 
 /* Gives each of `parts` blocks outputs of its own, in these workspaces, and the stage that merges them. */
 const Stage *split_keys(Problem *problem, Expr parts, Buffers *workspaces);

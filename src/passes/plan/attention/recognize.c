@@ -284,7 +284,7 @@ static bool suits_type(Matcher *self, const Weighting *w, DType type)
 {
     Planner *p = self->planner;
     const Attention *a = self->found;
-    const MatrixUnit *unit = find_units(p->cx, p->target, (DType[]){type, type}, (int[]){ALONG_K, ALONG_K}).at;
+    const MatrixUnit *unit = plain_unit(p->cx, p->target, type);
     bool suits = unit->instruction && !unit->is_opaque && exactly_as(p->host, type, a->query) &&
                  exactly_as(p->host, type, a->key) && exactly_as(p->host, type, a->value);
     EACH (output, a->outputs)

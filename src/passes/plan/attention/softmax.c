@@ -34,14 +34,7 @@ static Expr owed_register(const Softmax *softmax)
 
 static Expr coordinate_of(Ctx *cx, const Accumulator *accumulator, int axis, int number, Expr lane)
 {
-    const Expr numbers[HOLDER_COUNT] = {index_constant(cx, number), lane, index_constant(cx, 0)};
-    return layout_coordinate(cx, &accumulator->unit->layouts[OPERAND_C], axis, numbers);
-}
-
-int layout_at(Ctx *cx, const Layout *layout, int axis, int number, int lane)
-{
-    const Expr numbers[HOLDER_COUNT] = {index_constant(cx, number), index_constant(cx, lane), index_constant(cx, 0)};
-    return (int)layout_coordinate(cx, layout, axis, numbers)->integer;
+    return layout_coordinate(cx, &accumulator->unit->layouts[OPERAND_C], axis, index_constant(cx, number), lane);
 }
 
 Cell cell_of(const Softmax *softmax, const Accumulator *accumulator, int number)
@@ -55,11 +48,6 @@ Cell cell_of(const Softmax *softmax, const Accumulator *accumulator, int number)
         at[axis] = pieces * unit->extents[axis] + within;
     }
     return (Cell){at[softmax->row_axis], at[1 - softmax->row_axis]};
-}
-
-int register_count(const Accumulator *accumulator)
-{
-    return (int)accumulator->sums->shape.at[0]->integer;
 }
 
 Expr sum_register(Ctx *cx, const Accumulator *accumulator, int number)

@@ -49,8 +49,6 @@ typedef enum {
 Expr row_state(const Softmax *softmax, int row, RowState which);
 
 Cell cell_of(const Softmax *softmax, const Accumulator *accumulator, int number);
-int layout_at(Ctx *cx, const Layout *layout, int axis, int number, int lane);
-int register_count(const Accumulator *accumulator);
 Exprs registers_in_row(const Softmax *softmax, const Accumulator *accumulator, int row);
 Expr sum_register(Ctx *cx, const Accumulator *accumulator, int number);
 

@@ -58,8 +58,8 @@ bool guard_factors(Planner *p, Attention *a)
     if (!is_always_defined(p->host, a->query))
         a->query = if_then_else(cx, a->is_empty, zero, a->query);
     forget_since(an, mark);
-    a->key = if_then_else(cx, has_rows, a->key, zero);
-    a->value = if_then_else(cx, has_rows, a->value, zero);
+    a->key = zero_unless(cx, has_rows, a->key);
+    a->value = zero_unless(cx, has_rows, a->value);
     return can_read || decline(p, "a key that no query counts may be out of bounds");
 }
 
@@ -93,7 +93,7 @@ Stmt mend_row(const Softmax *softmax, int row)
     const Attention *a = &share->problem->a;
     if (!uses_any_var(a->counts, vars_of(cx, a->rows)))
         return NULL;
-    Expr weight = vector_from(cx, new_registers(share->builder, "weight", TYPE(F32), 1), 0, 1);
+    Expr weight = new_register(share->builder, "weight", TYPE(F32));
     Stmts clears = {0}, additions = {0};
     Expr total = NULL;
     for (int i = 0; i < register_count(softmax->mixes); i++) {

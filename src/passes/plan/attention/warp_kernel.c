@@ -99,8 +99,7 @@ static void order_values(WarpKernel *self)
 {
     Ctx *cx = self->builder->k.cx;
     const MatrixUnit *unit = self->tiling->units[OF_SCORES];
-    Layout held = layout_repeated(cx, &unit->layouts[OPERAND_C], HELD_BY_REGISTER, ALONG_M,
-                                  self->sums[OF_SCORES].pieces[ALONG_M]);
+    Layout held = layout_repeated(cx, &unit->layouts[OPERAND_C], ALONG_M, self->sums[OF_SCORES].pieces[ALONG_M]);
     int lanes = self->softmax.row_lanes, number = 1;
     LayoutDigit *digit = self->order.digits;
     for (int place = 1; place < self->tiling->blocking.keys; place *= 2) {

@@ -28,11 +28,6 @@ typedef struct {
     int scores, mixes, queries; /* a thread's registers */
 } Sizing;
 
-static int words_of(const MatrixUnit *unit, int side)
-{
-    return unit->registers[side] * element_bytes(unit->types[side]) / 4;
-}
-
 static bool size_tiling(Sizing *s)
 {
     const WarpTiling *t = &s->t;
@@ -53,7 +48,7 @@ static bool size_tiling(Sizing *s)
     int row_pieces = t->blocking.rows / t->warps / unit->extents[row_axis];
     s->scores = t->blocking.rows / t->warps * t->blocking.keys / lanes;
     s->mixes = row_pieces * width_pieces(s->problem, t) * unit->registers[OPERAND_C];
-    s->queries = row_pieces * depth_steps(s->problem, t) * words_of(unit, row_axis);
+    s->queries = row_pieces * depth_steps(s->problem, t) * operand_words(unit, row_axis, 1);
     return s->scores <= MAX_THREAD_SCORES && (t->stages <= 2 || s->feeds[KEY_TILE].is_async);
 }
 
@@ -63,7 +58,7 @@ static int thread_registers(const Sizing *s)
     const MatrixUnit *unit = t->units[OF_SCORES];
     int warp_rows = t->blocking.rows / t->warps;
     int rows = warp_rows / unit->extents[t->row_axis] * (!unit->instruction ? 4 : t->row_axis == ALONG_M ? 2 : 1);
-    int fragments = unit->instruction ? 8 + 5 * words_of(unit, 1 - t->row_axis) : 16 + s->mixes;
+    int fragments = unit->instruction ? 8 + 5 * operand_words(unit, 1 - t->row_axis, 1) : 16 + s->mixes;
     int count = SPARE_REGISTERS + (s->target->vendor == VENDOR_AMD ? 4 : 0) + rows * ROW_REGISTERS + s->scores +
                 s->mixes + fragments;
     count += (t->holds_queries ? s->queries : 0) + (score_loads(s->problem) ? s->scores : 0);
@@ -102,31 +97,29 @@ static void predict_tile(const Sizing *s, Proposal *proposal)
     const Target *target = s->target;
     int other = 1 - t->row_axis, bytes = element_bytes(unit->types[0]);
     double depth = depth_steps(problem, t) * unit->depth,
-           both = depth + width_pieces(problem, t) * unit->extents[other];
-    double scores = (double)t->blocking.rows * t->blocking.keys, read = t->blocking.keys * both * bytes;
+           heads = depth + width_pieces(problem, t) * unit->extents[other];
+    double scores = (double)t->blocking.rows * t->blocking.keys, read = t->blocking.keys * heads * bytes;
     read += t->holds_queries ? 0 : (double)t->blocking.rows / t->warps * depth * bytes;
     read *= (double)unit->registers[other] * target->warp_lanes / (unit->extents[other] * unit->depth);
-    double pieces = scores * both / (unit->extents[0] * unit->extents[1] * unit->depth) / t->warps;
+    double pieces = scores * heads / (unit->extents[0] * unit->extents[1] * unit->depth) / t->warps;
     double instructions = 50 + pieces * unit->instructions + read / (VECTOR_BYTES * target->warp_lanes) +
                           s->scores * score_instructions(problem) + s->feeds[0].instructions + s->feeds[1].instructions;
-    double matrix = scores * both / unit->macs,
-           shared = (read * t->warps + t->blocking.keys * both * bytes) / LINE_BYTES;
+    double matrix = scores * heads / unit->macs,
+           shared = (read * t->warps + t->blocking.keys * heads * bytes) / LINE_BYTES;
     double issue = issue_clocks(target, instructions * t->warps) + scores / EXPS_PER_CLOCK / 2;
-    double cache = t->blocking.keys * both * bytes / cache_bytes_per_clock(target);
-    double latency = LATENCY_SECONDS * target->hardware.gigahertz * 1e9 / fmax(t->stages - 1, 1);
+    double cache = t->blocking.keys * heads * bytes / cache_bytes_per_clock(target);
+    double latency = latency_clocks(target) / fmax(t->stages - 1, 1);
     double *clocks[] = {&proposal->alone_clocks, &proposal->tile_clocks};
     for (int i = 0; i < COUNT_OF(clocks); i++) {
         double blocks = i ? t->blocking.resident : 1, warps = blocks * t->warps / scheduler_count(target);
-        double starved = fmax(1 / warps, 1), longest = fmax(fmax(matrix, issue) * starved, fmax(shared, cache));
-        double rest = (matrix + issue) * starved + shared + cache - longest;
         /* The warps of one block are in the same phase, so other blocks overlap more of it. */
         double exposed = 0.6 / sqrt(fmax(warps, 1) * fmin(blocks, 2));
-        *clocks[i] = hypot(blocks * (longest + exposed * rest) + TILE_WAIT_CLOCKS * (t->stages == 1 ? 1.5 : 1) / blocks,
-                           latency) *
+        double busy = blocks * overlapped_clocks((Demands){matrix, shared, issue, cache}, warps, exposed);
+        *clocks[i] = hypot(busy + TILE_WAIT_CLOCKS * (t->stages == 1 ? 1.5 : 1) / blocks, latency) *
                      (s->excess ? 4 + s->excess : 1);
     }
-    proposal->end_clocks = (t->stages_queries ? 3 : 2) * LATENCY_SECONDS * target->hardware.gigahertz * 1e9 +
-                           t->blocking.rows * both * bytes / cache_bytes_per_clock(target);
+    proposal->end_clocks = (t->stages_queries ? 3 : 2) * latency_clocks(target) +
+                           t->blocking.rows * heads * bytes / cache_bytes_per_clock(target);
 }
 
 static void try_tiling(const Problem *problem, WarpTiling tiling, Proposals *proposals)

@@ -296,7 +296,7 @@ Stmt build_group_kernel(Builder *b, const Problem *problem, const void *paramete
     self.consumer =
         bind_index(b, "consumer", maximum(cx, sub(cx, self.place.group, 1), 0), index_constant(cx, tiling->consumers));
     self.share = assign_share(b, problem, tiling->blocking, self.place.lane);
-    self.passed = vector_from(cx, new_registers(b, "passed", TYPE(I32), 1), 0, 1);
+    self.passed = new_register(b, "passed", TYPE(I32));
     for (TileKind kind = KEY_TILE; kind <= QUERY_TILE; kind++) {
         self.tiles[kind] = group_tile(problem, tiling, kind);
         place_tile(b, &self.tiles[kind], names[kind]);

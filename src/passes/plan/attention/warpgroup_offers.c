@@ -39,17 +39,17 @@ static bool fit_group_tiling(const Problem *problem, GroupTiling *t)
 static void predict_group_tile(const Problem *problem, const GroupTiling *t, Proposal *proposal)
 {
     const Target *target = problem->planner->target;
-    double both = (double)(round_up(problem->depth, t->unit->depth) + round_up(problem->width, t->unit->depth));
-    double scores = (double)t->blocking.rows * t->blocking.keys, bytes = 2 * t->blocking.keys * both;
-    double matrix = scores * both / t->unit->macs, cache = bytes / cache_bytes_per_clock(target);
+    double heads = (double)(round_up(problem->depth, t->unit->depth) + round_up(problem->width, t->unit->depth));
+    double scores = (double)t->blocking.rows * t->blocking.keys, bytes = 2 * t->blocking.keys * heads;
+    double matrix = scores * heads / t->unit->macs, cache = bytes / cache_bytes_per_clock(target);
     double shared = (bytes * (t->consumers + 1) + 2.0 * t->blocking.rows * problem->depth) / LINE_BYTES;
     double softmax =
         fmax(issue_clocks(target, scores / WARP_LANES * score_instructions(problem)), scores / EXPS_PER_CLOCK);
     double longest = fmax(fmax(matrix, softmax), fmax(shared, cache)), exposed = t->takes_turns ? 0.2 : 0.35;
     proposal->tile_clocks = proposal->alone_clocks =
         longest + exposed * fmin(matrix, softmax) + TILE_WAIT_CLOCKS + 10.0 * t->stages;
-    proposal->end_clocks = 3 * LATENCY_SECONDS * target->hardware.gigahertz * 1e9 + softmax +
-                           2 * t->blocking.rows * both / cache_bytes_per_clock(target);
+    proposal->end_clocks =
+        3 * latency_clocks(target) + softmax + 2 * t->blocking.rows * heads / cache_bytes_per_clock(target);
 }
 
 static void try_group_tiling(const Problem *problem, GroupTiling tiling, Proposals *proposals)
@@ -65,7 +65,7 @@ static void try_group_tiling(const Problem *problem, GroupTiling tiling, Proposa
     PUSH(cx, proposals, proposal);
 }
 
-void propose_group_kernels(const Problem *problem, Proposals *proposals)
+void propose_warpgroup_kernels(const Problem *problem, Proposals *proposals)
 {
     Planner *p = problem->planner;
     DType type = problem->value.value->type;
@@ -76,7 +76,7 @@ void propose_group_kernels(const Problem *problem, Proposals *proposals)
     bool can_copy = t.uses_tma = true;
     for (int i = 0; i < COUNT_OF(matrices); i++) {
         const Matrix *matrix = matrices[i];
-        can_copy &= matrix->is_copy && matrix->load_bytes == VECTOR_BYTES;
+        can_copy &= is_vector_copy(matrix);
         t.uses_tma &=
             as_tensor_view(p->host, p->func, &matrix->space, matrix->contiguous, matrix->value, false, &t.views[i]);
     }

@@ -1,8 +1,5 @@
 #include "passes/plan/contraction/block_cost.h"
 
-#include "passes/plan/model.h"
-#include "passes/plan/tiles/shared_tile.h"
-
 #include <math.h>
 
 /* Less than a line costs more than its share, and a row that is misaligned spills into one more sector. */
@@ -10,7 +7,8 @@ double row_traffic(const Matrix *matrix, int elements)
 {
     if (matrix->abreast > 1)
         return elements * matrix->bytes;
-    double bytes = elements * matrix->bytes + (matrix->load_bytes < VECTOR_BYTES ? 32 - matrix->load_bytes : 0);
+    double bytes =
+        elements * matrix->bytes + (matrix->load_bytes < VECTOR_BYTES ? SECTOR_BYTES - matrix->load_bytes : 0);
     return bytes < LINE_BYTES ? 1.2 * fmax(bytes, LINE_BYTES / 2.0) : bytes;
 }
 
@@ -23,12 +21,9 @@ double tile_total(const Contraction *c, const int tile[2])
 static double step_clocks(const Target *target, const BlockCost *block, double blocks)
 {
     const StepCost *cost = &block->step;
-    double warps = blocks * block->warps / scheduler_count(target), starved = fmax(1 / warps, 1);
-    double matrix = cost->matrix * starved, issue = cost->issue * starved;
-    double longest = fmax(fmax(matrix, issue), fmax(cost->shared, cost->cache));
-    double rest = matrix + issue + cost->shared + cost->cache - longest;
+    double warps = blocks * block->warps / scheduler_count(target);
     double exposed = block->ping_pongs ? 0.05 : (block->looks_ahead ? 0.2 : 0.3) / sqrt(fmax(warps, 1));
-    double busy = blocks * (longest + exposed * rest) + cost->barrier / blocks;
+    double busy = blocks * overlapped_clocks(cost->demands, warps, exposed) + cost->barrier / blocks;
     /* Latency varies, so it begins to tell before it is the longer of the two. */
     return cbrt(busy * busy * busy + cost->latency * cost->latency * cost->latency);
 }
@@ -36,16 +31,15 @@ static double step_clocks(const Target *target, const BlockCost *block, double b
 double predict_blocks(const Contraction *c, const BlockCost *cost, int splits)
 {
     const Target *target = c->planner->target;
-    const Hardware *chip = &target->hardware;
     double steps = ceil(ceil(c->likely_depth / cost->depth) / splits);
-    double each = ceil(tile_total(c, cost->tile) * splits / chip->processors);
+    double each = ceil(tile_total(c, cost->tile) * splits / target->hardware.processors);
     double full_waves = floor(each / cost->resident), last = each - full_waves * cost->resident;
     double bytes = splits > 1 ? element_bytes(c->sink.sum->type) : cost->sink_bytes;
-    double ends = 2 * LATENCY_SECONDS * chip->gigahertz * 1e9 +
+    double ends = 2 * latency_clocks(target) +
                   cost->tile[0] * cost->tile[1] * (bytes / cache_bytes_per_clock(target) + 8.0 / LINE_BYTES);
     double clocks = full_waves * (steps * step_clocks(target, cost, cost->resident) + ends) +
                     (last ? steps * step_clocks(target, cost, last) + ends : 0);
-    return offer_seconds(c, clocks / (chip->gigahertz * 1e9), cost->traffic_seconds, splits);
+    return offer_seconds(c, clock_seconds(target, clocks), cost->traffic_seconds, splits);
 }
 
 void keep_if_good(Offer *best, int count, Offer offer, size_t parameter_bytes)
@@ -58,4 +52,12 @@ void keep_if_good(Offer *best, int count, Offer offer, size_t parameter_bytes)
         return;
     offer.parameters = ctx_copy(offer.contraction->planner->cx, offer.parameters, 1, parameter_bytes);
     best[at] = offer;
+}
+
+void take_kept(Offer *best, int count, Offers *offers)
+{
+    for (int i = 0; i < count && best[i].engine; i++) {
+        PUSH(best[i].contraction->planner->cx, offers, best[i]);
+        best[i] = (Offer){0};
+    }
 }

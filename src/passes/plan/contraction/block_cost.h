@@ -2,10 +2,11 @@
 #pragma once
 
 #include "passes/plan/contraction/contraction.h"
+#include "passes/plan/model.h"
 
-/* What one block does in one step, in clocks of each of the processor's resources. */
+/* What one block does in one step, in clocks. */
 typedef struct {
-    double matrix, shared, issue, cache;
+    Demands demands;
     double latency; /* the least that a step can take, for the loads to arrive */
     double barrier;
 } StepCost;
@@ -24,3 +25,5 @@ double predict_blocks(const Contraction *c, const BlockCost *cost, int splits);
 /* Puts the offer, with a copy of its parameters, among the `count` best if it is one. These are in order, and the
  * unused have no engine. */
 void keep_if_good(Offer *best, int count, Offer offer, size_t parameter_bytes);
+/* Moves those to the offers. */
+void take_kept(Offer *best, int count, Offers *offers);

@@ -18,7 +18,7 @@ static void (*const engines[])(const Contraction *c, Offers *offers) = {offer_ti
 /* A side of symbolic length gets a kernel for each of these ranges, and one for all beyond. */
 static const int row_limits[] = {16, 256};
 
-Contraction transposed(const Contraction *c)
+const Contraction *transposed(const Contraction *c)
 {
     Contraction result = *c;
     for (int i = 0; i < 2; i++) {
@@ -29,7 +29,7 @@ Contraction transposed(const Contraction *c)
         result.sink.space.axes[i] = c->sink.space.axes[1 - i];
     }
     result.sink.contiguous = 1 - c->sink.contiguous;
-    return result;
+    return ctx_copy(c->planner->cx, &result, 1, sizeof result);
 }
 
 int next_split(const Contraction *c, double tiles, int depth_step, int splits)
@@ -53,7 +53,7 @@ static double split_seconds(const Contraction *c, int splits)
 
 double offer_seconds(const Contraction *c, double busy, double traffic, int splits)
 {
-    return LAUNCH_SECONDS + fmax(busy, traffic) + 0.1 * fmin(busy, traffic) + split_seconds(c, splits);
+    return kernel_seconds(busy, traffic) + split_seconds(c, splits);
 }
 
 double traffic_seconds(const Contraction *c)
@@ -145,7 +145,7 @@ static bool has_alike(Candidates candidates, const Offer *offer)
 {
     EACH (candidate, candidates) {
         const Offer *other = candidate->parameters;
-        if (other->engine == offer->engine && other->contraction->route == offer->contraction->route)
+        if (other->engine == offer->engine && strcmp(other->contraction->route, offer->contraction->route) == 0)
             return true;
     }
     return false;
@@ -221,7 +221,7 @@ static Stmt plan_ranges(Family *family)
     typedef struct {
         const char *role;
         const Candidate *candidate;
-        Expr given, limit;
+        Expr given;
     } Span;
     VEC(Span) spans = {0};
     for (int i = is_int(rows) ? COUNT_OF(row_limits) : 0; i <= COUNT_OF(row_limits); i++) {
@@ -234,7 +234,7 @@ static Stmt plan_ranges(Family *family)
         bool is_same = spans.count && strcmp(LAST(spans).candidate->settings, candidate->settings) == 0;
         start = is_same ? start : beyond;
         spans.count -= is_same;
-        PUSH(cx, &spans, (Span){role, candidate, both(cx, start, limit), limit});
+        PUSH(cx, &spans, (Span){role, candidate, both(cx, start, limit)});
         beyond = unary(cx, OP_NOT, limit);
     }
     Stmts kernels = {0};

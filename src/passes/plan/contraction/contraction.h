@@ -15,9 +15,6 @@ typedef struct {
 } Preparation;
 typedef VEC(Preparation) Preparations;
 
-/* A map of the group at work, with one output. */
-const Stage *copy_stage(Planner *p, Iters spatial, Expr target, Expr value);
-
 /* sink[b, m, n] of the sum over k of factors[0][b, m, k] * factors[1][b, n, k] */
 typedef struct {
     Planner *planner;
@@ -40,7 +37,7 @@ typedef VEC(const Contraction *) Routes;
 
 Routes find_routes(Planner *p, const Product *product, Expr given, Trust trust, Preparations *stand_ins);
 /* The same with the factors swapped. */
-Contraction transposed(const Contraction *c);
+const Contraction *transposed(const Contraction *c);
 
 typedef struct {
     /* The settings that tell its offers apart, without the route and the split. */

@@ -68,9 +68,7 @@ Assignment assign_tile(Builder *b, const Contraction *c, const int tile[2], int 
     Expr batches = maximum(cx, c->batches, 1);
     result.batch = c->splits > 1 ? bind_index(b, "batch", floormod(cx, result.sink_batch, batches), c->batches)
                                  : result.sink_batch;
-    Expr part = c->splits > 1
-                    ? bind_index(b, "part", floordiv(cx, result.sink_batch, batches), index_constant(cx, c->splits))
-                    : index_constant(cx, 0);
+    Expr part = bind_index(b, "part", floordiv(cx, result.sink_batch, batches), index_constant(cx, c->splits));
     result.first_step = simplify(b->k.an, mul(cx, part, each));
     result.steps = simplify(b->k.an, minimum(cx, each, sub(cx, steps, result.first_step)));
     return result;

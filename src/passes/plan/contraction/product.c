@@ -366,12 +366,3 @@ bool read_product_stage(Planner *p, const Stage *stage, Product *product)
         return decline(p, "one factor has no axis of its own, so there is no matrix to tile");
     return read_sum(&self, product);
 }
-
-Stage *reduction_stage(Planner *p, Iters spatial, Iters reduced, Expr term, Op op)
-{
-    Ctx *cx = p->cx;
-    Stage *stage = NEW(cx, Stage);
-    *stage = (Stage){.name = p->group.at[0]->name, p->group.at[0]->loc, spatial, .reduced = reduced};
-    fold_by(cx, stage, op, term, constant(cx, term->type, 0));
-    return stage;
-}

@@ -19,8 +19,6 @@ typedef struct {
 
 /* False if it is none, after `decline` if it is a sum of products. */
 bool read_product_stage(Planner *p, const Stage *stage, Product *product);
-/* A stage of the group at work that folds `term` from 0 by the operation. It has no outputs yet. */
-Stage *reduction_stage(Planner *p, Iters spatial, Iters reduced, Expr term, Op op);
 /* The same of a sum, without sorting its spatial iterators. */
 bool read_factors(Planner *p, const Stage *stage, Product *product);
 /* A sum in which an iterator that the terms divide, as in h // 4, has become two. */

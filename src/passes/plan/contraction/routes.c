@@ -36,13 +36,6 @@ static double least_pace(Planner *p, Iters iters, Expr value, Iters all)
     return least;
 }
 
-static Matrix factor_matrix(const Contraction *c, MatrixSpace space, Expr value)
-{
-    Exprs uses = EXPRS(c->planner->cx, value);
-    space = coalesce_space(c->planner->host, space, &uses);
-    return measure_matrix(c->planner, c->given, c->trust, space, uses.at[0]);
-}
-
 /* Orders the iterators of each axis so that the last is contiguous for whoever needs that most. */
 static Contraction *arrange(const Contraction *blank, const Product *product)
 {
@@ -54,9 +47,7 @@ static Contraction *arrange(const Contraction *blank, const Product *product)
     int mark = facts_mark(p->host->an);
     assume_iters(cx, p->host->an,
                  joined_iters(cx, product->batch, joined_iters(cx, product->outer[0], product->outer[1])));
-    Exprs outputs = output_exprs(cx, product->outputs);
-    EACH (e, outputs)
-        *e = flat_expr(p, *e);
+    Exprs outputs = flat_exprs(p, output_exprs(cx, product->outputs));
     assume_iters(cx, p->host->an, product->depth);
     const Expr values[2] = {flat_expr(p, product->factors[0]), flat_expr(p, product->factors[1])};
     Expr scales[2];
@@ -82,32 +73,11 @@ static Contraction *arrange(const Contraction *blank, const Product *product)
     c->scales.depth = product->scale_depth;
     for (int i = 0; i < 2; i++) {
         MatrixSpace own = {space.batch, {space.axes[i], depth}};
-        c->factors[i] = factor_matrix(c, own, values[i]);
-        c->scales.of[i] = scales[i] ? factor_matrix(c, own, scales[i]) : (Matrix){0};
+        c->factors[i] = coalesced_matrix(p, c->given, c->trust, own, values[i]);
+        c->scales.of[i] = scales[i] ? coalesced_matrix(p, c->given, c->trust, own, scales[i]) : (Matrix){0};
     }
     c->sink = arrange_sink(p, space, outputs, product->sum);
     return c;
-}
-
-const Stage *copy_stage(Planner *p, Iters spatial, Expr target, Expr value)
-{
-    Ctx *cx = p->cx;
-    Stage *stage = NEW(cx, Stage);
-    *stage = (Stage){STAGE_MAP, p->group.at[0]->name, .loc = p->group.at[0]->loc};
-    Map only = {0};
-    EACH (iter, spatial) {
-        if (equals_int(iter->extent, 1))
-            map_put(cx, &only, iter->var, index_constant(cx, 0));
-        else
-            PUSH(cx, &stage->spatial, *iter);
-    }
-    int mark = facts_mark(p->host->an);
-    assume_iters(cx, p->host->an, stage->spatial);
-    PUSH(cx, &stage->outputs,
-         (Output){simplify(p->host->an, substitute(cx, target, &only)),
-                  simplify(p->host->an, substitute(cx, value, &only)), boolean(cx, true)});
-    forget_since(p->host->an, mark);
-    return stage;
 }
 
 static Contraction *with_preparation(const Contraction *c, Preparation preparation, const char *words, double bytes)
@@ -176,7 +146,8 @@ static const Contraction *packed_route(const Contraction *c, int side, int axis)
     preparation.is_lasting = bytes <= MAX_LASTING_GROWTH * source_bytes && is_lasting(p, preparation.stage);
     const char *words = format_text(p->cx, " %c=packed%s", 'a' + side, axis == ALONG_K ? "" : "_across");
     Contraction *result = with_preparation(c, preparation, words, bytes + source_bytes);
-    result->factors[side] = factor_matrix(c, packing.space, preparation.stage->outputs.at[0].target);
+    result->factors[side] =
+        coalesced_matrix(p, c->given, c->trust, packing.space, preparation.stage->outputs.at[0].target);
     return result;
 }
 
@@ -252,11 +223,6 @@ static const Contraction *with_stand_in(const Contraction *c, int side)
     return result;
 }
 
-static bool is_ideal(const Matrix *matrix)
-{
-    return matrix->is_copy && matrix->load_bytes == VECTOR_BYTES;
-}
-
 static void add_factor_routes(const Contraction *c, int side, Routes *routes)
 {
     Planner *p = c->planner;
@@ -267,7 +233,8 @@ static void add_factor_routes(const Contraction *c, int side, Routes *routes)
     bool reads_across =
         find_units(p->cx, p->target, types, (int[]){ALONG_OUTER, ALONG_OUTER}).at[0].contiguous[side] == ALONG_OUTER;
     int axis = reads_across ? matrix->contiguous : ALONG_K;
-    const Contraction *packed = is_ideal(matrix) && axis == matrix->contiguous ? NULL : packed_route(c, side, axis);
+    const Contraction *packed =
+        is_vector_copy(matrix) && axis == matrix->contiguous ? NULL : packed_route(c, side, axis);
     if (packed)
         PUSH(p->cx, routes, packed);
 }

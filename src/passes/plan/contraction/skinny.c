@@ -3,7 +3,6 @@
 #include "passes/lower/pack.h"
 #include "passes/plan/run_order.h"
 #include "passes/plan/tiles/drain.h"
-#include "passes/plan/tiles/feed_ring.h"
 #include "passes/plan/tiles/predicated.h"
 
 #include <math.h>
@@ -80,8 +79,7 @@ static void plan_factor(SkinnyKernel *self, int side, const Matrix *matrix, Expr
     }
     factor->patch = plan_matrix_patch(b, matrix, factor->lanes, patches);
     factor->needs_mask = !is_harmless_when_empty(cx, &factor->patch.fetch, side);
-    factor->fragments = new_fragments(b, skinny->unit, side,
-                                      share->rows / unit_spread(skinny->unit, side, HELD_BY_REGISTER, ALONG_OUTER));
+    factor->fragments = new_fragments(b, skinny->unit, side, piece_count(skinny, side));
 
     Expr own = rank_in_spread(cx, skinny->unit, side, HELD_BY_LANE, ALONG_OUTER, self->lane);
     Expr first = add(cx, first_row, mul(cx, own, share->has_neighbours ? share->rows : 1));
@@ -281,12 +279,9 @@ static Stmt join_groups(const SkinnyKernel *self, Buffer sums)
 static Exprs register_places(Ctx *cx, const Layout *layout)
 {
     Exprs places = {0};
-    Expr zero = index_constant(cx, 0);
     for (int i = 0; i < layout_count(layout, HELD_BY_REGISTER); i++) {
-        const Expr numbers[HOLDER_COUNT] = {index_constant(cx, i), zero, zero};
-        Expr row = layout_coordinate(cx, layout, ALONG_M, numbers);
-        PUSH(cx, &places,
-             add(cx, mul(cx, row, layout_extent(layout, ALONG_N)), layout_coordinate(cx, layout, ALONG_N, numbers)));
+        int64_t row = layout_at(cx, layout, ALONG_M, i, 0), column = layout_at(cx, layout, ALONG_N, i, 0);
+        PUSH(cx, &places, index_constant(cx, row * layout_extent(layout, ALONG_N) + column));
     }
     return places;
 }

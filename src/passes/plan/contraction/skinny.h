@@ -23,6 +23,12 @@ typedef struct {
     int resident; /* blocks on one processor */
 } Skinny;
 
+/* Of the unit, for one warp along the side. */
+static inline int piece_count(const Skinny *skinny, int side)
+{
+    return skinny->shares[side].rows / unit_spread(skinny->unit, side, HELD_BY_REGISTER, ALONG_OUTER);
+}
+
 /* The extents of a block's tile, and how deep one of its steps is. */
 void skinny_extents(const Skinny *skinny, int tile[2], int *depth);
 

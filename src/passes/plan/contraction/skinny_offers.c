@@ -6,7 +6,6 @@
 #include "passes/plan/model.h"
 #include "passes/plan/run_order.h"
 #include "passes/plan/tiles/drain.h"
-#include "passes/plan/tiles/shared_tile.h"
 
 #include <math.h>
 
@@ -66,18 +65,13 @@ static const PatchCost *measure_patch(SkinnySearch *s, const Skinny *skinny, int
     RunOrder order = cheapest_order(&trial->k, patch.fetch.values, patch.run.lanes,
                                     unit_spread(skinny->unit, side, HELD_BY_REGISTER, ALONG_K));
     /* Elements that come from different loads must be put together. */
-    bool is_gathered = patch.run.lanes == 1 && element_bytes(skinny->unit->types[side]) < 4;
+    bool is_assembled = patch.run.lanes == 1 && element_bytes(skinny->unit->types[side]) < 4;
     *cost = (PatchCost){{most[0], most[1]},
                         patch.fetch.values.count,
                         patch.fetch.loads.count,
                         fetch_registers(&patch.fetch),
-                        order.instructions + (is_gathered ? 0.6 * patch.fetch.values.count : 0)};
+                        order.instructions + (is_assembled ? 0.6 * patch.fetch.values.count : 0)};
     return cost;
-}
-
-static int piece_count(const Skinny *skinny, int side)
-{
-    return skinny->shares[side].rows / unit_spread(skinny->unit, side, HELD_BY_REGISTER, ALONG_OUTER);
 }
 
 /* That one load of a warp touches. */
@@ -125,11 +119,11 @@ static WarpCost warp_cost(SkinnySearch *s, const Skinny *skinny)
     return cost;
 }
 
-static StepCost step_cost(const SkinnySearch *s, const Skinny *skinny, const WarpCost *warp, const BlockCost *block)
+static Demands step_demands(const SkinnySearch *s, const Skinny *skinny, const WarpCost *warp, const BlockCost *block)
 {
     const MatrixUnit *unit = skinny->unit;
-    StepCost cost = {.shared = warp->cache_clocks * block->warps,
-                     .issue = issue_clocks(s->target, warp->instructions * block->warps)};
+    Demands cost = {.shared = warp->cache_clocks * block->warps,
+                    .issue = issue_clocks(s->target, warp->instructions * block->warps)};
     double macs = (double)block->tile[0] * block->tile[1] * block->depth;
     if (!unit->instruction)
         cost.issue = fmax(cost.issue, macs / unit->macs);
@@ -153,8 +147,7 @@ static int fit_skinny(const SkinnySearch *s, const Skinny *skinny, const WarpCos
 {
     const MatrixUnit *unit = skinny->unit;
     int warps = skinny->warps[0] * skinny->warps[1], threads = warps * s->target->warp_lanes;
-    int sums = piece_count(skinny, 0) * piece_count(skinny, 1) * unit->registers[OPERAND_C] *
-               element_bytes(unit->types[OPERAND_C]) / 4;
+    int sums = operand_words(unit, OPERAND_C, piece_count(skinny, 0) * piece_count(skinny, 1));
     bool has_more_sums = s->c->scales.depth || unit->is_offset[0] || unit->is_offset[1];
     double registers = SPARE_REGISTERS + sums * (1 + has_more_sums * fmin(skinny->stages, 2)) +
                        warp->registers * skinny->stages + warp->addresses + 2 * warp->fragments;
@@ -178,15 +171,14 @@ static void try_skinny(SkinnySearch *s, Skinny skinny, const WarpCost *warp)
     block.resident = fit_skinny(s, &skinny, warp, staged, 1);
     /* The compiler must not be held to a mere estimate. */
     skinny.resident = (int)max_i64(fit_skinny(s, &skinny, warp, staged, 1.4), 1);
-    block.step = step_cost(s, &skinny, warp, &block);
+    block.step.demands = step_demands(s, &skinny, warp, &block);
     /* Of kernels that are as fast, the shorter is compiled sooner and fetched sooner. */
     double fetching = warp->instructions * skinny.stages * 1e-10 + (double)staged / LINE_BYTES * 1e-9;
     for (int splits = 1; splits && block.resident;
          splits = next_split(c, tile_total(c, block.tile), block.depth / 4, splits)) {
         double steps = ceil(ceil(c->likely_depth / block.depth) / splits);
         /* The wait for the first loads is counted anyway. */
-        block.step.latency =
-            LATENCY_SECONDS * s->target->hardware.gigahertz * 1e9 / (skinny.stages - 0.5) * (1 - skinny.stages / steps);
+        block.step.latency = latency_clocks(s->target) / (skinny.stages - 0.5) * (1 - skinny.stages / steps);
         if (skinny.stages <= steps)
             keep_if_good(s->best, KEPT_FOR_EACH_SHAPE,
                          (Offer){&skinny_engine, c, &skinny, splits, predict_blocks(c, &block, splits) + fetching},
@@ -204,8 +196,7 @@ static void try_shares(SkinnySearch *s, Skinny skinny, Offers *offers)
             for (skinny.warps[1] = 1; skinny.warps[0] * skinny.warps[1] <= MAX_WARPS; skinny.warps[1] *= 2)
                 try_skinny(s, skinny, &warp);
     }
-    for (Offer *kept = s->best; kept != s->best + KEPT_FOR_EACH_SHAPE && kept->engine; *kept++ = (Offer){0})
-        PUSH(s->c->planner->cx, offers, *kept);
+    take_kept(s->best, KEPT_FOR_EACH_SHAPE, offers);
 }
 
 /* A run is as long as one load of the weights reaches. */
@@ -251,9 +242,8 @@ static void try_run(SkinnySearch *s, Skinny skinny, Offers *offers)
 void offer_skinny_kernels(const Contraction *c, Offers *offers)
 {
     Planner *p = c->planner;
-    Contraction turned = transposed(c);
     if (c->likely_extents[WEIGHTS] < c->likely_extents[ACTIVATIONS])
-        c = ctx_copy(p->cx, &turned, 1, sizeof turned);
+        c = transposed(c);
     if (c->likely_extents[ACTIVATIONS] > MAX_SHORT_SIDE)
         return;
     const Matrix *weights = &c->factors[WEIGHTS];

@@ -91,7 +91,7 @@ static Stmt term_by_term(Planner *p, const Stage *stage, Expr is_needed)
     Expr blocks = mul(cx, processor_count(p), FALLBACK_BLOCKS_EACH), threads = mul(cx, blocks, FALLBACK_THREADS);
     Expr first = mul(cx, launch_along(b, AXIS_BLOCK_X, blocks), FALLBACK_THREADS);
     first = add(cx, first, launch_along(b, AXIS_THREAD_X, index_constant(cx, FALLBACK_THREADS)));
-    Expr sum = vector_from(cx, new_registers(b, "sum", stage->results.at[0]->type, 1), 0, 1);
+    Expr sum = new_register(b, "sum", stage->results.at[0]->type);
 
     Stmt body = guarded(cx, stage->condition, assign_element(cx, sum, add(cx, sum, stage->terms.at[0])));
     body = in_loops(cx, stage->reduced, body);

@@ -183,7 +183,7 @@ Stmt build_tile_kernel(Builder *b, const Contraction *c, const void *parameters)
         floordiv(cx, thread, threads / tiling->parts),
         .steps = tiling_steps(tiling)};
     for (int side = 0; side < 2; side++) {
-        pieces[side] = tiling->tile[side] / tiling->warps[side] / tiling->unit->extents[side];
+        pieces[side] = warp_pieces(tiling, side);
         self.ring.tiles[side] = ring_of(tiling, side);
         self.ring.corners[side] = (Corner){self.work.batch, {mul(cx, self.work.tile[side], tiling->tile[side])}};
         self.ring.walked[side] = ALONG_K;

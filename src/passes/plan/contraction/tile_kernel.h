@@ -25,6 +25,11 @@ static inline int tiling_threads(const Target *target, const Tiling *tiling)
     return tiling_warps(tiling) * target->warp_lanes;
 }
 
+static inline int warp_pieces(const Tiling *t, int side)
+{
+    return t->tile[side] / t->warps[side] / t->unit->extents[side];
+}
+
 /* Of the unit, for one warp in one tile. */
 static inline int tiling_steps(const Tiling *tiling)
 {

@@ -42,21 +42,9 @@ typedef struct {
     Offer best[KEPT_FOR_EACH_SHAPE];
 } Search;
 
-static int words(DType type, int elements)
-{
-    return elements * element_bytes(type) / 4;
-}
-
-static int warp_pieces(const Tiling *t, int side)
-{
-    return t->tile[side] / t->warps[side] / t->unit->extents[side];
-}
-
 static int fragment_words(const Tiling *t)
 {
-    const MatrixUnit *unit = t->unit;
-    return words(unit->types[0], warp_pieces(t, 0) * unit->registers[0]) +
-           words(unit->types[1], warp_pieces(t, 1) * unit->registers[1]);
+    return operand_words(t->unit, OPERAND_A, warp_pieces(t, 0)) + operand_words(t->unit, OPERAND_B, warp_pieces(t, 1));
 }
 
 /* Of one lane, for one tile. */
@@ -83,20 +71,17 @@ static bool fit_tiling(const Search *s, Tiling *t, const FeedShape feeds[2], int
     int pieces = warp_pieces(t, 0) * warp_pieces(t, 1), registers = SPARE_REGISTERS;
     if (pieces * unit->instructions * steps > MAX_UNROLLED)
         return false;
-    int addresses =
-        unit->instruction && !unit->uses_ldmatrix ? (int)ceil_div(words(unit->types[0], unit->registers[0]), 4) : 1;
+    int addresses = unit->instruction && !unit->uses_ldmatrix ? (int)ceil_div(operand_words(unit, OPERAND_A, 1), 4) : 1;
     for (int side = 0; side < 2; side++) {
         int runs = feeds[side].rounds * feeds[side].rows;
         if (runs > MAX_ROUNDS)
             return false;
         const Matrix *matrix = &s->c->factors[side];
-        bool is_gathered = matrix->space.axes[0].count + matrix->space.axes[1].count > 2 || !matrix->is_copy;
-        registers += feeds[side].registers + runs * (is_gathered ? 4 : 1) + steps * addresses;
+        registers += feeds[side].registers + runs * (has_costly_runs(matrix) ? 4 : 1) + steps * addresses;
         pieces += unit->is_offset[1 - side] ? warp_pieces(t, side) + 1 : 0;
     }
     pieces *= s->c->scales.depth ? 2 : 1;
-    registers += 2 * (int)tile_scaling(s, t).loads +
-                 words(unit->types[OPERAND_C], pieces * unit->registers[OPERAND_C]) +
+    registers += 2 * (int)tile_scaling(s, t).loads + operand_words(unit, OPERAND_C, pieces) +
                  fragment_words(t) * (t->ping_pongs ? steps : 1);
     t->resident = safely_resident(s->target, threads, registers, shared_bytes);
     t->looks_ahead = !t->ping_pongs && steps % 2 == 0 &&
@@ -108,11 +93,10 @@ static bool fit_tiling(const Search *s, Tiling *t, const FeedShape feeds[2], int
 
 static StepCost step_cost(const Search *s, const Tiling *t, const FeedShape feeds[2])
 {
-    const Hardware *chip = &s->target->hardware;
     const MatrixUnit *unit = t->unit;
     int warps = tiling_warps(t), steps = tiling_steps(t);
     double macs = (double)t->tile[0] * t->tile[1] * t->depth, instructions = 8, cached_bytes = 0;
-    StepCost cost = {.matrix = macs / unit->macs, .barrier = BARRIER_CLOCKS};
+    Demands cost = {.matrix = macs / unit->macs};
     for (int side = 0; side < 2; side++) {
         double bytes = (double)t->tile[side] * t->depth * element_bytes(unit->types[side]);
         /* Loads through registers pass the same memory as the first-level cache. */
@@ -139,8 +123,7 @@ static StepCost step_cost(const Search *s, const Tiling *t, const FeedShape feed
     cost.shared += t->ping_pongs ? 2.0 * SHARED_LATENCY_CLOCKS / t->resident : 0;
     cost.matrix += POWER_SHARE * (cost.shared + cost.cache + cost.issue);
     bool is_async = feeds[0].is_async && feeds[1].is_async;
-    cost.latency = LATENCY_SECONDS * chip->gigahertz * 1e9 / (is_async ? t->stages - 1 : 1);
-    return cost;
+    return (StepCost){cost, latency_clocks(s->target) / (is_async ? t->stages - 1 : 1), BARRIER_CLOCKS};
 }
 
 static void try_tiling(Search *s, Tiling t)
@@ -180,11 +163,7 @@ static void try_shape(Search *s, Tiling t, Offers *offers)
         if (t.depth >= s->c->likely_depth)
             break;
     }
-    for (int i = 0; i < KEPT_FOR_EACH_SHAPE; i++) {
-        if (s->best[i].engine)
-            PUSH(s->c->planner->cx, offers, s->best[i]);
-        s->best[i] = (Offer){0};
-    }
+    take_kept(s->best, KEPT_FOR_EACH_SHAPE, offers);
 }
 
 /* A tile that is twice as long as the matrix gains nothing, unless it cannot be shorter. */
@@ -227,8 +206,7 @@ void offer_tile_kernels(const Contraction *c, Offers *offers)
             ? ALONG_M
             : ALONG_N;
     if (c->sink.contiguous != runs_along) {
-        Contraction turned = transposed(c);
-        c = ctx_copy(c->planner->cx, &turned, 1, sizeof turned);
+        c = transposed(c);
         units = units_for(c);
     }
     EACH (unit, units) {

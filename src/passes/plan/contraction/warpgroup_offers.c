@@ -84,8 +84,7 @@ static bool fit_warpgroups(const Search *s, WarpgroupTiling *t, FeedShape feeds[
         feeds[side] =
             t->uses_tma[side] ? (FeedShape){.is_async = true} : shape_feed(s->target, matrix, &ring, WARPGROUP_THREADS);
         int runs = feeds[side].rounds * feeds[side].rows;
-        bool is_gathered = matrix->space.axes[0].count + matrix->space.axes[1].count > 2 || !matrix->is_copy;
-        producer += feeds[side].registers + runs * (is_gathered ? 6 : 3);
+        producer += feeds[side].registers + runs * (has_costly_runs(matrix) ? 6 : 3);
         if (runs > MAX_RUNS)
             return false;
     }
@@ -158,13 +157,12 @@ static double epilogue_clocks(const Search *s, const WarpgroupTiling *t, int spl
 
 static double predict(const Search *s, const WarpgroupTiling *t, double step, double tiles, int splits)
 {
-    const Hardware *chip = &s->target->hardware;
     double products = step * ceil(ceil(s->c->likely_depth / t->depth) / splits);
-    double epilogue = epilogue_clocks(s, t, splits), turns = ceil(tiles * splits / chip->processors);
+    double epilogue = epilogue_clocks(s, t, splits), turns = ceil(tiles * splits / s->target->hardware.processors);
     double period =
         t->takes_turns ? fmax(products + STEP_CLOCKS, (products + epilogue) / CONSUMERS) : products + epilogue;
     double ends = 2 * s->latency_clocks + OPENING_CLOCKS * t->cluster[0] * t->cluster[1];
-    double seconds = (ends + (turns - 1) * period + products + epilogue) / (chip->gigahertz * 1e9);
+    double seconds = clock_seconds(s->target, ends + (turns - 1) * period + products + epilogue);
     return offer_seconds(s->c, seconds, s->traffic_seconds, splits);
 }
 
@@ -194,8 +192,7 @@ static Search start_search(const Contraction *c)
 {
     Planner *p = c->planner;
     const Sink *sink = &c->sink;
-    Search s = {c, p->target, traffic_seconds(c), LATENCY_SECONDS * p->target->hardware.gigahertz * 1e9,
-                .bytes = sink_bytes(p->cx, sink)};
+    Search s = {c, p->target, traffic_seconds(c), latency_clocks(p->target), .bytes = sink_bytes(p->cx, sink)};
     double written = 0;
     EACH (output, sink->outputs) {
         s.operations += vector_instructions(p->host, EXPRS(p->cx, output->value));
@@ -228,8 +225,7 @@ static void offer_tiles(const Search *s, WarpgroupTiling t, Offers *offers)
                 try_warpgroups(s, t, kept);
         }
     }
-    for (int i = 0; i < KEPT_OF_EACH_KIND && kept[i].engine; i++)
-        PUSH(c->planner->cx, offers, kept[i]);
+    take_kept(kept, KEPT_OF_EACH_KIND, offers);
 }
 
 static void offer_orientation(const Contraction *c, Offers *offers)
@@ -260,8 +256,7 @@ void offer_warpgroup_kernels(const Contraction *c, Offers *offers)
 {
     if (!target_has(c->planner->target, CAP_WGMMA))
         return;
-    Contraction turned = transposed(c);
-    const Contraction *other = ctx_copy(c->planner->cx, &turned, 1, sizeof turned);
+    const Contraction *other = transposed(c);
     const Contraction *upright = c->sink.contiguous == ALONG_N ? c : other;
     offer_orientation(upright, offers);
     if (upright->likely_extents[ALONG_M] < CONSUMERS * WGMMA_ROWS)

@@ -85,12 +85,10 @@ bool is_viable(Kernel *k, const Stage *stage)
         return false;
     Exprs read = stage_reads(k->cx, stage);
     EACH (output, stage->outputs) {
-        bool is_read = false;
-        EACH (e, read) {
+        EACH (e, read)
             if (reads_beside(*e, output->target))
                 return false;
-            is_read |= expr_reads(*e, output->target->buffer);
-        }
+        bool is_read = any_reads(read, output->target->buffer);
         /* Points that the guard keeps from storing may have another's target. */
         if (is_read && !is_size(k, output->guard) && !is_one_points_own(k, stage, output->target))
             return false;

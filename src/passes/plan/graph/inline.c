@@ -233,12 +233,10 @@ static int work_of(Expr e)
 static bool is_loaded_once(Kernel *k, const Stage *stage, Expr element)
 {
     Exprs indices = operands_of(element), vars = vars_of(k->cx, stage->spatial);
-    EACH (index, indices)
-        if ((*index)->is_data)
-            return true;
-    EACH (term, stage->terms)
-        if (expr_reads(*term, element->buffer))
-            vars = vars_of(k->cx, joined_iters(k->cx, stage->spatial, stage->reduced));
+    if (any_is_data(indices))
+        return true;
+    if (any_reads(stage->terms, element->buffer))
+        vars = vars_of(k->cx, joined_iters(k->cx, stage->spatial, stage->reduced));
     return determines(k, indices, vars, vars);
 }
 

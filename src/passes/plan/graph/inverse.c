@@ -6,9 +6,8 @@ Preimage preimage_of(Kernel *k, Iters iters, Expr element, Exprs wanted)
 {
     Ctx *cx = k->cx;
     Exprs indices = operands_of(element);
-    EACH (index, indices)
-        if ((*index)->is_data)
-            return (Preimage){0};
+    if (any_is_data(indices))
+        return (Preimage){0};
     Space space = {cx, k->an, .vars = vars_of(cx, iters)};
     EACH (iter, iters)
         PUSH(cx, &space.extents, iter->extent);

@@ -5,7 +5,6 @@
 #include <math.h>
 
 enum {
-    SECTOR_BYTES = 32,
     WARPS_TO_HIDE_ARITHMETIC = 4,
     COSTLY_INSTRUCTIONS = 12,
     SETUP_INSTRUCTIONS = 25, /* for a thread to find its place */

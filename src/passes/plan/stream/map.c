@@ -85,8 +85,8 @@ static Piece choose_piece(Builder *b, const Mapping *mapping, int lanes)
                              2,
                              slots * instructions,
                              slots * instructions};
-            offer(cx, &candidates, predicted_seconds(b, effort), &(Piece){threads, slots}, sizeof(Piece),
-                  "threads=%d vectors=%d", threads, slots);
+            add_candidate(cx, &candidates, predicted_seconds(b, effort), &(Piece){threads, slots}, sizeof(Piece),
+                          "threads=%d vectors=%d", threads, slots);
         }
     }
     const Candidate *chosen = decide(b->planner, b->k.name, mapping->space.given, candidates);

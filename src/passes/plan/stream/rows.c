@@ -171,9 +171,8 @@ static Outputs partial_outputs(const RowKernel *kernel, Buffers partials)
 static bool overwrites_terms(const RowProgram *program)
 {
     EACH (output, program->row_outputs)
-        EACH (term, LAST(program->passes).terms)
-            if (expr_reads(*term, output->target->buffer))
-                return true;
+        if (any_reads(LAST(program->passes).terms, output->target->buffer))
+            return true;
     return false;
 }
 

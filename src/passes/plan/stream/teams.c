@@ -37,10 +37,10 @@ static void consider(Search *search, Option option)
         return;
     const char *team = option.is_fitted ? "fitted" : format_text(cx, "%d", option.team);
     const char *split = option.filling ? format_text(cx, " fill=%d", (int)option.filling) : "";
-    offer(cx, &search->candidates, option_seconds(&search->profile, &option), &option, sizeof option,
-          "threads=%d team=%s run=%dx%d vectors=%d%s%s%s%s", t->threads, team, t->row_lanes, t->column_lanes, t->slots,
-          homes[t->home], t->keeping == KEEP_COSTLY ? "+results" : "", split,
-          t->cluster > 1 ? format_text(cx, " cluster=%d", t->cluster) : "");
+    add_candidate(cx, &search->candidates, option_seconds(&search->profile, &option), &option, sizeof option,
+                  "threads=%d team=%s run=%dx%d vectors=%d%s%s%s%s", t->threads, team, t->row_lanes, t->column_lanes,
+                  t->slots, homes[t->home], t->keeping == KEEP_COSTLY ? "+results" : "", split,
+                  t->cluster > 1 ? format_text(cx, " cluster=%d", t->cluster) : "");
 }
 
 static void consider_in_registers(Search *search, Option option)
@@ -53,13 +53,18 @@ static void consider_in_registers(Search *search, Option option)
         consider(search, option);
 }
 
+static int64_t blocks_to_fill(const Search *search, const Teams *t)
+{
+    const Hardware *chip = &search->target->hardware;
+    return (int64_t)chip->processors * chip->resident_threads / t->threads;
+}
+
 /* Enough to fill a quarter of the chip, half or all of it. */
 static void consider_splits(Search *search, Option option)
 {
-    const Hardware *chip = &search->target->hardware;
     double before = search->profile.wanted == WANT_SPLIT_ROWS ? 0 : 1;
     for (int share = 4; share >= 1; share /= 2) {
-        option.filling = (int64_t)chip->processors * chip->resident_threads / option.teams.threads / share;
+        option.filling = blocks_to_fill(search, &option.teams) / share;
         if (likely_splits(&search->profile, &option) > before)
             consider(search, option);
         before = likely_splits(&search->profile, &option);
@@ -68,9 +73,8 @@ static void consider_splits(Search *search, Option option)
 
 static void consider_any_call(Search *search, Option option)
 {
-    const Hardware *chip = &search->target->hardware;
     if (search->profile.wanted == WANT_SPLIT_IF_FEW)
-        option.filling = (int64_t)chip->processors * chip->resident_threads / option.teams.threads / 2;
+        option.filling = blocks_to_fill(search, &option.teams) / 2;
     consider(search, option);
 }
 

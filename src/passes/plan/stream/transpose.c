@@ -10,7 +10,7 @@
 
 #include <math.h>
 
-enum { LINE_BYTES = 128, BANKS = 32, BANK_BYTES = 4, MAX_TURNED = 4, MAX_CELL = 8, MAX_SIDE = 1024, MAX_SLOTS = 16 };
+enum { BANKS = LINE_BYTES / WORD_BYTES, MAX_TURNED = 4, MAX_CELL = 8, MAX_SIDE = 1024, MAX_SLOTS = 16 };
 enum { READING, WRITING, SIDES };
 
 typedef struct {
@@ -127,8 +127,8 @@ static Tile choose_tile(Builder *b, const Transpose *t, const int *lanes)
         for (int reading = 1; reading <= MAX_SIDE; reading *= 2) {
             for (int writing = 1; writing <= MAX_SIDE; writing *= 2) {
                 Tile tile = {threads, {reading, writing}};
-                offer(cx, &candidates, tile_seconds(b, t, tile, lanes), &tile, sizeof tile, "tile=%dx%d threads=%d",
-                      reading, writing, threads);
+                add_candidate(cx, &candidates, tile_seconds(b, t, tile, lanes), &tile, sizeof tile,
+                              "tile=%dx%d threads=%d", reading, writing, threads);
             }
         }
     }
@@ -156,7 +156,7 @@ static Expr shared_element(Builder *b, Expr load, const Side *sides, Iter cell)
     Ctx *cx = b->k.cx;
     Run reading = sides[READING].run, writing = sides[WRITING].run;
     int bytes = element_bytes(load->type);
-    int64_t gap = ceil_div(min_i64(max_i64(LINE_BYTES / sides[WRITING].neighbours, BANK_BYTES), VECTOR_BYTES), bytes);
+    int64_t gap = ceil_div(min_i64(max_i64(LINE_BYTES / sides[WRITING].neighbours, WORD_BYTES), VECTOR_BYTES), bytes);
     int64_t pitch = reading.whole.extent->integer * cell.extent->integer;
     gap = gap < pitch * writing.lanes ? gap : 0;
     int64_t count = writing.runs.extent->integer * (pitch * writing.lanes + gap);

@@ -1,7 +1,6 @@
 #include "passes/plan/stream/variants.h"
 
 #include <math.h>
-#include <stdio.h>
 
 Variant new_variant(Planner *p, const char *role, Expr given, Trust trust)
 {
@@ -36,16 +35,15 @@ Stmt close_variant_kernel(Variant *variant, Builder *b, Stmt body)
     return close_kernel(b, body);
 }
 
-void offer(Ctx *cx, Candidates *candidates, double seconds, const void *parameters, size_t size, const char *format,
-           ...)
+void add_candidate(Ctx *cx, Candidates *candidates, double seconds, const void *parameters, size_t size,
+                   const char *format, ...)
 {
     if (!isfinite(seconds))
         return;
-    char settings[128];
+    Text settings = {0};
     va_list arguments;
     va_start(arguments, format);
-    int length = vsnprintf(settings, sizeof settings, format, arguments);
+    text_vprintf(cx, &settings, format, arguments);
     va_end(arguments);
-    PUSH(cx, candidates,
-         (Candidate){ctx_copy(cx, settings, (size_t)length + 1, 1), seconds, ctx_copy(cx, parameters, 1, size)});
+    PUSH(cx, candidates, (Candidate){settings.at, seconds, ctx_copy(cx, parameters, 1, size)});
 }

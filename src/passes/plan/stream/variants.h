@@ -22,5 +22,5 @@ Builder *start_variant_kernel(const Variant *variant);
 Stmt close_variant_kernel(Variant *variant, Builder *b, Stmt body);
 
 /* Appends a copy of the parameters, unless their time is infinite. */
-void offer(Ctx *cx, Candidates *candidates, double seconds, const void *parameters, size_t size, const char *format,
-           ...) PRINTF_LIKE(6, 7);
+void add_candidate(Ctx *cx, Candidates *candidates, double seconds, const void *parameters, size_t size,
+                   const char *format, ...) PRINTF_LIKE(6, 7);

@@ -1,7 +1,6 @@
 #include "passes/plan/tiles/drain.h"
 
 #include "base/integer.h"
-#include "passes/plan/tiles/shared_tile.h"
 
 enum { MAX_LOADS_AHEAD = 4, SHORT_EPILOGUE = 64 /* nodes */ };
 
@@ -123,10 +122,10 @@ static void stage_piece(const Staging *s, Expr sums, const int piece[2], Stmts *
     const Layout *layout = &unit->layouts[OPERAND_C];
     int run = (int)min_i64(layout_run(layout, s->sink.contiguous), VECTOR_BYTES / element_bytes(s->buffer->type));
     for (int number = 0; number < sums->type.lanes; number += run) {
-        const Expr numbers[HOLDER_COUNT] = {index_constant(cx, number), s->drain->lane, index_constant(cx, 0)};
         Expr position[2];
         for (int axis = 0; axis < 2; axis++)
-            position[axis] = add(cx, corner[axis], layout_coordinate(cx, layout, axis, numbers));
+            position[axis] =
+                add(cx, corner[axis], layout_coordinate(cx, layout, axis, index_constant(cx, number), s->drain->lane));
         PUSH(cx, stores, assign_element(cx, staged_at(s, s->drain->part, position, run), slice(cx, sums, number, run)));
     }
 }

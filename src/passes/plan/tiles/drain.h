@@ -2,8 +2,8 @@
  * layout of the sums, and reads and writes whole sectors. */
 #pragma once
 
+#include "passes/plan/tiles/accumulator.h"
 #include "passes/plan/tiles/matrix.h"
-#include "passes/plan/tiles/unit.h"
 
 typedef struct {
     const Accumulator *accumulator;

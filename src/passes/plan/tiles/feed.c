@@ -5,8 +5,6 @@
 #include "passes/plan/tiles/predicated.h"
 #include "passes/tile/tile.h"
 
-enum { SECTOR_BYTES = 32 };
-
 FeedShape shape_feed(const Target *target, const Matrix *matrix, const SharedTile *tile, int threads)
 {
     int bytes = element_bytes(tile->type), along = matrix->contiguous;
@@ -105,8 +103,7 @@ static Portion portion_of(const Feed *feed, const Corner *corner, int round, int
     portion.in_tile[across] = add(cx, mul(cx, digits[across], shape->rows), row);
     digits[across] = portion.in_tile[across];
     if (feed->order) {
-        Expr zero = index_constant(cx, 0);
-        Expr source = layout_coordinate(cx, feed->order, ALONG_K, (Expr[]){portion.in_tile[ALONG_K], zero, zero});
+        Expr source = layout_coordinate(cx, feed->order, ALONG_K, portion.in_tile[ALONG_K], index_constant(cx, 0));
         digits[ALONG_K] = floordiv(cx, source, along == ALONG_K ? shape->lanes : 1);
     }
     position[along] = add(cx, floordiv(cx, corner->first[along], shape->lanes), digits[along]);

@@ -153,11 +153,3 @@ Stmt empty_ring(const FeedRing *ring)
 {
     return ring->is_async ? await_async_copies(ring->builder->k.cx, 0) : NULL;
 }
-
-Stmt keep_order(const Kernel *k)
-{
-    Ctx *cx = k->cx;
-    if (k->target->vendor != VENDOR_AMD)
-        return NULL;
-    return machine_effect(cx, "llvm.amdgcn.sched.barrier", EXPRS(cx, constant(cx, TYPE(I32), 0)));
-}

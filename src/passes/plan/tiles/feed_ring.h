@@ -39,6 +39,3 @@ Stmt finish_tiles(FeedRing *ring, Expr number);
 Stmt fill_ring(FeedRing *ring);
 Stmt turn_ring(FeedRing *ring, Expr ahead);
 Stmt empty_ring(const FeedRing *ring);
-
-/* Keeps LLVM's scheduler from moving anything across. It would sink a load to its use, to save registers. */
-Stmt keep_order(const Kernel *k);

@@ -47,7 +47,8 @@ double matrix_pace(Planner *p, Expr value, Iters all, Expr var)
     return pace > 0 && pace < UNKNOWN_PACE ? pace : INFINITY;
 }
 
-MatrixSpace coalesce_space(Kernel *k, MatrixSpace space, Exprs *uses)
+/* Joins the iterators that `uses` allows, rewriting those, and gives each axis one at least. */
+static MatrixSpace coalesce_space(Kernel *k, MatrixSpace space, Exprs *uses)
 {
     space.batch = coalesce(k, space.batch, uses);
     for (int axis = 0; axis < 2; axis++) {
@@ -159,52 +160,6 @@ MatrixRun plan_matrix_patch(Builder *b, const Matrix *matrix, const int most[2],
     return result;
 }
 
-/* Of the operation alone. Conversions and most of bfloat16's arithmetic go one lane at a time, through float32. */
-static double own_instructions(const Target *target, Expr e)
-{
-    double lanes = e->type.lanes, words = ceil(type_bytes(e->type) / 4.0), parts = 0;
-    bool has_pairs = target_has(target, CAP_BFLOAT16_PAIRS);
-    double rounding = e->type.scalar == SCALAR_BF16 && !has_pairs ? 5 : 0;
-    switch (e->op) {
-    case OP_LOAD:
-    case OP_VAR:
-    case OP_SLICE:
-    case OP_REINTERPRET: return 0;
-    case OP_BROADCAST: return element_bytes(e->type) < 4;
-    case OP_CONCAT:
-        for (int i = 0; i < e->count; i++)
-            parts += type_bytes(e->args[i]->type) < 4 ? 0.6 : 0;
-        return parts;
-    case OP_BIT_XOR: return e->args[0]->op == OP_BIT_AND ? 0 : words; /* one instruction does both */
-    case OP_SELECT: return words;
-    case OP_CAST: return lanes * (rounding + (is_float(e->type) != is_float(e->args[0]->type) ? 3 : 1));
-    default: break;
-    }
-    if (e->op >= OP_SQRT || e->op == OP_DIV)
-        return 8 * lanes;
-    return is_float(e->type) && element_bytes(e->type) == 2 && !rounding ? words : lanes * (1 + rounding);
-}
-
-static double count_instructions(const Kernel *k, Expr e, Map *seen)
-{
-    if (!e->is_data || e->op == OP_LOAD || map_get(seen, e))
-        return 0;
-    map_put(k->cx, seen, e, e);
-    double count = own_instructions(k->target, e);
-    for (int i = 0; i < e->count; i++)
-        count += count_instructions(k, e->args[i], seen);
-    return count;
-}
-
-double vector_instructions(const Kernel *k, Exprs vectors)
-{
-    Map seen = {0};
-    double count = 0;
-    EACH (vector, vectors)
-        count += count_instructions(k, *vector, &seen);
-    return count;
-}
-
 /* How many neighbours along the iterator come from the same element. */
 static int sharing_along(Planner *p, Expr load, Iters all, Iter iter)
 {
@@ -242,7 +197,7 @@ Matrix measure_matrix(Planner *p, Expr given, Trust trust, MatrixSpace space, Ex
     Expr load = main_load(p, value);
     int source_bytes = load ? element_bytes(load->type) : 0, own_bytes = element_bytes(value->type);
     matrix.bytes =
-        source_bytes * fmin(fmax(paces[matrix.contiguous], 1.0 / MAX_RUN_LANES), 32.0 / fmax(source_bytes, 1));
+        source_bytes * fmin(fmax(paces[matrix.contiguous], 1.0 / MAX_RUN_LANES), SECTOR_BYTES / fmax(source_bytes, 1));
 
     Builder *trial = start_kernel(p, "trial", given, trust);
     int most = (int)fmin(VECTOR_BYTES / fmin(load ? matrix.bytes : own_bytes, own_bytes), MAX_RUN_LANES);
@@ -272,6 +227,23 @@ Matrix measure_matrix(Planner *p, Expr given, Trust trust, MatrixSpace space, Ex
         (2.0 * run.fetch.loads.count + decoding + stores) / matrix.lanes +
         vector_instructions(&trial->k, EXPRS(cx, pack_lanes(&trial->k, run.fetch.values))) / matrix.lanes;
     return matrix;
+}
+
+Matrix coalesced_matrix(Planner *p, Expr given, Trust trust, MatrixSpace space, Expr value)
+{
+    Exprs uses = EXPRS(p->cx, value);
+    space = coalesce_space(p->host, space, &uses);
+    return measure_matrix(p, given, trust, space, uses.at[0]);
+}
+
+bool is_vector_copy(const Matrix *matrix)
+{
+    return matrix->is_copy && matrix->load_bytes == VECTOR_BYTES;
+}
+
+bool has_costly_runs(const Matrix *matrix)
+{
+    return matrix->space.axes[0].count + matrix->space.axes[1].count > 2 || !matrix->is_copy;
 }
 
 static bool is_gather(Expr e)

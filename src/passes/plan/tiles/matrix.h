@@ -42,8 +42,6 @@ typedef struct {
 /* How many elements of the largest buffer that `value` reads lie between neighbours along the iterator; infinite if it
  * does not move through that buffer, or jumps about. */
 double matrix_pace(Planner *p, Expr value, Iters all, Expr var);
-/* Joins the iterators that `uses` allows, rewriting those, and gives each axis one at least. */
-MatrixSpace coalesce_space(Kernel *k, MatrixSpace space, Exprs *uses);
 /* `outputs` are as output_exprs gives them. */
 Sink arrange_sink(Planner *p, MatrixSpace space, Exprs outputs, Expr sum);
 Iters space_iters(Ctx *cx, const MatrixSpace *space);
@@ -57,6 +55,12 @@ Expr clamped_position(Builder *b, Expr position, Expr extent);
 
 /* Fills in the rest from the space and the value, for kernels with this trust. */
 Matrix measure_matrix(Planner *p, Expr given, Trust trust, MatrixSpace space, Expr value);
+/* The same after joining the iterators that the value allows. */
+Matrix coalesced_matrix(Planner *p, Expr given, Trust trust, MatrixSpace space, Expr value);
+/* Whether a run is one load of the widest kind. */
+bool is_vector_copy(const Matrix *matrix);
+/* Whether its runs are computed, or their positions must be taken apart, which takes registers. */
+bool has_costly_runs(const Matrix *matrix);
 
 /* Whether it is read at addresses that come from memory. */
 bool is_gathered(const Matrix *matrix);
@@ -75,8 +79,6 @@ typedef struct {
 MatrixRun plan_matrix_run(Builder *b, const Matrix *matrix, int most, int slots);
 /* The same for up to `most` along both axes. Its values go row by row, its run is along ALONG_K, and it has no mask. */
 MatrixRun plan_matrix_patch(Builder *b, const Matrix *matrix, const int most[2], int slots);
-/* About how many a thread needs to compute the scalars or vectors from its registers. */
-double vector_instructions(const Kernel *k, Exprs vectors);
 
 /* A matrix that is one load, at an offset that is linear in the iterators. */
 typedef struct {

@@ -13,6 +13,17 @@ static bool is_per_thread(Builder *b, Expr e)
     return uses_any_var(e, vars);
 }
 
+static bool spans_less_than(Interval range, int64_t limit)
+{
+    return range.low > -limit && range.high < limit && range.high - range.low < limit;
+}
+
+/* The elements that offsets into a resource may span. */
+static int64_t resource_elements(int element_size)
+{
+    return (RESOURCE_BYTES - VECTOR_BYTES) / element_size;
+}
+
 /* What all threads share goes into the resource's base, so that the rest is small and stays the same in a loop. */
 static bool split_index(Builder *b, Expr index, int element_size, Expr *base, Expr *offset)
 {
@@ -22,8 +33,7 @@ static bool split_index(Builder *b, Expr index, int element_size, Expr *base, Ex
         if (is_per_thread(b, term->atom))
             PUSH(cx, &own.terms, *term);
     Interval range = bounds(b->k.an, sum_expr(cx, own));
-    int64_t limit = (RESOURCE_BYTES - VECTOR_BYTES) / element_size;
-    if (range.low <= -limit || range.high >= limit || range.high - range.low >= limit)
+    if (!spans_less_than(range, resource_elements(element_size)))
         return false;
     own.constant -= range.low < 0 ? range.low : 0;
     *offset = sum_expr(cx, own);
@@ -54,7 +64,7 @@ static Expr take_scalar_offset(Builder *b, Expr *base, int64_t limit)
             PUSH(cx, &moving.terms, *term);
     Expr offset = sum_expr(cx, moving);
     Interval range = bounds(b->k.an, offset);
-    if (range.low <= -limit || range.high >= limit || range.high - range.low >= limit)
+    if (!spans_less_than(range, limit))
         return index_constant(cx, 0);
     offset = sub(cx, offset, range.low);
     *base = simplify(b->k.an, sub(cx, *base, offset));
@@ -82,7 +92,7 @@ static Expr buffer_load(Builder *b, Expr load, Expr condition)
         tests[is_own] = both(cx, tests[is_own], *clause);
     }
     /* The chips differ in how a scalar offset counts against the size, so an empty resource gets none. */
-    int64_t room = equals_int(tests[0], 1) ? (RESOURCE_BYTES - VECTOR_BYTES) / size - bounds(b->k.an, offset).high : 0;
+    int64_t room = equals_int(tests[0], 1) ? resource_elements(size) - bounds(b->k.an, offset).high : 0;
     Expr scalar = cast(cx, TYPE(I32), mul(cx, take_scalar_offset(b, &base, room), size));
     Expr bytes = if_then_else(cx, tests[0], index_constant(cx, RESOURCE_BYTES), index_constant(cx, 0));
     Expr flags = constant(cx, TYPE(I32), b->k.target->warp_lanes == 64 ? GCN_RESOURCE_FLAGS : RDNA_RESOURCE_FLAGS);
@@ -107,7 +117,7 @@ Predicated issue_predicated(Builder *b, const MatrixRun *run, const Map *place, 
     Stmts loads = {0};
     bool leaves_junk = false;
     EACH (one, run->fetch.loads) {
-        Expr load = substitute(cx, one->load, place), zero = constant(cx, load->type, 0);
+        Expr load = substitute(cx, one->load, place);
         Expr condition = simplify(b->k.an, both(cx, is_inside, substitute(cx, one->condition, place)));
         Expr value = buffer_load(b, load, condition);
         bool has_first = !is_view(&b->k, load->buffer) &&
@@ -120,7 +130,7 @@ Predicated issue_predicated(Builder *b, const MatrixRun *run, const Map *place, 
         }
         PUSH(cx, &loads,
              assign_element(cx, substitute(cx, one->registers, place),
-                            value ? value : if_then_else(cx, condition, load, zero)));
+                            value ? value : zero_unless(cx, condition, load)));
     }
     return (Predicated){seq(cx, loads), leaves_junk};
 }

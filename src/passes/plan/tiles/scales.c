@@ -12,10 +12,10 @@ static int *add_lane_scales(Builder *b, const Matrix *matrix, const Layout *layo
     int count = layout_count(layout, HELD_BY_REGISTER), start = values->count;
     int *which = NEW_ARRAY(cx, int, count);
     Expr zero = index_constant(cx, 0);
-    Expr first = add(cx, corner->first[axis], layout_coordinate(cx, layout, axis, (Expr[]){zero, lane, zero}));
+    Expr first = add(cx, corner->first[axis], layout_coordinate(cx, layout, axis, zero, lane));
     Exprs offsets = {0};
     for (int i = 0; i < count; i++) {
-        Expr offset = layout_coordinate(cx, layout, axis, (Expr[]){index_constant(cx, i), zero, zero}), inside[2];
+        Expr offset = layout_coordinate(cx, layout, axis, index_constant(cx, i), zero), inside[2];
         if (find_expr(offsets, offset) < 0) {
             Expr row = clamped_position(b, add(cx, first, offset), volume(cx, matrix->space.axes[ALONG_OUTER]));
             Map place = place_in_space(b, &matrix->space, corner->batch, (Expr[]){row, k}, inside);
@@ -32,7 +32,7 @@ ScaledSums new_scaled_sums(Builder *b, const Scales *scales, const MatrixUnit *u
     ScaledSums scaled = {b, scales, .partial = new_accumulator(b, unit, pieces)};
     scaled.whole = scaled.partial;
     if (scales->depth)
-        scaled.whole.sums = new_registers(b, "scaled_sums", TYPE(F32), scaled.partial.sums->shape.at[0]->integer);
+        scaled.whole.sums = new_registers(b, "scaled_sums", TYPE(F32), register_count(&scaled.partial));
     return scaled;
 }
 
@@ -92,7 +92,7 @@ Stmt add_scaled_sums(const ScaledSums *scaled, Expr run, int slot)
         *name = new_data_var(cx, "scale", TYPE(F32));
     int each = scaled->partial.unit->registers[OPERAND_C];
     Stmts steps = {0};
-    for (int first = 0; first < scaled->whole.sums->shape.at[0]->integer; first += each) {
+    for (int first = 0; first < register_count(&scaled->whole); first += each) {
         Expr partial = vector_from(cx, scaled->partial.sums, first, each);
         Expr sums = vector_from(cx, scaled->whole.sums, first, each);
         Exprs factors = {0};

@@ -1,8 +1,8 @@
 /* Scales that stay the same over runs of k. The unit sums each run without them, and they then multiply that sum. */
 #pragma once
 
+#include "passes/plan/tiles/accumulator.h"
 #include "passes/plan/tiles/matrix.h"
-#include "passes/plan/tiles/unit.h"
 
 typedef struct {
     Matrix of[2]; /* each factor's, in float32; the value is NULL if it has none */

@@ -4,7 +4,8 @@
 
 enum {
     SWIZZLE_PERIOD_BYTES = 8 * LINE_BYTES,
-    MATRIX_ROWS = 8, /* of one of ldmatrix's matrices */
+    MATRIX_ROWS = 8,  /* of one of ldmatrix's matrices */
+    MAX_MATRICES = 4, /* that it loads at once */
     WMMA_SIDE = 16,
 };
 
@@ -85,9 +86,8 @@ typedef struct {
 static void locate_register(const FragmentLoad *load, Expr number, Expr lane, Expr position[2])
 {
     Ctx *cx = load->builder->k.cx;
-    const Expr numbers[HOLDER_COUNT] = {number, lane, index_constant(cx, 0)};
     for (int axis = 0; axis < 2; axis++)
-        position[axis] = add(cx, load->first[axis], layout_coordinate(cx, &load->layout, axis, numbers));
+        position[axis] = add(cx, load->first[axis], layout_coordinate(cx, &load->layout, axis, number, lane));
 }
 
 /* Each word of the registers is one 8x8 matrix, whose rows' addresses come from eight lanes. */
@@ -96,7 +96,7 @@ static Stmt load_words(const FragmentLoad *load, int first_word, int words)
     Builder *b = load->builder;
     Ctx *cx = b->k.cx;
     const SharedTile *tile = load->tile;
-    int each = 4 / element_bytes(tile->type);
+    int each = WORD_BYTES / element_bytes(tile->type);
     Expr word = add(cx, floormod(cx, floordiv(cx, load->lane, MATRIX_ROWS), words), first_word), position[2];
     locate_register(load, mul(cx, word, each), index_constant(cx, 0), position);
     position[1 - tile->contiguous] = add(cx, position[1 - tile->contiguous], floormod(cx, load->lane, MATRIX_ROWS));
@@ -125,13 +125,13 @@ Stmt load_fragments(Builder *b, const MatrixUnit *unit, MatrixOperand operand, F
 
     FragmentLoad load = {b,
                          from,
-                         layout_repeated(cx, &unit->layouts[operand], HELD_BY_REGISTER, ALONG_OUTER, to.pieces),
+                         layout_repeated(cx, &unit->layouts[operand], ALONG_OUTER, to.pieces),
                          to.registers,
                          slot,
                          {first[0], first[1]},
                          lane};
-    int words = (int)gcd_i64(count * bytes / 4, 4);
-    for (int word = 0; unit->uses_ldmatrix && word < count * bytes / 4; word += words)
+    int words = (int)gcd_i64(count * bytes / WORD_BYTES, MAX_MATRICES);
+    for (int word = 0; unit->uses_ldmatrix && word < count * bytes / WORD_BYTES; word += words)
         PUSH(cx, &loads, load_words(&load, word, words));
     int run = (int)min_i64(layout_run(&unit->layouts[operand], from->contiguous), VECTOR_BYTES / bytes);
     for (int number = 0; !unit->uses_ldmatrix && number < count; number += run) {

@@ -1,9 +1,7 @@
 /* A ring of tiles in shared memory, laid out so that neither filling nor reading them meets a bank conflict. */
 #pragma once
 
-#include "passes/plan/tiles/unit.h"
-
-enum { LINE_BYTES = 128 }; /* all banks once */
+#include "passes/plan/tiles/accumulator.h"
 
 /* A row runs along the contiguous axis. Rows are cut into panels of at most a line, which lie one after another. The
  * swizzle is that of TMA and wgmma. */

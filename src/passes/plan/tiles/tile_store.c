@@ -2,6 +2,7 @@
 
 #include "base/integer.h"
 #include "passes/lower/pack.h"
+#include "passes/plan/model.h"
 
 enum {
     WARP_ROWS = WGMMA_ROWS / WARPGROUP_WARPS,
@@ -83,10 +84,10 @@ static void locate_pair(const WarpChunk *chunk, int pair, Expr in_chunk[2])
 {
     Ctx *cx = chunk->builder->k.cx;
     const Layout *layout = &chunk->store->accumulator->unit->layouts[OPERAND_C];
-    const Expr numbers[HOLDER_COUNT] = {index_constant(cx, (int64_t)pair % 2 * PAIR), chunk->store->place->lane,
-                                        index_constant(cx, 0)};
-    in_chunk[ALONG_M] = layout_coordinate(cx, layout, ALONG_M, numbers);
-    in_chunk[ALONG_N] = add(cx, layout_coordinate(cx, layout, ALONG_N, numbers), (int64_t)pair / 2 * WGMMA_COLUMNS);
+    Expr number = index_constant(cx, (int64_t)pair % 2 * PAIR), lane = chunk->store->place->lane;
+    in_chunk[ALONG_M] = layout_coordinate(cx, layout, ALONG_M, number, lane);
+    in_chunk[ALONG_N] =
+        add(cx, layout_coordinate(cx, layout, ALONG_N, number, lane), (int64_t)pair / 2 * WGMMA_COLUMNS);
 }
 
 bool only_converts(const Sink *sink)

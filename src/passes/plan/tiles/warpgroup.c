@@ -2,17 +2,12 @@
 
 #include "passes/plan/model.h"
 
-static void set_number(Builder *b, const char *key, int value)
-{
-    PUSH(b->k.cx, &b->attrs, (Attr){key, {.expr = constant(b->k.cx, TYPE(I32), value)}});
-}
-
 Warpgroups launch_warpgroups(Builder *b, int groups)
 {
     Ctx *cx = b->k.cx;
     Expr lane = launch_along(b, AXIS_THREAD_X, index_constant(cx, WARP_LANES));
     Expr row = launch_along(b, AXIS_THREAD_Y, index_constant(cx, (int64_t)groups * WARPGROUP_WARPS));
-    set_number(b, ATTR_UNIFORM_WARPS, 1);
+    set_kernel_number(b, ATTR_UNIFORM_WARPS, 1);
     want_resident_blocks(b, 1);
     Expr warp = floormod(cx, row, WARPGROUP_WARPS);
     return (Warpgroups){floordiv(cx, row, WARPGROUP_WARPS), warp, lane, add(cx, mul(cx, warp, WARP_LANES), lane)};
@@ -23,7 +18,7 @@ ClusterPlace launch_clusters(Builder *b, Expr clusters, int blocks)
     Ctx *cx = b->k.cx;
     Expr block = launch_along(b, AXIS_BLOCK_X, mul(cx, clusters, blocks));
     if (blocks > 1)
-        set_number(b, ATTR_CLUSTER_BLOCKS, blocks);
+        set_kernel_number(b, ATTR_CLUSTER_BLOCKS, blocks);
     return (ClusterPlace){floordiv(cx, block, blocks), floormod(cx, block, blocks)};
 }
 

@@ -42,7 +42,7 @@ const MatrixUnit *find_warpgroup_unit(Ctx *cx, const Target *target, const DType
             .depth = DEPTH_BYTES / bytes,
             .repeats = 1,
             .registers = {[OPERAND_A] = VECTOR_BYTES / bytes, [OPERAND_C] = SUMS_IN_PIECE},
-            .layouts = {[OPERAND_A] = thread_layout(4 / bytes, 2), [OPERAND_C] = thread_layout(2, 1)},
+            .layouts = {[OPERAND_A] = thread_layout(WORD_BYTES / bytes, 2), [OPERAND_C] = thread_layout(2, 1)},
             .contiguous = {bytes == 2 ? contiguous[0] : ALONG_K, bytes == 2 ? contiguous[1] : ALONG_K},
             .uses_ldmatrix = true,
             .keeps_short_sums = kinds[i].keeps_short_sums,
@@ -149,7 +149,7 @@ Stmt await_products(Ctx *cx, int pending)
 
 static Stmt pin_registers(Ctx *cx, Buffer buffer)
 {
-    return over_registers(cx, "pin", buffer, 0, buffer->shape.at[0]->integer * element_bytes(buffer->type) / 4,
+    return over_registers(cx, "pin", buffer, 0, buffer->shape.at[0]->integer * element_bytes(buffer->type) / WORD_BYTES,
                           (Exprs){0});
 }
 
