@@ -27,7 +27,7 @@ TEST(layouts_cover_their_operands)
         expect_even_cover(&cx, row->layouts[OPERAND_A], row->lanes, row->shape.m, row->shape.k);
         expect_even_cover(&cx, row->layouts[OPERAND_B], row->lanes, row->shape.n, row->shape.k);
         expect_even_cover(&cx, row->layouts[OPERAND_C], row->lanes, row->shape.m, row->shape.n);
-        Layout wider = layout_repeated(&cx, row->layouts[OPERAND_C], HELD_BY_REGISTER, ALONG_N, 3);
+        Layout wider = layout_repeated(&cx, row->layouts[OPERAND_C], ALONG_N, 3);
         expect_even_cover(&cx, &wider, row->lanes, row->shape.m, 3 * row->shape.n);
     }
     ctx_release(&cx);
