@@ -48,11 +48,7 @@ bool is_owned(Schedule *sch, const Touch *write, Place level, Expr writer, const
 static Dependence dependence_through(Schedule *sch, Buffer buffer, Places nest)
 {
     Ctx *cx = sch->cx;
-    Touches all = touches_of(sch, buffer);
-    Dependence dependence = {0};
-    EACH (touch, all)
-        if (is_inside(touch->place, nest.at[0]))
-            PUSH(cx, &dependence.touches, *touch);
+    Dependence dependence = {.touches = touches_inside(sch, buffer, nest.at[0])};
     EACH (touch, dependence.touches)
         if (touch->is_write)
             dependence.write = touch;

@@ -3,13 +3,20 @@
 
 #include <string.h>
 
+static const char *listed_names(Ctx *cx, Stmts blocks)
+{
+    Text names = {0};
+    text_printf(cx, &names, "\"root\"");
+    EACH (block, blocks)
+        text_printf(cx, &names, ", \"%s\"", (*block)->block.name);
+    return names.at;
+}
+
 Block sch_get_block(Schedule *sch, const char *name)
 {
     Stmts blocks = find_stmts(sch->cx, sch->draft.body, STMT_BLOCK);
-    Text names = {0};
     Block found = ROOT_BLOCK;
     EACH (block, blocks) {
-        text_printf(sch->cx, &names, ", \"%s\"", (*block)->block.name);
         if (strcmp((*block)->block.name, name) != 0)
             continue;
         if (found.id)
@@ -17,7 +24,7 @@ Block sch_get_block(Schedule *sch, const char *name)
         found = traits_of(sch, *block)->block;
     }
     if (!found.id && strcmp(name, "root") != 0)
-        refuse(sch, "no block is named \"%.100s\"; there are \"root\"%s", name, names.count ? names.at : "");
+        refuse(sch, "no block is named \"%.100s\"; there are %s", name, listed_names(sch->cx, blocks));
     return found;
 }
 

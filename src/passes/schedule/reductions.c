@@ -12,14 +12,8 @@ static const Touch *reduction_write(Schedule *sch, Place place)
 {
     Stmt block = place->stmt;
     Buffers written = footprint(sch->cx, block).written;
-    const Touch *write = NULL;
-    if (block->block.init && written.count) {
-        Touches all = touches_of(sch, written.at[0]), own = {0};
-        EACH (touch, all)
-            if (is_inside(touch->place, place))
-                PUSH(sch->cx, &own, *touch);
-        write = sole_write(own);
-    }
+    const Touch *write =
+        block->block.init && written.count ? sole_write(touches_inside(sch, written.at[0], place)) : NULL;
     if (!write || traits_of(sch, block)->role == ROLE_OPAQUE)
         refuse(sch, "block \"%s\" is not a reduction with an init, each of whose elements gets each term once",
                block->block.name);

@@ -19,6 +19,8 @@ typedef struct {
 typedef VEC(Touch) Touches;
 
 Touches touches_of(Schedule *sch, Buffer buffer);
+/* Those in a loop or block. */
+Touches touches_inside(Schedule *sch, Buffer buffer, Place place);
 /* The instances of the block at this place, as a write at its iterators. */
 Touch instances_of(Schedule *sch, Place block);
 /* Such as `block "C"`. */

@@ -79,11 +79,12 @@ bool is_root_buffer(const Schedule *sch, Buffer buffer);
 bool is_param(const Schedule *sch, Buffer buffer);
 /* A compact buffer that stands in for `origin`, named after it. */
 Buffer derived_buffer(Schedule *sch, Buffer origin, const char *suffix, Scope scope, Exprs shape);
+/* Whether each iteration along the axis has a copy of its own. */
+bool has_copies_along(Buffer buffer, Axis axis);
 Scope named_scope(Schedule *sch, const char *name);
 
 /* Leaves the analyzer knowing just the ranges of the loops at and around the place. */
 void focus_on(Schedule *sch, Place place);
-void assume_loops(Schedule *sch, Places loops);
 /* Just the domains. */
 void focus_on_iters(Schedule *sch, BlockIters iters);
 /* Simplifies index arithmetic and guards, which hides from the analyses how loops were split. */

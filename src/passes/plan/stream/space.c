@@ -164,7 +164,8 @@ static bool find_divisor(Expr e, void *data)
     return !search->divisor && uses_var(e, search->iter.var);
 }
 
-static void split_iter(Kernel *host, Iter iter, Exprs *uses, Iters *digits)
+/* Unlike digits_of, it heeds only the addresses, and splits an iterator that is also used whole. */
+static void append_digits(Kernel *host, Iter iter, Exprs *uses, Iters *digits)
 {
     Ctx *cx = host->cx;
     DivisorSearch search = {host, iter, NULL};
@@ -177,13 +178,14 @@ static void split_iter(Kernel *host, Iter iter, Exprs *uses, Iters *digits)
     }
     Iter outer = new_iter(cx, iter.var->name, simplify(host->an, floordiv(cx, iter.extent, search.divisor)));
     Iter inner = new_iter(cx, iter.var->name, search.divisor);
-    assume_iters(cx, host->an, (Iters){(Iter[]){outer, inner}, 2, 0});
-    Expr whole = add(cx, mul(cx, outer.var, inner.extent), inner.var);
+    Iters halves = {(Iter[]){outer, inner}, 2, 0};
+    assume_iters(cx, host->an, halves);
+    Expr whole = linear_position(cx, halves);
     *uses = copy_exprs(cx, *uses);
     EACH (use, *uses)
         *use = simplify(host->an, replace_var(cx, *use, iter.var, whole));
-    split_iter(host, outer, uses, digits);
-    split_iter(host, inner, uses, digits);
+    append_digits(host, outer, uses, digits);
+    append_digits(host, inner, uses, digits);
 }
 
 Iters split_at_divisions(LikelySpace space, Exprs *uses)
@@ -193,7 +195,7 @@ Iters split_at_divisions(LikelySpace space, Exprs *uses)
     assume_iters(host->cx, host->an, space.iters);
     Iters digits = {0};
     EACH (iter, space.iters)
-        split_iter(host, *iter, uses, &digits);
+        append_digits(host, *iter, uses, &digits);
     forget_since(host->an, mark);
     return digits;
 }
