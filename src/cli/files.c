@@ -10,16 +10,24 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+static void require_below(const char *path, size_t size, size_t most)
+{
+    if (size >= most)
+        refuse(path, "it is too large: it has %zu MiB or more", most >> 20);
+}
+
 static Contents read_stream(FILE *file, const char *path, size_t most)
 {
+    enum { SPARE_BYTES = 1 << 16 };
+    struct stat status;
+    size_t known_size = fstat(fileno(file), &status) == 0 && S_ISREG(status.st_mode) ? (size_t)status.st_size : 0;
+    require_below(path, known_size, most);
     Contents contents = {0};
-    size_t capacity = 1 << 15;
     do {
-        capacity *= 2;
+        size_t capacity = contents.size ? 2 * contents.size : known_size + SPARE_BYTES;
         contents.at = allocated(realloc(contents.at, capacity + 1));
         contents.size += fread(contents.at + contents.size, 1, capacity - contents.size, file);
-        if (contents.size >= most)
-            refuse(path, "it is too large: it has %zu MiB or more", most >> 20);
+        require_below(path, contents.size, most);
     } while (!feof(file) && !ferror(file));
     if (ferror(file))
         refuse(path, "cannot read it: %s", strerror(errno));

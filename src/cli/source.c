@@ -35,7 +35,8 @@ void open_source(Source *source, const Options *options, const char *target)
 {
     if (!source->text.at)
         source->text = read_program(options->file);
-    source->is_saved = strncmp(source->text.at, TIRC_MODULE_MAGIC, strlen(TIRC_MODULE_MAGIC)) == 0;
+    /* Up to the line end, so that a module which was copied as text is told so. */
+    source->is_saved = strncmp(source->text.at, TIRC_MODULE_MAGIC, strcspn(TIRC_MODULE_MAGIC, "\r")) == 0;
     if (source->is_saved) {
         open_saved(source, options, options->target ? target : NULL);
         return;

@@ -43,6 +43,7 @@ static const Expectation compiling[] = {
     {"tirc compile k.py --func too_wide", 1, NULL, "2048"},
     {"tirc compile k.py", 1, NULL, "two_steps"},
     {"tirc compile absent.py", 1, NULL, "absent.py: error: cannot read it: No such file"},
+    {"truncate -s 256M big && tirc compile big", 1, NULL, "it is too large"},
     {"tirc compile /dev/zero", 1, NULL, "it is too large"},
     {"tirc run k.py --func two_steps --set n=1000000000 --device sim", 1, NULL, "without a GPU they may take 8"},
     {"tirc compile .", 1, NULL, "Is a directory"},

@@ -93,6 +93,8 @@ static Item python_constants(Elaborator *el, Op op, Item a, Item b)
         return python_numbers(el, op, a, b);
     if (a.kind == ITEM_STRING && b.kind == ITEM_STRING && (op == OP_EQ || op == OP_NE))
         return bool_item(same_text(a.string, b.string) == (op == OP_EQ));
+    if ((a.kind == ITEM_STRING || a.kind == ITEM_TUPLE) && (op == OP_ADD || op == OP_MUL || op == OP_FLOORMOD))
+        fail_metaprogramming(el->cx, el->cx->here, "building a string or a list");
     if (a.kind == ITEM_BOOL && b.kind == ITEM_BOOL && (op == OP_AND || op == OP_OR))
         return bool_item(op == OP_AND ? a.integer && b.integer : a.integer || b.integer);
     return NO_ITEM;

@@ -97,6 +97,8 @@ static void name_callee(Elaborator *el, const Node *callee, Call *call)
     if (call->name)
         return;
     call->self = eval(el, callee->kind == NODE_ATTRIBUTE ? callee->kids.at[0] : callee);
+    if (call->self.kind == ITEM_STRING || call->self.kind == ITEM_TUPLE || call->self.kind == ITEM_DICT)
+        fail_metaprogramming(el->cx, callee->loc, "a method of a string, a list or a dictionary");
     if (callee->kind == NODE_ATTRIBUTE)
         call->name = format_text(el->cx, ".%s", callee->text);
     else if (call->self.kind == ITEM_TYPE)

@@ -6,6 +6,9 @@
 #include "ir/script/syntax.h"
 #include "ir/stmt.h"
 
+/* Constants may be defined in terms of one another, each as deep as any expression. */
+enum { MAX_EVAL_DEPTH = MAX_EXPR_DEPTH + MAX_NESTING };
+
 typedef struct Elaborator Elaborator;
 typedef struct View View;
 typedef struct Pointer Pointer;

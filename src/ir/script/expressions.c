@@ -1,8 +1,7 @@
 /* Evaluates expressions. */
 #include "ir/script/views.h"
 
-/* Constants may be defined in terms of one another, each as deep as any expression. */
-enum { MAX_EVAL_DEPTH = MAX_EXPR_DEPTH + MAX_NESTING, MAX_DOTS = 8 };
+enum { MAX_DOTS = 8 };
 
 static Item eval_name(Elaborator *el, const char *name)
 {
@@ -12,6 +11,9 @@ static Item eval_name(Elaborator *el, const char *name)
     int position = word_position("False True None", name);
     if (position >= 0)
         return position == 2 ? NO_ITEM : bool_item(position);
+    if (!el->declares_symbols &&
+        has_word("dict enumerate eval getattr list map reversed sorted str sum tuple zip", name))
+        fail_metaprogramming(el->cx, el->cx->here, format_text(el->cx, "'%s'", name));
     if (!el->declares_symbols)
         fail(el->cx, el->cx->here, "'%s' is not defined", name);
     bind_name(el, name, (Item){ITEM_NEW_SYMBOL, .type = TYPE(I32)});

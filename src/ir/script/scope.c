@@ -60,6 +60,10 @@ static const Map *eval_outer_line(Elaborator *el, const OuterBinding *binding)
     bool succeeded = protect(el->cx, run_outer_assignment, &(OuterWork){outer, binding});
     if (!succeeded && el->cx->ran_out_of_memory)
         fail_again(el->cx);
+    if (outer->depth > MAX_EVAL_DEPTH) {
+        el->depth = outer->depth; /* so that the lines which wait for this one fail alike */
+        fail(el->cx, here, "the constants that define this one are nested too deep");
+    }
     el->cx->here = here;
     el->symbols = outer->symbols;
     el->unbound_symbols = outer->unbound_symbols;

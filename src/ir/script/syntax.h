@@ -75,3 +75,5 @@ Definition parse_definition(Ctx *cx, NameTable *names, Lexer lexer);
 /* The statements of one line that opens no block. */
 Lines parse_simple_line(Ctx *cx, NameTable *names, Lexer lexer);
 Node *parse_expression_text(Ctx *cx, NameTable *names, const char *text, Loc start);
+
+_Noreturn void fail_metaprogramming(Ctx *cx, Loc loc, const char *what);

@@ -21,9 +21,9 @@ void fail_expecting(const Parser *p, const char *wanted)
     fail(p->cx, token.loc, "expected %s, not '%.*s'", wanted, (int)min_i64(token.length, 60), token.text);
 }
 
-void fail_metaprogramming(const Parser *p, const char *what)
+void fail_metaprogramming(Ctx *cx, Loc loc, const char *what)
 {
-    fail(p->cx, here(p), "%s is Python metaprogramming, which tirc does not run; write out its result", what);
+    fail(cx, loc, "%s is Python metaprogramming, which tirc does not run; write out its result", what);
 }
 
 Node *new_syntax_node(Parser *p, NodeKind kind, Loc loc)
@@ -87,7 +87,7 @@ bool parse_list(Parser *p, Node *list, const char *close, Node *(*parse_item)(Pa
             adopt(p, list, parse_item(p));
         }
         if (at(p, "for"))
-            fail_metaprogramming(p, "a comprehension");
+            fail_metaprogramming(p->cx, here(p), "a comprehension");
         if (accept(p, ","))
             has_comma = true;
         else if (!at(p, close))
@@ -118,7 +118,7 @@ static Node *parse_atom(Parser *p)
     if (p->lexer.token.kind == TOKEN_NUMBER || p->lexer.token.kind == TOKEN_STRING)
         return parse_literal(p);
     if (at(p, "*") || at(p, "**"))
-        fail_metaprogramming(p, "unpacking with *");
+        fail_metaprogramming(p->cx, here(p), "unpacking with *");
     const char *close = at(p, "(") ? ")" : at(p, "[") ? "]" : at(p, "{") ? "}" : NULL;
     if (!close)
         return parse_name(p, "an expression");
@@ -226,7 +226,7 @@ static Node *parse_operators(Parser *p, Precedence weakest)
 Node *parse_parameter_name(Parser *p)
 {
     if (at(p, "*") || at(p, "**"))
-        fail_metaprogramming(p, "a variable number of parameters");
+        fail_metaprogramming(p->cx, here(p), "a variable number of parameters");
     return parse_name(p, "a parameter's name");
 }
 

@@ -12,7 +12,6 @@ typedef struct {
 } Parser;
 
 _Noreturn void fail_expecting(const Parser *p, const char *wanted);
-_Noreturn void fail_metaprogramming(const Parser *p, const char *what);
 
 static inline Loc here(const Parser *p)
 {

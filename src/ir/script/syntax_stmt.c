@@ -11,7 +11,7 @@ static Line *new_line(Parser *p, LineKind kind)
 static void refuse_python_statement(const Parser *p)
 {
     if (at(p, "def") || at(p, "class") || at(p, "@"))
-        fail_metaprogramming(p, "a definition inside a kernel");
+        fail_metaprogramming(p->cx, here(p), "a definition inside a kernel");
     if (p->lexer.token.kind == TOKEN_NAME &&
         has_word("assert break continue del from global import nonlocal raise return try yield", token_text(p)))
         fail(p->cx, here(p), "'%s' is not supported in a kernel", token_text(p));

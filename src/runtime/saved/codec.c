@@ -188,11 +188,14 @@ Bytes encode_file(Ctx *cx, Transfer *transfer, const void *item)
 void decode_file(Ctx *cx, Bytes file, Transfer *transfer, void *item)
 {
     Header header;
-    if (file.size < sizeof MAGIC || memcmp(file.at, MAGIC, sizeof MAGIC) != 0)
+    size_t name_bytes = strcspn(MAGIC, "\r");
+    if (file.size < name_bytes || memcmp(file.at, MAGIC, name_bytes) != 0)
         fail(cx, NO_LOC, "this is not a saved module");
     if (file.size < sizeof header || file.size > INT_MAX)
         refuse_damage(cx, "its size is impossible");
     memcpy(&header, file.at, sizeof header);
+    if (memcmp(header.magic, MAGIC, sizeof MAGIC) != 0)
+        refuse_damage(cx, "its line ends have changed, as if it had been copied as text");
     if (header.version != FORMAT_VERSION)
         refuse_later_version(cx);
     XXH128_canonical_t checksum = checksum_of(file);

@@ -129,6 +129,8 @@ static const Expectation commands[] = {
     {"tirc compile m --emit ll", 2, NULL, "a saved module has no code in this format"},
     {"tirc compile m --set n=1", 2, NULL, "m is a saved module"},
     {"tirc run m --target sm_70 --device sim", 1, NULL, "has no code for sm_70"},
+    {"sed 's/\\r$//' m >unix; tirc run unix --device sim", 1, NULL, "its line ends have changed"},
+    {"sed 's/$/\\r/' m >dos; tirc run dos --device sim", 1, NULL, "its line ends have changed"},
     {"head -c 999 m >short; tirc run short --device sim", 1, NULL, "short: error: the saved module is damaged"},
     {"tirc compile k.py --func axpy --target sm_80,sm_86", 2, NULL, "only --emit module takes several targets"},
 };

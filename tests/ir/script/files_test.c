@@ -180,6 +180,19 @@ static const Row bad_files[] = {
      "def f():\n"
      " with T.sblock('\\udc80'): pass",
      "3:16: this is not UTF-8 text"},
+    {"@T.prim_func\n"
+     "def f(A: T.Buffer(4, 'int%d' % 8)): pass",
+     "2:30: building a string or a list is Python metaprogramming"},
+    {"@T.prim_func\n"
+     "def f(A: T.Buffer((4,) * 2)): pass",
+     "2:24: building a string or a list is Python metaprogramming"},
+    {"@T.prim_func\n"
+     "def f(A: T.Buffer(4, 'int{}'.format(8))): pass",
+     "2:22: a method of a string, a list or a dictionary is Python metaprogramming"},
+    {"@T.prim_func\n"
+     "def f():\n"
+     " for i, n in enumerate([1, 2]): pass",
+     "3:14: 'enumerate' is Python metaprogramming"},
     {"N = size()\n"
      "@T.prim_func\n"
      "def f(A: T.Buffer(N)): pass",

@@ -105,3 +105,22 @@ TEST(parameters_are_bounded)
                      "2:1: a function has at most 4096 parameters");
     ctx_release(&cx);
 }
+
+static const char *chained_constants(Ctx *cx, int count)
+{
+    Text source = {0};
+    text_printf(cx, &source, "N = 1\n");
+    for (int i = 1; i < count; i++)
+        text_printf(cx, &source, "N = N + 1\n");
+    text_printf(cx, &source, "@T.prim_func\ndef f(A: T.Buffer(N)): pass");
+    return source.at;
+}
+
+TEST(chains_of_constants_are_bounded)
+{
+    Ctx cx = {0};
+    ck_assert_int_eq(parse_text(&cx, chained_constants(&cx, 50), NULL)->params.at[0].buffer->shape.at[0]->integer, 50);
+    ck_assert_str_eq(error_of(&cx, bytes_of(chained_constants(&cx, 500)), NULL, FORM_BLOCK),
+                     "502:19: the constants that define this one are nested too deep");
+    ctx_release(&cx);
+}
