@@ -57,6 +57,12 @@ class ManualTest(unittest.TestCase):
         path = r"`((?:src|tests|bench|examples|scripts|include)/[a-z_\d./*-]*)`"
         self.assert_all_exist(path, lambda name: any(ROOT.glob(name)))
 
+    def test_sources_that_are_named_without_their_folder_exist(self) -> None:
+        source = r"`(?:\.\./)?((?!cuda)[a-z_/]+\.[ch])`"  # the vendor's headers are not the project's
+        folders = [ROOT / name for name in ("src", "include", "examples", "tests", "bench")]
+        paths = [str(path) for folder in folders for path in folder.rglob("*.[ch]")]
+        self.assert_all_exist(source, lambda name: any(path.endswith(f"/{name}") for path in paths))
+
     def test_functions_make_targets_and_tests_exist(self) -> None:
         for pattern, files in [
             (r"\b((?:tirc|TIRC)_\w+)\b(?!\*)", ["include/tirc/*.h", "src/api/**/*.c", "tests/**/*.c", "tests/*.txt"]),
