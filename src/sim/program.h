@@ -109,7 +109,8 @@ typedef struct {
     bool needs_clocks;
     KernelCounts counts;
     int instruction_count;
-    struct LLVMOpaqueValue *function;
+    struct LLVMOpaqueModule *module; /* which it shares with a few others */
+    const char *symbol;
     Entry entries[TIER_COUNT];
 } Kernel;
 
@@ -122,7 +123,6 @@ typedef struct {
     Ctx cx; /* owns all of it */
     const Plan *plan;
     SimOptions options;
-    struct LLVMOpaqueModule *module;
     pthread_mutex_t lock; /* launches may overlap, and each may compile or add to the counts */
     Kernel *kernels;
     char llvm_error[256]; /* the last that LLVM reported */

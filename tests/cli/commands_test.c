@@ -70,6 +70,14 @@ TEST_EACH(functions_are_compiled_and_explained, COUNT(compiling))
     expect(compiling[_i]);
 }
 
+TEST(each_of_many_kernels_is_simulated)
+{
+    expect((Expectation){"{ echo '@T.prim_func'; echo 'def f(A: T.Buffer(8, \"int32\")):'; for n in $(seq 40); do"
+                         " echo \" for i in T.thread_binding(8, thread='blockIdx.x'): A[i] = A[i] % 1000 * 3 + $n\";"
+                         " done; } >f.py; tirc run f.py --device sim --check",
+                         0, "check passed: all 8", NULL});
+}
+
 TEST(an_error_does_not_pass_on_control_codes)
 {
     const char *source = "@T.prim_func\ndef f(A: T.Buffer(4, '\\x1b[2J')): pass\n";

@@ -128,24 +128,14 @@ static LLVMTargetMachineRef host_machine(Ctx *cx, const SimOptions *options, Tie
                                    LLVMCodeModelSmall);
 }
 
-static void keep_only(Ctx *cx, LLVMModuleRef module, const char *name)
-{
-    for (LLVMValueRef function = LLVMGetFirstFunction(module); function; function = LLVMGetNextFunction(function))
-        if (!LLVMIsDeclaration(function) && strcmp(value_name(function), name) != 0)
-            LLVMSetLinkage(function, LLVMInternalLinkage);
-    for (LLVMValueRef global; (global = LLVMGetFirstGlobal(module));)
-        LLVMDeleteGlobal(global);
-    run_passes(cx, module, "globaldce,function(dce)");
-}
-
-static LLVMMemoryBufferRef emit_object(Program *program, const char *name, Tier tier)
+static LLVMMemoryBufferRef emit_object(Program *program, const Kernel *kernel, Tier tier)
 {
     Ctx *cx = &program->cx;
     LLVMTargetMachineRef machine = host_machine(cx, &program->options, tier);
     Cleanup *machine_cleanup = defer(cx, dispose_machine, machine);
-    LLVMModuleRef module = LLVMCloneModule(program->module);
+    LLVMModuleRef module = LLVMCloneModule(kernel->module);
     Cleanup *module_cleanup = defer(cx, dispose_module, module);
-    keep_only(cx, module, name);
+    keep_only(cx, module, kernel, 1);
     LLVMMemoryBufferRef object = NULL;
     char *message = NULL;
     lock_llvm_for_reading();
@@ -165,7 +155,6 @@ static LLVMMemoryBufferRef emit_object(Program *program, const char *name, Tier 
 void compile_kernel(Program *program, Kernel *kernel, Tier tier)
 {
     Ctx *cx = &program->cx;
-    const char *name = value_name(kernel->function);
     LLVMOrcLLJITRef jit = NULL;
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, initialize_host_target);
@@ -173,8 +162,9 @@ void compile_kernel(Program *program, Kernel *kernel, Tier tier)
     defer(cx, dispose_jit, jit);
     LLVMOrcExecutionSessionSetErrorReporter(LLVMOrcLLJITGetExecutionSession(jit), ignore_error, NULL);
     define_library(cx, jit);
-    check_llvm(cx, LLVMOrcLLJITAddObjectFile(jit, LLVMOrcLLJITGetMainJITDylib(jit), emit_object(program, name, tier)));
+    check_llvm(cx,
+               LLVMOrcLLJITAddObjectFile(jit, LLVMOrcLLJITGetMainJITDylib(jit), emit_object(program, kernel, tier)));
     LLVMOrcExecutorAddress address = 0;
-    check_llvm(cx, LLVMOrcLLJITLookup(jit, &address, name));
+    check_llvm(cx, LLVMOrcLLJITLookup(jit, &address, kernel->symbol));
     kernel->entries[tier] = (Entry)address; // NOLINT(performance-no-int-to-ptr)
 }

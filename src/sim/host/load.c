@@ -222,10 +222,10 @@ static const Chip *chip_of(const Rewriter *rw, LLVMValueRef function, const Targ
 static void load_kernel(Program *program, Kernel *kernel, LLVMBuilderRef builder, LLVMTargetDataRef layout, Map *tables)
 {
     Ctx *cx = &program->cx;
-    LLVMContextRef context = LLVMGetModuleContext(program->module);
+    LLVMContextRef context = LLVMGetModuleContext(kernel->module);
     Rewriter rw = {.cx = cx,
                    .kernel = kernel,
-                   .module = program->module,
+                   .module = kernel->module,
                    .context = context,
                    .builder = builder,
                    .tables = tables,
@@ -235,7 +235,7 @@ static void load_kernel(Program *program, Kernel *kernel, LLVMBuilderRef builder
                    .i32 = LLVMInt32TypeInContext(context),
                    .i64 = LLVMInt64TypeInContext(context),
                    .pointer = LLVMPointerTypeInContext(context, 0)};
-    LLVMValueRef function = LLVMGetNamedFunction(program->module, kernel->plan->name);
+    LLVMValueRef function = LLVMGetNamedFunction(kernel->module, kernel->plan->name);
     if (!function || LLVMIsDeclaration(function) || !is_entry_point(function))
         refuse(&rw, "is not an entry point of the module");
     kernel->chip = chip_of(&rw, function, program->plan->target);
@@ -245,10 +245,38 @@ static void load_kernel(Program *program, Kernel *kernel, LLVMBuilderRef builder
     replace_roots(&rw, kernel->plan == &LAST(program->plan->kernels));
 }
 
+void keep_only(Ctx *cx, LLVMModuleRef module, const Kernel *kernels, int count)
+{
+    for (LLVMValueRef function = LLVMGetFirstFunction(module); function; function = LLVMGetNextFunction(function))
+        if (!LLVMIsDeclaration(function))
+            LLVMSetLinkage(function, LLVMInternalLinkage);
+    for (int i = 0; i < count; i++)
+        LLVMSetLinkage(LLVMGetNamedFunction(module, kernels[i].symbol), LLVMExternalLinkage);
+    for (LLVMValueRef global; (global = LLVMGetFirstGlobal(module));)
+        LLVMDeleteGlobal(global);
+    run_passes(cx, module, "globaldce,function(dce)");
+}
+
+/* Compiling a kernel copies its module, since LLVM's C API cannot copy one function. So a large module is halved. */
+static void share_out(Ctx *cx, LLVMModuleRef module, Kernel *kernels, int count)
+{
+    enum { MAX_KERNELS_IN_MODULE = 16 };
+    if (count <= MAX_KERNELS_IN_MODULE)
+        return;
+    int kept = count / 2;
+    LLVMModuleRef other = LLVMCloneModule(module); /* the context owns it */
+    for (int i = kept; i < count; i++)
+        kernels[i].module = other;
+    keep_only(cx, module, kernels, kept);
+    keep_only(cx, other, kernels + kept, count - kept);
+    share_out(cx, module, kernels, kept);
+    share_out(cx, other, kernels + kept, count - kept);
+}
+
 void load_program(Program *program, Bytes code)
 {
     Ctx *cx = &program->cx;
-    LLVMModuleRef module = program->module = parse(program, code);
+    LLVMModuleRef module = parse(program, code);
     LLVMSetModuleInlineAsm2(module, "", 0);
     LLVMBuilderRef builder = LLVMCreateBuilderInContext(LLVMGetModuleContext(module));
     defer(cx, dispose_builder, builder);
@@ -264,9 +292,11 @@ void load_program(Program *program, Bytes code)
     program->kernels = NEW_ARRAY(cx, Kernel, program->plan->kernels.count);
     for (int i = 0; i < program->plan->kernels.count; i++) {
         program->kernels[i].plan = &program->plan->kernels.at[i];
+        program->kernels[i].module = module;
         load_kernel(program, &program->kernels[i], builder, layout, &tables);
     }
     LLVMStripModuleDebugInfo(module);
     LLVMSetTarget(module, HOST_TRIPLE);
     verify(cx, module, "internal error: the simulator made invalid host code");
+    share_out(cx, module, program->kernels, program->plan->kernels.count);
 }

@@ -242,7 +242,7 @@ void rewrite_kernel(Rewriter *rw, LLVMValueRef function)
             refuse(rw, "uses a buffer resource other than in a load or a store, which the simulator does not model");
         replace_current(rw, NULL);
     }
-    rw->kernel->function = entry;
+    rw->kernel->symbol = format_text(rw->cx, "%s", value_name(entry));
     rw->kernel->instruction_count = instructions.count;
     rw->kernel->frame_bytes = frame_bound(rw, entry);
 }

@@ -39,13 +39,15 @@ _Noreturn void refuse(const Rewriter *rw, const char *format, ...) PRINTF_LIKE(2
 /* Fails if there is an error, and consumes it. */
 void check_llvm(Ctx *cx, LLVMErrorRef error);
 void run_passes(Ctx *cx, LLVMModuleRef module, const char *passes);
+/* Deletes all else from a module whose kernels are rewritten. */
+void keep_only(Ctx *cx, LLVMModuleRef module, const Kernel *kernels, int count);
 const char *value_name(LLVMValueRef value);
 Values list_instructions(Ctx *cx, LLVMValueRef function);
 unsigned attribute_kind(const char *name);
 
 /* rewrite.c */
 
-/* Moves the function's body into kernel->function. */
+/* Moves the function's body into a new one, named kernel->symbol. */
 void rewrite_kernel(Rewriter *rw, LLVMValueRef function);
 /* Makes it the current instruction, and builds before it. */
 void visit(Rewriter *rw, LLVMValueRef instruction);
