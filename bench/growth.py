@@ -1,4 +1,4 @@
-"""How the CPU time and peak memory of `tirc compile` grow with its input, at 1, 10 and 100 times the usual size."""
+"""How the CPU time and peak memory of the command grow with its input, at 1, 10 and 100 times the usual size."""
 
 import argparse
 import os
@@ -47,30 +47,35 @@ def many_functions(count: int) -> str:
 
 STENCIL = "X[r, c] + X[(r + 1) % 1024, c] + X[r, (c + 1) % 1024]"
 
-# What grows, its usual size, and the source for a size.
-DIMENSIONS: list[tuple[str, int, Callable[[int], str]]] = [
-    ("Blocks that fuse", 4, lambda blocks: chain(blocks, "X[r, c] * 3 + A[r, c]")),
-    ("Blocks that do not", 4, lambda blocks: chain(blocks, STENCIL)),
-    ("Scheduled blocks", 4, lambda blocks: chain(blocks, STENCIL, BOUND_LOOPS)),
-    ("Expression depth", 9, deep_expression),
-    ("Functions in the file", 10, many_functions),
+COMPILE = ["compile", "-o", os.devnull]
+SIMULATE = ["run", "--blocks", "1"]
+
+# What grows, its usual size, the source for a size, and the command.
+DIMENSIONS: list[tuple[str, int, Callable[[int], str], list[str]]] = [
+    ("Blocks that fuse", 4, lambda blocks: chain(blocks, "X[r, c] * 3 + A[r, c]"), COMPILE),
+    ("Blocks that do not", 4, lambda blocks: chain(blocks, STENCIL), COMPILE),
+    ("The same, simulated", 4, lambda blocks: chain(blocks, STENCIL), SIMULATE),
+    ("Scheduled blocks", 4, lambda blocks: chain(blocks, STENCIL, BOUND_LOOPS), COMPILE),
+    ("Expression depth", 9, deep_expression, COMPILE),
+    ("Functions in the file", 10, many_functions, COMPILE),
 ]
 
 
-def compile_once(tirc: str, path: Path, target: str) -> tuple[float, float]:
+def run_once(arguments: list[str]) -> tuple[float, float]:
     """CPU seconds and peak MiB of a new process."""
-    arguments = [tirc, "compile", str(path), "--func", "main", "--target", target, "-o", os.devnull]
-    child = os.posix_spawn(tirc, arguments, os.environ | {"TIRC_CACHE": "off", "TIRC_RECORDS": "off"})
+    environment = os.environ | {"TIRC_CACHE": "off", "TIRC_RECORDS": "off"}
+    silence = (os.POSIX_SPAWN_OPEN, sys.stdout.fileno(), os.devnull, os.O_WRONLY, 0)
+    child = os.posix_spawn(arguments[0], arguments, environment, file_actions=[silence])
     _, status, usage = os.wait4(child, 0)
     if status != 0:
         sys.exit(f"{' '.join(arguments)} failed")
     return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
 
 
-def measure(tirc: str, path: Path, target: str) -> str:
-    runs = [compile_once(tirc, path, target)]
+def measure(arguments: list[str]) -> str:
+    runs = [run_once(arguments)]
     while len(runs) < ROUNDS and runs[0][0] < ONE_ROUND_SECONDS:
-        runs.append(compile_once(tirc, path, target))
+        runs.append(run_once(arguments))
     seconds, mebibytes = map(statistics.median, zip(*runs, strict=True))
     return f"{seconds * 1e3:,.0f} ms, {mebibytes:.0f} MiB"
 
@@ -84,11 +89,12 @@ def main() -> None:
     print("|---" * (2 + len(SCALES)) + "|")
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "grown.py"
-        for name, usual, source in DIMENSIONS:
+        for name, usual, source, command in DIMENSIONS:
+            arguments = [options.tirc, *command, str(path), "--func", "main", "--target", options.target]
             cells = []
             for scale in SCALES:
                 path.write_text(source(usual * scale))
-                cells.append(measure(options.tirc, path, options.target))
+                cells.append(measure(arguments))
             print(f"| {name} | {usual} | {' | '.join(cells)} |", flush=True)
 
 

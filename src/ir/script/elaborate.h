@@ -172,7 +172,6 @@ struct Elaborator {
 void bind_name(Elaborator *el, const char *name, Item item);
 /* NULL if neither the function nor the Python around it binds the name. */
 const Item *find_name(Elaborator *el, const char *name);
-Expr new_symbol(Elaborator *el, const char *name, DType type);
 Expr scalar_parameter(Elaborator *el, const char *name, DType type);
 
 Item eval(Elaborator *el, const Node *node);

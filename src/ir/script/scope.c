@@ -4,6 +4,14 @@
 /* A constant that is looked up takes as much stack as so many levels of an expression. */
 enum { OUTER_BINDING_DEPTH = 20 };
 
+static Expr new_symbol(Elaborator *el, const char *name, DType type)
+{
+    Expr var = new_var(el->cx, name, type);
+    PUSH(el->cx, &el->symbols, var);
+    map_put(el->cx, &el->unbound_symbols, var, var);
+    return var;
+}
+
 void bind_name(Elaborator *el, const char *name, Item item)
 {
     if (item.kind == ITEM_NEW_SYMBOL)
@@ -11,14 +19,6 @@ void bind_name(Elaborator *el, const char *name, Item item)
     if (item.kind == ITEM_INLINE)
         item.kind = ITEM_EXPR;
     scoped_put(el->cx, &el->scope, name, ctx_copy(el->cx, &item, 1, sizeof(item)));
-}
-
-Expr new_symbol(Elaborator *el, const char *name, DType type)
-{
-    Expr var = new_var(el->cx, name, type);
-    PUSH(el->cx, &el->symbols, var);
-    map_put(el->cx, &el->unbound_symbols, var, var);
-    return var;
 }
 
 typedef struct {
