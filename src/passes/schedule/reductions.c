@@ -75,7 +75,7 @@ static void check_hoisting(Schedule *sch, Place place, Place loop)
 static Expr predicate_at_start(Schedule *sch, Place place, Loops dropped)
 {
     Ctx *cx = sch->cx;
-    Exprs clauses = clauses_of(cx, place->stmt->block.predicate);
+    Exprs clauses = clauses_of(cx, both(cx, place->stmt->block.predicate, guard_against_no_terms(sch, place->stmt)));
     Expr predicate = boolean(cx, true);
     focus_on(sch, place);
     EACH (clause, clauses) {
@@ -270,7 +270,8 @@ static Stmt total_block(const Factoring *self)
     Schedule *sch = self->sch;
     Ctx *cx = sch->cx;
     Stmt block = self->place->stmt;
-    struct StmtNode node = {.block = {block->block.name, .predicate = boolean(cx, true), .init = block->block.init}};
+    struct StmtNode node = {
+        .block = {block->block.name, .predicate = guard_against_no_terms(sch, block), .init = block->block.init}};
     PUSH(cx, &node.block.iters, iter_of_loop(cx, ITER_REDUCE, self->loop, self->extent));
     BlockIters spatial = spatial_iters(cx, block);
     EACH (iter, spatial)

@@ -63,6 +63,7 @@ Schedule *start_schedule(Ctx *cx, const Func *func, uint64_t seed)
     sch->draft.body = rewrite_stmt(&adopter.rw, sch->draft.body);
     start_analyzer(sch);
     classify_blocks(sch);
+    note_empty_reductions(sch);
     return sch;
 }
 
@@ -161,8 +162,9 @@ Stmt with_simple_indices(Schedule *sch, Stmt s)
 const Func *scheduled_func(Schedule *sch)
 {
     Ctx *cx = sch->cx;
+    Stmt body = with_empty_reductions_skipped(sch, sch->draft.body);
     start_analyzer(sch);
-    Func func = func_around(sch, with_simple_indices(sch, sch->draft.body));
+    Func func = func_around(sch, with_simple_indices(sch, body));
     func.attrs = with_attr(cx, sch->draft.attrs, "tir.is_scheduled", (AttrValue){.expr = boolean(cx, true)});
     return ctx_copy(cx, &func, 1, sizeof func);
 }

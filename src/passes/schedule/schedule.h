@@ -37,6 +37,7 @@ typedef struct {
 
     Analyzer *an;
     int lasting_facts;
+    Map written_if; /* a parameter -> the condition on sizes without which the source leaves it alone */
     /* These only grow, so a step that is undone leaves nothing in them that can be reached. */
     int last_block;
     Map traits;   /* a block's name, by address -> its BlockTraits */

@@ -172,9 +172,14 @@ Block sch_cache_write(Schedule *sch, Block block, Buffer buffer, const char *sco
     Ctx *cx = sch->cx;
     Touches touches = touches_of(sch, buffer), moved = {0};
     const Touch *write = whole_write(sch, touches, block, buffer), *first = NULL;
+    if (is_param(sch, buffer) && !equals_int(guard_against_no_terms(sch, write->block->stmt), 1))
+        refuse(sch, "%s may have no terms, and must then leave '%s' as it is", toucher_name(cx, write), buffer->name);
     EACH (touch, touches) {
         bool is_own = touch->is_write || is_by(touch, write->traits.block);
         bool reads_cache = !is_own && is_under(sch, touch, consumers);
+        if (reads_cache && map_get(&sch->written_if, buffer))
+            refuse(sch, "%s would not find the old values of '%s' when the reduction has no terms",
+                   toucher_name(cx, touch), buffer->name);
         if (is_own || reads_cache)
             PUSH(cx, &moved, *touch);
         if (!is_own && (reads_cache || shares_a_loop(write, touch)))

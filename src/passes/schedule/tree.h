@@ -30,6 +30,12 @@ Block first_block_in(Schedule *sch, Stmt s);
 /* Proves the traits of the blocks that the draft starts with. */
 void classify_blocks(Schedule *sch);
 
+/* Finds the parameters that only a reduction writes which may have no terms. Whatever writes them in the end is then
+ * guarded, so that no guard is in a step's way. */
+void note_empty_reductions(Schedule *sch);
+Stmt with_empty_reductions_skipped(Schedule *sch, Stmt body);
+/* For a parameter with other writers too, a part of the reduction that leaves its loops needs this guard at once. */
+Expr guard_against_no_terms(Schedule *sch, Stmt block);
 /* Refuses if a loop that a step bound stands inside another on the same axis, and cannot take that one's place; or
  * inside a vectorized one. */
 void check_nested_axes(Schedule *sch);
