@@ -2,8 +2,6 @@
 
 #include <math.h>
 
-enum { TRIALS = 300 };
-
 Exprs apply_reducer(Ctx *cx, const Reducer *reducer, Exprs left, Exprs right)
 {
     Map values = {0};
@@ -125,85 +123,4 @@ Expr identity_of(Ctx *cx, Op op, DType type)
 bool orders_nans(Expr e)
 {
     return is_float(e->type) && (e->op == OP_MIN || e->op == OP_MAX);
-}
-
-typedef struct {
-    Ctx *cx;
-    uint32_t random;
-    VEC(double) scales; /* the function's own constants mark where it may change its ways */
-} Sampler;
-
-static bool note_scale(Expr e, void *data)
-{
-    Sampler *sampler = data;
-    if (is_number(e)) {
-        double size = fabs(cast_value(TYPE(F64), e->type, e->value).real);
-        if (isfinite(size) && size != 0)
-            PUSH(sampler->cx, &sampler->scales, size / 3);
-    }
-    return true;
-}
-
-static Exprs sample_tuple(Sampler *sampler, Exprs members, int trial, double scale)
-{
-    Exprs tuple = copy_exprs(sampler->cx, members);
-    EACH (member, tuple) {
-        sampler->random = sampler->random * 1664525 + 1013904223;
-        int small = (int)(sampler->random >> 29) - (trial % 2 ? 3 : -1);
-        DType type = (*member)->type;
-        *member = type.scalar == SCALAR_BOOL ? boolean(sampler->cx, small % 2)
-                                             : real_constant(sampler->cx, type, small * scale);
-    }
-    return tuple;
-}
-
-/* The first member in which the tuples differ by more than rounding, or -1. */
-static int disagreement(Exprs a, Exprs b, double scale)
-{
-    for (int i = 0; i < a.count; i++) {
-        Expr x = a.at[i], y = b.at[i];
-        bool is_close = x->op == OP_FLOAT && y->op == OP_FLOAT &&
-                        fabs(x->real - y->real) <= ldexp(fabs(x->real) + scale, 3 - mantissa_bits(x->type));
-        if (!is_number(x) || (x != y && !is_close))
-            return i;
-    }
-    return -1;
-}
-
-static bool have_tie(Ctx *cx, Exprs a, Exprs b)
-{
-    for (int i = 0; i < a.count; i++)
-        if (a.at[i]->type.scalar != SCALAR_BOOL && unary(cx, OP_ABS, a.at[i]) == unary(cx, OP_ABS, b.at[i]))
-            return true;
-    return false;
-}
-
-static bool chooses_an_operand(const Reducer *reducer, int member)
-{
-    Expr e = reducer->results.at[member];
-    Exprs arms = {(Expr *)e->args + 1, e->op == OP_SELECT ? 2 : 0, 0};
-    return find_expr(arms, reducer->left.at[member]) >= 0 && find_expr(arms, reducer->right.at[member]) >= 0;
-}
-
-bool behaves_as_reducer(Ctx *cx, const Reducer *reducer, int *chooser)
-{
-    Sampler sampler = {cx, 1, {0}};
-    PUSH(cx, &sampler.scales, 1);
-    EACH (result, reducer->results)
-        visit_expr(*result, note_scale, &sampler);
-    *chooser = -1;
-    for (int trial = 0; trial < TRIALS; trial++) {
-        double scale = sampler.scales.at[trial / 2 % sampler.scales.count];
-        Exprs a = sample_tuple(&sampler, reducer->left, trial, scale);
-        Exprs b = sample_tuple(&sampler, reducer->left, trial, scale);
-        Exprs c = sample_tuple(&sampler, reducer->left, trial, scale);
-        Exprs ab = apply_reducer(cx, reducer, a, b), bc = apply_reducer(cx, reducer, b, c);
-        if (disagreement(apply_reducer(cx, reducer, ab, c), apply_reducer(cx, reducer, a, bc), scale) >= 0)
-            return false;
-        int member = disagreement(ab, apply_reducer(cx, reducer, b, a), scale);
-        if (member >= 0 && !(have_tie(cx, a, b) && chooses_an_operand(reducer, member)))
-            return false;
-        *chooser = member >= 0 ? member : *chooser;
-    }
-    return true;
 }

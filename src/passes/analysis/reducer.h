@@ -25,8 +25,8 @@ Reducer with_positions(Ctx *cx, const Reducer *reducer, int chooser);
 /* NULL unless the operation is associative and commutative. */
 Expr identity_of(Ctx *cx, Op op, DType type);
 
-/* Tries the function on many numbers. It must be associative, and commutative except on ties. If ties can tell the
- * operands apart, `*chooser` is a member that shows it; else it is -1. */
+/* Looks at the function's form, and tries it on many numbers. It must be associative, and commutative except on ties.
+ * If ties can tell the operands apart, `*chooser` is a member that shows it; else it is -1. */
 bool behaves_as_reducer(Ctx *cx, const Reducer *reducer, int *chooser);
 /* Whether the operation is commutative only while no operand is a NaN. */
 bool orders_nans(Expr e);

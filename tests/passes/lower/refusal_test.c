@@ -35,6 +35,7 @@ static const struct {
     {"sm_80", SUM("for t in T.thread_binding(32, thread='blockIdx.x'):", "Y[0] + X[c]"), 3,
      "cannot be bound to blockIdx.x"},
     {"sm_80", SUM(TX, "Y[0] - X[c]"), 4, "not an associative and commutative"},
+    {"sm_80", SUM(TX, "T.min(Y[0] + X[c], 2000000000)"), 4, "not an associative and commutative"},
     {"sm_80", SUM(TX, "Y[0] * 2 + X[c]"), 4, "not an associative and commutative"},
     {"sm_80", SUM(TX, "T.max(T.min(Y[0] + X[c], 127), -128)"), 4, "not an associative and commutative"},
     {"sm_80", SUM(TX, "T.if_then_else(Y[0] < 5, Y[0] + 1, Y[0])"), 4, "not an associative and commutative"},

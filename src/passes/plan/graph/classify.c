@@ -229,8 +229,7 @@ static void finish_reduction(Classifier *self, bool has_lost_order)
         update.values.at[i] = addend ? add(cx, update.targets.at[i], addend) : update.values.at[i];
     }
     Reduction reduction;
-    if (!match_reduction(cx, update, &reduction) || !is_reorderable(&reduction.reducer) ||
-        (has_lost_order && reduction.chooser >= 0))
+    if (!match_reduction(cx, update, &reduction) || (has_lost_order && reduction.chooser >= 0))
         fail(cx, NO_LOC, "its update of '%s' is not associative and commutative", update.targets.at[0]->buffer->name);
     widen_narrow_sums(cx, &reduction);
     skip_ignored_nans(cx, &reduction);
