@@ -97,12 +97,15 @@ Expr swing_of(const Space *space, const Numeral *numeral, const Column *left_out
     return swing;
 }
 
+/* A wider one tells only of the type, and a loop over it would take for ever. */
+enum { WIDEST_CONSTANT_RANGE = 1 << 20 };
+
 static Range constant_range(const Space *space, Expr e)
 {
     Ctx *cx = space->cx;
     Interval range = is_index_type(e->type) ? bounds(space->an, e) : (Interval){INT64_MIN, INT64_MAX};
     int64_t limit = integer_max(e->type) / 2;
-    if (range.low <= -limit || range.high >= limit)
+    if (range.low <= -limit || range.high >= limit || range.high - range.low >= WIDEST_CONSTANT_RANGE)
         return (Range){0};
     return (Range){constant(cx, e->type, range.low), constant(cx, e->type, range.high - range.low + 1)};
 }

@@ -17,6 +17,19 @@ Expr at_least_zero(Kernel *k, Expr count)
     return prove(k->an, less_equal(k->cx, 0, count)) ? count : simplify(k->an, maximum(k->cx, count, 0));
 }
 
+/* The analyzer may learn of loops of constant length, which tell it nothing about the sizes. */
+static Range hull_in_loops(Plainer *self, Expr e)
+{
+    const Space *loops = &self->loops;
+    int mark = facts_mark(loops->an);
+    for (int i = 0; i < loops->vars.count; i++)
+        if (is_int(loops->extents.at[i]) && loops->extents.at[i]->integer > 0)
+            assume_range(loops->an, loops->vars.at[i], index_constant(loops->cx, 0), loops->extents.at[i]);
+    Range hull = index_hull(loops, e);
+    forget_since(loops->an, mark);
+    return hull;
+}
+
 /* Arithmetic on sizes that the extent never exceeds, or else the extent itself. */
 static Expr longest_run(Plainer *self, Expr extent)
 {
@@ -30,8 +43,10 @@ static Expr longest_run(Plainer *self, Expr extent)
             return extent->op == OP_MIN && (is_int(a) || is_int(b)) && !(is_int(a) && is_int(b))
                        ? (is_int(a) ? a : b)
                        : binary(cx, extent->op, a, b);
+        if (extent->op == OP_MIN && (is_size(k, a) || is_size(k, b)))
+            return is_size(k, a) ? a : b;
     }
-    Range hull = index_hull(&self->loops, extent);
+    Range hull = hull_in_loops(self, extent);
     Expr longest = hull.min ? simplify(k->an, sub(cx, add(cx, hull.min, hull.extent), 1)) : extent;
     return is_size(k, longest) ? longest : extent;
 }
