@@ -236,7 +236,10 @@ __attribute__((noinline)) static void accumulate_slowly(Machine *m, const Step *
 {
     Number sum;
     apply_to_numbers(OP_ADD, step->format, false, (Number[]){cell_number(step->storage, cell), *step->in[1]}, &sum);
-    store_cell(m, step, cell, sum);
+    /* A float8 sum that saturates loses terms, and another order loses others. */
+    bool saturates =
+        element_bytes(step->format->type) == 1 && fabs(sum.value.real) + sum.error >= step->format->largest;
+    store_cell(m, step, cell, saturates ? UNKNOWN : sum);
 }
 
 void run_accumulate(Machine *m, const Step *step)

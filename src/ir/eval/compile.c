@@ -21,6 +21,7 @@ typedef struct {
     Result zero;
     Stmts thread_loops, reductions; /* around what is being compiled */
     Footprint in_threads;           /* of the outermost thread loop */
+    Expr target;                    /* of the latest store, as a load */
     Loc loc;
 } Compiler;
 
@@ -123,7 +124,8 @@ static Result compile_operation(Compiler *self, Expr e)
         if (!step.run)
             return compile_expr(self, e->args[0]);
     } else {
-        bool in_reduction = false;
+        /* max(best, x) forgets what came before a NaN, so even in plain loops another order gives another result. */
+        bool in_reduction = (e->op == OP_MIN || e->op == OP_MAX) && e->args[0] == self->target;
         if (self->reductions.count && is_float(from)) {
             Buffers written = footprint(self->cx, LAST(self->reductions)).written;
             EACH (buffer, written)
@@ -258,6 +260,7 @@ static Result compile_partial_sum(Compiler *self, Expr term)
 static void compile_store(Compiler *self, Stmt s)
 {
     Expr term = added_term(self->m, s);
+    self->target = load(self->cx, s->store.buffer, s->store.indices);
     bool is_merge = is_partial_sum(self, term);
     Result value = is_merge ? compile_partial_sum(self, term) : compile_expr(self, term ? term : s->store.value);
     Step step = compile_access(self, s->store.buffer, s->store.indices);

@@ -297,9 +297,18 @@ static double narrow_sum_error(double total, const Tally *tally)
     return 3 * sqrt(rounded_squares(tally)) + rounding_drift(total, tally);
 }
 
+/* Terms that cancel here may pile up in another order: all of one sign, or as far as a random walk goes. */
+static bool may_overflow_on_the_way(const Format *format, double total, const Tally *tally)
+{
+    double cancelled = fmin((tally->term_magnitudes - fabs(total)) / 2, 4 * sqrt(tally->term_squares));
+    return cancelled > format->unit * fabs(total) && fabs(total) + cancelled > format->largest;
+}
+
 Number finish_sum(const Format *format, Number sum, const Tally *tally)
 {
     double total = sum.value.real;
+    if (may_overflow_on_the_way(format, total, tally))
+        return UNKNOWN;
     double own = is_narrow_float(format->type) ? narrow_sum_error(total, tally) : wide_sum_error(tally);
     sum.error += format->unit * (own + sum.error);
     if (fabs(total) + sum.error <= format->largest)

@@ -252,6 +252,49 @@ TEST(a_sum_through_a_binding_may_be_reordered)
     ck_assert_int_eq(check_trial(t).wrong, 1);
 }
 
+static const struct {
+    const char *source;
+    double terms[4], in_another_order;
+} overflowing_sums[] = {
+#define TWO_SUMS(type)                                                              \
+    KERNEL("X: T.Buffer((2, 4), '" type "'), S: T.Buffer((2,), '" type "')",        \
+           "    for i in range(2):\n        S[i] = 0\n        for k in range(4):\n" \
+           "            S[i] = S[i] + X[i, k]\n")
+    {TWO_SUMS("float16"), {60000, -60000, 60000, -60000}, INFINITY},
+    {TWO_SUMS("float32"), {3e38, -3e38, -3e38, 3e38}, -INFINITY},
+    {TWO_SUMS("float8_e4m3fn"), {448, 448, -448, 0}, 448},
+};
+
+TEST_EACH(a_sum_that_overflows_in_some_order_is_not_judged, COUNT_OF(overflowing_sums))
+{
+    Trial *t = start_trial(overflowing_sums[_i].source, 0);
+    for (int k = 0; k < 4; k++) {
+        set_input(t, 0, k, overflowing_sums[_i].terms[k]);
+        set_input(t, 0, 4 + k, 1);
+    }
+    set_result(t, 1, 0, overflowing_sums[_i].in_another_order);
+    set_result(t, 1, 1, 4);
+    Verdict verdict = check_trial(t);
+    ck_assert_int_eq(verdict.wrong, 0);
+    ck_assert_int_eq(verdict.checked, 1);
+}
+
+TEST(a_maximum_that_a_nan_resets_is_not_judged)
+{
+    Trial *t = start_trial(KERNEL("X: T.Buffer((3,), 'float32'), M: T.Buffer((2,), 'float32')",
+                                  "    M[0] = 0\n    M[1] = 0\n    for k in range(3):\n"
+                                  "        M[0] = T.max(M[0], X[k])\n        M[1] = T.max(X[k], M[1])\n"),
+                           0);
+    set_input(t, 0, 0, 5);
+    set_input(t, 0, 1, NAN);
+    set_input(t, 0, 2, 2);
+    set_result(t, 1, 0, 5);
+    set_result(t, 1, 1, 5);
+    ck_assert_int_eq(check_trial(t).wrong, 0);
+    set_result(t, 1, 1, 2);
+    ck_assert_int_eq(check_trial(t).wrong, 1);
+}
+
 static void softmax(Trial *t, int rows, int columns, int summed_columns)
 {
     for (int row = 0; row < rows; row++) {

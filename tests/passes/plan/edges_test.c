@@ -182,9 +182,8 @@ TEST_EACH(a_row_of_nan_has_no_maximum, 3)
     float terms[2 * 133];
     for (int k = 0; k < COUNT_OF(terms); k++)
         terms[k] = NAN;
-    Memory memory;
-    expect_correct(&(Trial){source, warp_kinds[_i], .settings = {{"n", tirc_int(33 + 50 * _i)}}, .inputs = {terms}},
-                   &memory);
+    Memory memory =
+        run_unchecked(&(Trial){source, warp_kinds[_i], .settings = {{"n", tirc_int(33 + 50 * _i)}}, .inputs = {terms}});
     for (int i = 0; i < 4; i++)
         ck_assert_float_nan(((float *)memory.after[1])[i]);
     free_memory(&memory);
