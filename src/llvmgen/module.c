@@ -8,6 +8,7 @@
 #include <llvm-c/DebugInfo.h>
 #include <llvm-c/IRReader.h>
 #include <llvm-c/Linker.h>
+#include <llvm-c/Support.h>
 #include <llvm-c/TargetMachine.h>
 #include <llvm-c/Transforms/PassBuilder.h>
 #include <pthread.h>
@@ -36,6 +37,8 @@ static void initialize_backends(void)
     lock_llvm_for_writing();
     nvptx_backend.initialize();
     amdgpu_backend.initialize();
+    /* Straight-line strength reduction takes cubic time on unrolled code, and shortens none of tirc's loops. */
+    LLVMParseCommandLineOptions(2, (const char *[]){"tirc", "-opt-disable=slsr"}, NULL);
     unlock_llvm();
 }
 

@@ -4,8 +4,10 @@
 
 #include "base/integer.h"
 
-/* In statements. Past these, the code would cost more than the loop. */
-enum { MAX_MARKED_STEPS = 1 << 14, MAX_REGISTER_STEPS = 1 << 12, MAX_REGISTER_BYTES = 2048 };
+/* In statements. Past it, the code would cost more than the loop, and LLVM's time grows with its square. */
+enum { MAX_STEPS = 1 << 12, MAX_REGISTER_BYTES = 2048 };
+/* What a loop that stays counts as. LLVM's time grows faster than the number of loops. */
+enum { KEPT_LOOP_STEPS = 32 };
 /* No loop is unrolled that would take its whole kernel past so many terms. */
 enum { MAX_KERNEL_TERMS = 1 << 20 };
 
@@ -63,12 +65,13 @@ static Stmt unroll_stmt(Rewriter *rw, Stmt s)
     Ctx *cx = rw->cx;
     self->steps += s->kind == STMT_STORE || s->kind == STMT_EVAL || s->kind == STMT_BARRIER;
     self->loops_kept += s->kind == STMT_WHILE;
+    self->steps += s->kind == STMT_WHILE ? KEPT_LOOP_STEPS : 0;
     if (s->kind != STMT_FOR)
         return rewrite_children(rw, s);
     Unroller before = *self;
-    self->pragma_steps = min_i64(int_attr(cx, s->attrs, ATTR_UNROLL_STEPS, before.pragma_steps), MAX_MARKED_STEPS);
+    self->pragma_steps = min_i64(int_attr(cx, s->attrs, ATTR_UNROLL_STEPS, before.pragma_steps), MAX_STEPS);
     Stmt body = rewrite_stmt(rw, s->body);
-    int64_t allowed = s->loop.kind == LOOP_UNROLLED           ? MAX_MARKED_STEPS
+    int64_t allowed = s->loop.kind == LOOP_UNROLLED           ? MAX_STEPS
                       : self->loops_kept == before.loops_kept ? self->pragma_steps
                                                               : 0;
     self->pragma_steps = before.pragma_steps;
@@ -76,10 +79,10 @@ static Stmt unroll_stmt(Rewriter *rw, Stmt s)
     int64_t trips = is_int(s->loop.extent) ? min_i64(s->loop.extent->integer, INT32_MAX) : INT32_MAX;
     int64_t steps = trips * max_i64(self->steps - before.steps, 1);
     int64_t terms = before.terms + trips * min_i64(self->terms - before.terms, INT32_MAX);
-    if (trips > 1 &&
-        (terms > MAX_KERNEL_TERMS ||
-         (steps > allowed && (steps > MAX_REGISTER_STEPS || !indexes_registers(cx, with_body(cx, s, body)))))) {
+    if (trips > 1 && (terms > MAX_KERNEL_TERMS ||
+                      (steps > allowed && (steps > MAX_STEPS || !indexes_registers(cx, with_body(cx, s, body)))))) {
         self->loops_kept++;
+        self->steps += KEPT_LOOP_STEPS;
         return for_loop(cx, LOOP_SERIAL, s->loop.var, s->loop.extent, body);
     }
     Stmts copies = {0};
