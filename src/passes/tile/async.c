@@ -1,4 +1,6 @@
 /* cp.async. A store that it cannot do stays an ordinary one, which completes even sooner. */
+#include "passes/analysis/access.h"
+#include "passes/analysis/injective.h"
 #include "passes/tile/tile.h"
 
 typedef struct {
@@ -28,6 +30,26 @@ Stmt await_async_copies(Ctx *cx, int pending)
 {
     Exprs operands = EXPRS(cx, constant(cx, TYPE(I32), pending));
     return machine_effect(cx, "llvm.nvvm.cp.async.wait.group", operands);
+}
+
+bool writes_shared_once(Kernel *k, Stmt s)
+{
+    Ctx *cx = k->cx;
+    Accesses accesses = collect_accesses(cx, s, NULL, NULL);
+    bool is_once = true;
+    EACH (access, accesses) {
+        if (!access->is_write || access->buffer->scope != SCOPE_SHARED)
+            continue;
+        Exprs vars = {0};
+        for (Axis axis = AXIS_THREAD_X; axis <= AXIS_THREAD_Z; axis++)
+            if (!is_int(k->index[axis]))
+                PUSH(cx, &vars, k->index[axis]);
+        vars_between(cx, access->around, NULL, &vars);
+        int mark = assume_all_around(k, access->around);
+        is_once &= determines(k, access->indices, vars, vars);
+        forget_since(k->an, mark);
+    }
+    return is_once;
 }
 
 /* Whether the value, or one of the values that it chooses between, is a whole load from global memory. */

@@ -307,7 +307,7 @@ static Phases pipelined(Rewriter *rw, Stmt loop)
         return unpipelined(cx, loop, rewrite_stmt(rw, loop->body));
 
     EACH (part, ring.parts)
-        part->is_async = part->is_async && can_be_async(&ring, part);
+        part->is_async = part->is_async && can_be_async(&ring, part) && writes_shared_once(ring.kernel, part->stmt);
     EACH (buffer, ring.own)
         make_slots(&ring, buffer);
     qsort(ring.parts.at, (size_t)ring.parts.count, sizeof(Part), compare_order);

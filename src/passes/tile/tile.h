@@ -21,6 +21,8 @@ Stmt lower_dot_products(Kernel *k, Stmt body);
 /* Turns TILE_ASYNC and RING into machine operations. Buffers are flat and vectorized. */
 Stmt lower_async_copies(Kernel *k, Stmt body);
 
+/* Whether no two threads or iterations write one shared element, which cp.async leaves undefined. */
+bool writes_shared_once(Kernel *k, Stmt s);
 /* cp.async between two loads of 4, 8 or 16 bytes. Unless it `is_wanted`, it reads nothing and writes zeros. */
 Stmt async_copy(Ctx *cx, Expr to, Expr from, Expr is_wanted);
 Stmt commit_async_copies(Ctx *cx);
