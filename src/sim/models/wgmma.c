@@ -111,8 +111,10 @@ static void add_columns(Warp *warp, const Wgmma *form, const Matrix *product, in
             Floats4 more = {at[0], at[ROWS], at[8], at[ROWS + 8]}, old = {0};
             if (keeps)
                 old = *sums;
-            *sums = form->has_integers ? (Floats4)((Words4)old + (Words4) __builtin_convertvector(more, Ints4))
-                                       : old + more;
+            if (form->has_integers)
+                *sums = (Floats4)((Words4)old + (Words4) __builtin_convertvector(more, Ints4));
+            else
+                *sums = old + more;
         }
     }
 }
