@@ -76,12 +76,10 @@ static void check_pass(Lowerer *self, Kernel *k, Stmt body, const Pass *pass)
         PUSH(cx, &func.params, (Param){.var = *var});
     EACH (var, self->counters)
         PUSH(cx, &func.params, (Param){.var = *var});
-    EACH (entry, k->flat_buffers->entries) {
-        if (((Buffer)entry->key)->scope != SCOPE_GLOBAL)
-            continue;
-        PUSH(cx, &func.params, (Param){.buffer = entry->key});
-        PUSH(cx, &func.params, (Param){.buffer = entry->value});
-    }
+    Buffers used = buffers_of(cx, body), own = allocated_in(cx, body);
+    EACH (buffer, used)
+        if ((*buffer)->scope == SCOPE_GLOBAL && !has_buffer(own, *buffer))
+            PUSH(cx, &func.params, (Param){.buffer = *buffer});
     if (!protect(cx, verify_loops, &func))
         fail(cx, cx->error_loc, "internal error after %s: %s", pass->name, cx->error);
 }
