@@ -4,7 +4,7 @@ pkg_check_modules(check REQUIRED IMPORTED_TARGET check)
 find_path(CUDA_HEADERS cudaTypedefs.h PATHS /usr/local/cuda/include)
 find_path(HIP_HEADERS hip/hip_runtime_api.h PATHS /opt/rocm/include)
 
-add_library(test_main STATIC support/main.c)
+add_library(test_main STATIC support/main.c support/dice.c)
 target_include_directories(test_main PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(test_main PUBLIC PkgConfig::check -l:libjansson.a)
 target_compile_definitions(test_main PUBLIC SOURCE_DIR="${PROJECT_SOURCE_DIR}" BUILD_DIR="${PROJECT_BINARY_DIR}")

@@ -7,7 +7,7 @@ enum { HANG_SECONDS = 600 };
 
 static Suite *suite;
 
-static int setting(const char *name, int usual)
+int test_setting(const char *name, int usual)
 {
     const char *asked = getenv(name);
     return asked ? (int)strtol(asked, NULL, 10) : usual;
@@ -18,13 +18,13 @@ static int setting(const char *name, int usual)
 void register_test(const TTest *test, int repeats)
 {
     static int registered;
-    if (registered++ % setting("TIRC_SHARDS", 1) != setting("TIRC_SHARD", 0))
+    if (registered++ % test_setting("TIRC_SHARDS", 1) != test_setting("TIRC_SHARD", 0))
         return;
     if (!suite)
         suite = suite_create("tirc");
     TCase *single = tcase_create(test->name);
-    tcase_set_timeout(single, HANG_SECONDS);
-    int every = setting("TIRC_EVERY", 1);
+    tcase_set_timeout(single, getenv("TIRC_EPISODES") ? 0 : HANG_SECONDS);
+    int every = test_setting("TIRC_EVERY", 1);
     for (int row = repeats < every ? 0 : registered % every; row < repeats; row += every)
         tcase_add_loop_test(single, test, row, row + 1);
     suite_add_tcase(suite, single);
@@ -32,7 +32,7 @@ void register_test(const TTest *test, int repeats)
 
 int episodes(int usual)
 {
-    return setting("TIRC_EPISODES", usual);
+    return test_setting("TIRC_EPISODES", usual);
 }
 
 static size_t small_stack_bytes(void)

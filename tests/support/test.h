@@ -7,6 +7,8 @@
 
 void register_test(const TTest *test, int repeats);
 
+/* The number in that environment variable, if it is set. */
+int test_setting(const char *name, int usual);
 /* How many cases a seeded test tries: TIRC_EPISODES, if that is set. */
 int episodes(int usual);
 

@@ -290,17 +290,3 @@ void line(Script *script, int depth, const char *format, ...)
                                depth * 4, "", text);
     ck_assert_int_lt(script->length, SCRIPT_BYTES);
 }
-
-Dice dice_for(int test_case)
-{
-    const char *seed = getenv("TIRC_SEED");
-    return (Dice){(seed ? strtoull(seed, NULL, 10) << 32 : 0) + (uint64_t)test_case};
-}
-
-int roll(Dice *dice, int sides)
-{
-    uint64_t bits = dice->state += 0x9E3779B97F4A7C15U;
-    bits = (bits ^ (bits >> 30)) * 0xBF58476D1CE4E5B9U;
-    bits = (bits ^ (bits >> 27)) * 0x94D049BB133111EBU;
-    return (int)((bits >> 33) % (uint64_t)sides);
-}

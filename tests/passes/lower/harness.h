@@ -1,6 +1,7 @@
 /* Compiles TVMScript and runs it on the simulator, through the public API. */
 #pragma once
 
+#include "support/dice.h"
 #include "support/test.h"
 #include "tirc/tirc.h"
 
@@ -77,12 +78,3 @@ typedef struct {
 Phrase phrase(const char *format, ...) __attribute__((format(printf, 1, 2)));
 /* Appends a line, indented `depth` levels. */
 void line(Script *script, int depth, const char *format, ...) __attribute__((format(printf, 3, 4)));
-
-/* Seeded choices. TIRC_SEED moves every test to other cases. */
-typedef struct {
-    uint64_t state;
-} Dice;
-
-Dice dice_for(int test_case);
-int roll(Dice *dice, int sides);
-#define PICK(dice, Type, ...) ((Type[]){__VA_ARGS__}[roll(dice, (int)(sizeof((Type[]){__VA_ARGS__}) / sizeof(Type)))])

@@ -260,7 +260,7 @@ static void *random_floats(Dice *dice, const char *type, int64_t count, double s
 
 static void make_inputs(const AttentionCase *c, const void **inputs)
 {
-    Dice dice = {c->seed + 1};
+    Dice dice = {.state = c->seed + 1};
     int64_t rows = (int64_t)c->batches * heads_of(c) * c->queries;
     int pages = c->batches * pages_of(c);
     int *table = calloc((size_t)pages, sizeof *table), *lengths = calloc((size_t)c->batches, sizeof *lengths);

@@ -1,0 +1,107 @@
+#include "nest.h"
+
+#include <string.h>
+
+Mark mark_scope(const Program *p)
+{
+    return (Mark){p->depth, p->conditions, p->iterators.count, p->locals.count};
+}
+
+void return_to(Program *p, Mark mark)
+{
+    p->depth = mark.depth;
+    p->conditions = mark.conditions;
+    p->iterators.count = mark.iterators;
+    p->locals.count = mark.locals;
+}
+
+static int64_t iterations(Extent extent)
+{
+    return extent.value ? extent.value : 1;
+}
+
+Extents any_space(Program *p, int least, int most, int64_t budget)
+{
+    EACH (iterator, p->iterators)
+        budget /= iterations(iterator->extent);
+    /* Stages over the same space are the ones that fuse. */
+    Extents like = {0};
+    int manner = roll(p->dice, 4);
+    if (manner < 2)
+        like = p->last_space;
+    else if (manner == 2 && p->tensors.count)
+        like = LAST(p->tensors)->shape;
+    int count =
+        like.count >= least && like.count <= most && like.count ? like.count : least + roll(p->dice, most - least + 1);
+    Extents space = {0};
+    for (int i = 0; i < count; i++) {
+        Extent extent = i < like.count ? like.at[i] : p->extents.at[(i + roll(p->dice, 4)) % p->extents.count];
+        EACH (other, p->extents)
+            if (iterations(extent) > budget)
+                extent = *other;
+        if (iterations(extent) > budget)
+            extent = budget > 2 ? (Extent){"3", 3} : (Extent){"1", 1};
+        budget /= iterations(extent);
+        PUSH(p->cx, &space, extent);
+    }
+    p->last_space = space;
+    return space;
+}
+
+typedef struct {
+    const char **values; /* of the iterators, in terms of the loops */
+    Text predicate;
+} Bindings;
+
+/* Gives how many extents it has covered: the one at `position`, and perhaps the next. */
+static int open_loop(Program *p, Extents space, int position, bool is_spatial, Bindings *bindings)
+{
+    Ctx *cx = p->cx;
+    const char *name = fresh_name(p, "i"), *extent = space.at[position].text, **value = &bindings->values[position];
+    int form = one_in(p, p->has_schedule ? 16 : 6) ? 1 + roll(p->dice, 4) : 0;
+    if (form == 1) {
+        int factor = PICK(p->dice, int, 2, 3, 4, 8, 32);
+        OPEN_SUITE(p, "for %s, %s_in in T.grid((%s + %d) // %d, %d):", name, name, extent, factor - 1, factor, factor);
+        *value = format_text(cx, "%s * %d + %s_in", name, factor, name);
+        text_printf(cx, &bindings->predicate, "%s%s < %s", bindings->predicate.count ? " and " : "", *value, extent);
+    } else if (form == 2 && position + 1 < space.count) {
+        const char *next = space.at[position + 1].text;
+        OPEN_SUITE(p, "for %s in range(%s * %s):", name, extent, next);
+        value[0] = format_text(cx, "%s // %s", name, next);
+        value[1] = format_text(cx, "%s %% %s", name, next);
+        return 2;
+    } else if (form == 3) {
+        int start = PICK(p->dice, int, 1, -2, 5), step = 1 + roll(p->dice, 2);
+        OPEN_SUITE(p, "for %s in range(%d, %s * %d + %d, %d):", name, start, extent, step, start, step);
+        *value = format_text(cx, "(%s - %d) // %d", name, start, step);
+    } else {
+        OPEN_SUITE(p, "for %s in range(%s):", name, extent);
+        *value = form == 4 && is_spatial ? format_text(cx, "%s - 1 - %s", extent, name) : name;
+    }
+    return 1;
+}
+
+void open_nest(Program *p, Extents space, const char *kinds)
+{
+    open_span(p->dice);
+    Bindings bindings = {.values = NEW_ARRAY(p->cx, const char *, space.count)};
+    for (int i = 0; i < space.count;)
+        i += open_loop(p, space, i, !kinds || kinds[i] == 'S', &bindings);
+    close_span(p->dice);
+    if (kinds)
+        OPEN_SUITE(p, "with T.sblock(\"%s\"):", fresh_name(p, "b"));
+    else if (bindings.predicate.count)
+        OPEN_SUITE(p, "if %s:", bindings.predicate.at);
+    for (int i = 0; i < space.count; i++) {
+        Iterator iterator = {bindings.values[i], space.at[i]};
+        if (kinds || strchr(iterator.name, ' '))
+            iterator.name = fresh_name(p, "v");
+        if (kinds)
+            write_line(p, "%s = T.axis.%c(%s, %s)", iterator.name, kinds[i], space.at[i].text, bindings.values[i]);
+        else if (iterator.name != bindings.values[i])
+            write_line(p, "%s = %s", iterator.name, bindings.values[i]);
+        PUSH(p->cx, &p->iterators, iterator);
+    }
+    if (kinds && bindings.predicate.count)
+        write_line(p, "T.where(%s)", bindings.predicate.at);
+}
