@@ -232,14 +232,22 @@ void run_store(Machine *m, const Step *step)
         store_cell(m, step, cell_at(m->cx, &step->storage->pages, offset), *step->in[1]);
 }
 
+/* In another order, a float8 sum that saturates loses other terms, and an infinity may meet an overflow of the other
+ * sign. */
+static bool depends_on_order(const Format *format, Number before, Number term, Number sum)
+{
+    enum { MANY_TERMS = 1 << 10 };
+    double a = before.value.real, b = term.value.real, smaller = fmin(fabs(a), fabs(b));
+    if (element_bytes(format->type) == 1)
+        return fabs(sum.value.real) + sum.error >= format->largest;
+    return isinf(sum.value.real) && a * b < 0 && smaller > format->largest / MANY_TERMS;
+}
+
 __attribute__((noinline)) static void accumulate_slowly(Machine *m, const Step *step, Cell *cell)
 {
-    Number sum;
-    apply_to_numbers(OP_ADD, step->format, false, (Number[]){cell_number(step->storage, cell), *step->in[1]}, &sum);
-    /* A float8 sum that saturates loses terms, and another order loses others. */
-    bool saturates =
-        element_bytes(step->format->type) == 1 && fabs(sum.value.real) + sum.error >= step->format->largest;
-    store_cell(m, step, cell, saturates ? UNKNOWN : sum);
+    Number before = cell_number(step->storage, cell), sum;
+    apply_to_numbers(OP_ADD, step->format, false, (Number[]){before, *step->in[1]}, &sum);
+    store_cell(m, step, cell, depends_on_order(step->format, before, *step->in[1], sum) ? UNKNOWN : sum);
 }
 
 void run_accumulate(Machine *m, const Step *step)

@@ -70,8 +70,8 @@ static Number rounded(const Format *format, double center, Span span, bool may_s
             return (Number){{.real = low}, 0};
         return may_have_overflowed(joined(span, (Span){low, high}), format->largest);
     }
-    if (element_bytes(format->type) == 1) { /* float8 saturates */
-        center = clamped(center, format->largest);
+    if (element_bytes(format->type) == 1) { /* float8 saturates, and may have no -0 */
+        center = center == 0 ? round_float(format->type, center) : clamped(center, format->largest);
         span = (Span){clamped(span.low, format->largest), clamped(span.high, format->largest)};
     }
     Number result = covering(center, span);

@@ -63,7 +63,7 @@ static inline bool round_within(const Format *format, double value, double carri
     double reach = fabs(value) + carried;
     if (!(reach <= format->largest))
         return false;
-    result->value.real = value;
+    result->value.real = value == 0 ? round_float(format->type, value) : value; /* some types have no -0 */
     result->error =
         carried == 0 && is_representable(format, value) ? 0 : carried + format->unit * reach + format->smallest;
     return true;

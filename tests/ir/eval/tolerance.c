@@ -262,6 +262,7 @@ static const struct {
            "            S[i] = S[i] + X[i, k]\n")
     {TWO_SUMS("float16"), {60000, -60000, 60000, -60000}, INFINITY},
     {TWO_SUMS("float32"), {3e38, -3e38, -3e38, 3e38}, -INFINITY},
+    {TWO_SUMS("float32"), {-INFINITY, 3e38, 3e38, 0}, NAN},
     {TWO_SUMS("float8_e4m3fn"), {448, 448, -448, 0}, 448},
 };
 

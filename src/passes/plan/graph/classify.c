@@ -137,6 +137,15 @@ static bool separate_points(Classifier *self, bool accumulates, bool keeps_order
     return collision;
 }
 
+/* Whether the source reads or writes the target on every path to this value. On another, it may be out of bounds. */
+static bool always_touches(Expr value, Expr target)
+{
+    if (value->op != OP_SELECT)
+        return value != target;
+    return always_loads(value->args[0], target) ||
+           (always_touches(value->args[1], target) && always_touches(value->args[2], target));
+}
+
 /* A store of the old value is no store. */
 static Output guarded_output(Ctx *cx, Expr target, Expr value, Expr guard)
 {
@@ -145,7 +154,7 @@ static Output guarded_output(Ctx *cx, Expr target, Expr value, Expr guard)
         guard = both(cx, guard, is_taken ? value->args[0] : unary(cx, OP_NOT, value->args[0]));
         value = value->args[is_taken ? 1 : 2];
     }
-    return (Output){target, value, guard};
+    return (Output){target, value, always_touches(value, target) ? guard : both(cx, guard, is_in_bounds(cx, target))};
 }
 
 static bool overwrites_itself(const Classifier *self)
@@ -207,16 +216,15 @@ static void widen_narrow_sums(Ctx *cx, Reduction *reduction)
     }
 }
 
-/* A point without terms writes back what it found, so its targets must exist. */
-static Expr reduction_guard(Classifier *self)
+/* A point without terms writes back what it found, so its target must exist. */
+static Expr reduction_guard(Classifier *self, Expr target)
 {
     Ctx *cx = self->kernel->cx;
+    Update update = self->update;
     Expr guard = point_condition(self);
-    if (guard == self->update.condition)
+    if (guard == update.condition && always_touches(update.values.at[find_expr(update.targets, target)], target))
         return guard;
-    EACH (target, self->update.targets)
-        guard = both(cx, guard, is_in_bounds(cx, *target));
-    return guard;
+    return both(cx, guard, is_in_bounds(cx, target));
 }
 
 static void finish_reduction(Classifier *self, bool has_lost_order)
@@ -224,6 +232,7 @@ static void finish_reduction(Classifier *self, bool has_lost_order)
     Ctx *cx = self->kernel->cx;
     Update update = self->update;
     Stage *stage = &self->stage;
+    update.values = copy_exprs(cx, update.values);
     for (int i = 0; i < update.values.count; i++) {
         Expr addend = addend_of(cx, update.values.at[i], update.targets.at[i]);
         update.values.at[i] = addend ? add(cx, update.targets.at[i], addend) : update.values.at[i];
@@ -239,9 +248,8 @@ static void finish_reduction(Classifier *self, bool has_lost_order)
     stage->identities = reduction.identities;
     stage->condition = reduction.condition;
     stage->chooser = reduction.chooser;
-    Expr guard = reduction_guard(self);
     for (int i = 0; i < reduction.targets.count; i++) {
-        Expr target = reduction.targets.at[i];
+        Expr target = reduction.targets.at[i], guard = reduction_guard(self, target);
         DType type = reduction.reducer.left.at[i]->type;
         PUSH(cx, &stage->results, new_data_var(cx, target->buffer->name, type));
         PUSH(cx, &stage->inits, if_then_else(cx, guard, cast(cx, type, target), constant(cx, type, 0)));
