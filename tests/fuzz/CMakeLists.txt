@@ -1,7 +1,7 @@
 # libFuzzer harnesses, which `make fuzz` builds and runs. Other builds compile them too, so that they stay current.
 set(src ${PROJECT_SOURCE_DIR}/src)
 
-# A harness takes only headers from the room, and code from the files after it, which keeps the build short.
+# A harness takes headers from the room, and code from the files after it, so that it need not link LLVM.
 function(tirc_fuzzer name room)
   add_library(harness_${name} OBJECT ${name}.c)
   set(includes ${src}/cli $<TARGET_PROPERTY:${room},INCLUDE_DIRECTORIES>)
@@ -10,12 +10,11 @@ function(tirc_fuzzer name room)
     add_executable(fuzz_${name} $<TARGET_OBJECTS:harness_${name}> ${ARGN})
     target_include_directories(fuzz_${name} PRIVATE ${includes})
     target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
-    target_link_libraries(fuzz_${name} PRIVATE tirc_ir tirc_runtime)
+    target_link_libraries(fuzz_${name} PRIVATE tirc_passes tirc_runtime)
   endif()
 endfunction()
 
-file(GLOB scheduling CONFIGURE_DEPENDS ${src}/passes/schedule/*.c ${src}/passes/analysis/*.c)
 tirc_fuzzer(script tirc_ir)
-tirc_fuzzer(trace tirc_passes ${scheduling} ${src}/passes/kernel.c ${src}/passes/tile/instructions.c ${src}/passes/tile/nest.c)
+tirc_fuzzer(trace tirc_passes)
 tirc_fuzzer(npy tirc_api ${src}/cli/npy.c)
 tirc_fuzzer(module tirc_api ${src}/api/saved.c ${src}/api/arguments.c)

@@ -1,5 +1,7 @@
 #include "passes/analysis/reduction.h"
 
+#include <math.h>
+
 enum { MAX_MEMBERS = 6, MAX_FUNCTIONS_KEPT = 2 };
 
 /* Runs the body symbolically, as far as it has no loops. */
@@ -294,10 +296,37 @@ Update trace_update(Ctx *cx, Stmt body)
     return run_tracer(cx, &tracer, body);
 }
 
+static bool ignores_nan(Ctx *cx, const Reducer *reducer, int member)
+{
+    for (int number = -1; number <= 1; number++) {
+        Exprs left = {0}, right = {0};
+        EACH (var, reducer->left) {
+            PUSH(cx, &left, constant(cx, (*var)->type, 2 * number + 1));
+            PUSH(cx, &right,
+                 right.count == member ? real_constant(cx, (*var)->type, NAN) : constant(cx, (*var)->type, 2));
+        }
+        if (!same_exprs(apply_reducer(cx, reducer, left, right), left))
+            return false;
+    }
+    return true;
+}
+
+/* `if x > best` passes over a NaN, but a partial result that started from one would keep it. */
+static void skip_ignored_nans(Ctx *cx, Reduction *reduction)
+{
+    for (int i = 0; i < reduction->inputs.count && !reduction->identities.count; i++)
+        if (is_float(reduction->inputs.at[i]->type) && ignores_nan(cx, &reduction->reducer, i))
+            reduction->condition =
+                both(cx, reduction->condition, unary(cx, OP_NOT, unary(cx, OP_ISNAN, reduction->inputs.at[i])));
+}
+
 bool match_reduction(Ctx *cx, Update update, Reduction *reduction)
 {
     *reduction = (Reduction){.condition = update.condition, .chooser = -1};
-    return match_members(cx, reduction, update.targets, update.values);
+    if (!match_members(cx, reduction, update.targets, update.values))
+        return false;
+    skip_ignored_nans(cx, reduction);
+    return true;
 }
 
 Reduction recognize_reduction(Ctx *cx, Stmt body)

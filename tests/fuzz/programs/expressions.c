@@ -202,8 +202,8 @@ const char *any_condition(Program *p, int depth)
     return text;
 }
 
-/* A field of a word, picked by an iterator, with its sign extended in one of the ways that people write. */
-static const char *packed_field(Program *p, DType type)
+/* Its sign is extended in one of the ways that people write. */
+const char *packed_field(Program *p, DType type)
 {
     Ctx *cx = p->cx;
     DType word = PICK(p->dice, DType, TYPE(U32), TYPE(I32), TYPE(U8), TYPE(I8), TYPE(U16));
@@ -237,7 +237,8 @@ static const char *data_leaf(Program *p, DType type)
         Local local = p->locals.at[roll(p->dice, p->locals.count)];
         return converted(p, local.text, local.type, type);
     }
-    return p->iterators.count && one_in(p, 20) ? packed_field(p, type) : any_load(p, type, false);
+    return p->iterators.count && p->iterators.count <= 4 && one_in(p, 20) ? packed_field(p, type)
+                                                                          : any_load(p, type, false);
 }
 
 static const char *float_form(Program *p)

@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-enum { MAX_TENSORS = 12, MAX_INPUT_ELEMENTS = 300000 };
+enum { MAX_TENSORS = 16, MAX_INPUT_ELEMENTS = 300000 };
 
 static Iterator any_iterator(Program *p)
 {

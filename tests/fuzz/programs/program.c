@@ -66,15 +66,18 @@ int64_t volume(Extents shape)
     return count;
 }
 
-static void add_extent(Program *p, int64_t value)
+Extent fixed_extent(Program *p, int64_t value)
+{
+    return (Extent){format_text(p->cx, "%lld", (long long)value), value};
+}
+
+Extent extent_of(Program *p, int64_t value)
 {
     note_trait(p, TRAIT_EMPTY, value == 0);
-    if (value && !one_in(p, 3)) {
-        PUSH(p->cx, &p->extents, (Extent){format_text(p->cx, "%lld", (long long)value), value});
-        return;
-    }
+    if (value && !one_in(p, 3))
+        return fixed_extent(p, value);
     DType type = one_in(p, 2) ? TYPE(I32) : TYPE(I64);
-    PUSH(p->cx, &p->extents, (Extent){add_setting(p, "n", type, (Value){.integer = value}), value});
+    return (Extent){add_setting(p, "n", type, (Value){.integer = value}), value};
 }
 
 static void choose_extents(Program *p)
@@ -86,7 +89,8 @@ static void choose_extents(Program *p)
                              64, 64, 65, 96, 100, 128, 130, 256);
         if (one_in(p, 12))
             value = PICK(p->dice, int64_t, 0, 0, 0, 0, 515, 1024, 2056, 4099, 9000, 65537, 70000);
-        add_extent(p, value);
+        Extent extent = extent_of(p, value);
+        PUSH(p->cx, &p->extents, extent);
         close_span(p->dice);
     }
 }
@@ -138,7 +142,7 @@ static void declare(Program *p, const Tensor *tensor, Text *params, Text *declar
     EACH (extent, tensor->shape)
         text_printf(p->cx, &type, "%s, ", extent->text);
     text_printf(p->cx, &type, "), \"%s\"", scalar_name(tensor->type.scalar));
-    if (!tensor->is_param && tensor->is_read && !one_in(p, 6)) {
+    if (!tensor->is_param && tensor->is_read && (tensor->is_kept_inside || !one_in(p, 6))) {
         text_printf(p->cx, declarations, "    %s = T.sblock_alloc_buffer(%s)\n", tensor->name, type.at);
         return;
     }

@@ -21,7 +21,8 @@ typedef struct {
     DType type;
     Extents shape;
     bool is_param, is_read, is_written;
-    int open_loops; /* so many of its first dimensions follow loops that are still filling it */
+    bool is_kept_inside; /* not a parameter by chance */
+    int open_loops;      /* so many of its first dimensions follow loops that are still filling it */
 } Tensor;
 
 typedef struct {
@@ -60,6 +61,9 @@ DType any_type(Program *p);
 Tensor *add_tensor(Program *p, const char *stem, DType type, Extents shape);
 /* A symbolic size or scalar parameter. */
 const char *add_setting(Program *p, const char *stem, DType type, Value value);
+Extent fixed_extent(Program *p, int64_t value);
+/* A constant or a new symbolic size. */
+Extent extent_of(Program *p, int64_t value);
 int64_t volume(Extents shape);
 
 /* values.c */
@@ -80,11 +84,25 @@ const char *data_expression(Program *p, DType type, int depth);
 /* A small integer that depends only on iterators and sizes. */
 const char *index_expression(Program *p, int depth);
 const char *any_condition(Program *p, int depth);
+/* A field of a word of a new input, picked by an iterator. */
+const char *packed_field(Program *p, DType type);
 const char *any_constant(Program *p, DType type);
 const char *converted(Program *p, const char *text, DType from, DType to);
 
 /* stages.c */
+enum { ITERATIONS = 20000 }; /* of a usual stage */
 void write_stages(Program *p);
+bool uses_block(Program *p);
+const char *any_term(Program *p, DType type);
+/* element = so_far combined with a new term */
+void write_update(Program *p, DType type, const char *element, const char *so_far);
+
+/* updates.c */
+void write_in_place(Program *p);
+void write_parts(Program *p);
+
+/* layers.c */
+void write_layer(Program *p);
 
 /* schedules.c */
 const char *any_trace(Program *p);

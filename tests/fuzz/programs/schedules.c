@@ -228,7 +228,27 @@ static bool note_long_grid(Stmt s, void *data)
     return true;
 }
 
-static const char *one_trace(Program *p)
+/* How many stores it makes in this call. A loop whose length varies counts once. */
+static double work_of(Program *p, Ctx *cx, Stmt s)
+{
+    if (!s || s->kind == STMT_STORE)
+        return s != NULL;
+    double work = s->kind == STMT_SEQ ? 0 : work_of(p, cx, s->body);
+    for (int i = 0; s->kind == STMT_SEQ && i < s->seq.count; i++)
+        work += work_of(p, cx, s->seq.at[i]);
+    if (s->kind != STMT_FOR)
+        return work;
+    Expr extent = s->loop.extent;
+    Exprs vars = {0};
+    collect_vars(cx, extent, &vars);
+    EACH (var, vars)
+        EACH (setting, p->c.settings)
+            if (strcmp(setting->name, (*var)->name) == 0)
+                extent = replace_var(cx, extent, *var, constant(cx, (*var)->type, setting->values.at[0].integer));
+    return is_int(extent) ? work * (double)extent->integer : work;
+}
+
+static const char *one_trace(Program *p, double *work)
 {
     Subject s = {p, .session = start_session(p->c.source, NULL, 0)};
     Blocks blocks = sch_blocks_in_block(schedule_of(&s), ROOT_BLOCK);
@@ -248,19 +268,28 @@ static const char *one_trace(Program *p)
     close_span(p->dice);
     take_random_steps(&s);
     visit_stmts(p->cx, schedule_of(&s)->draft.body, note_long_grid, p);
+    *work = work_of(p, &s.session->cx, schedule_of(&s)->draft.body);
     return print_trace(p->cx, s.session->trace);
 }
 
-/* Steps that are each sound often add up to a schedule that is refused, such as local memory between two kernels. */
+/* Steps that are each sound often add up to a schedule that is refused, such as local memory between two kernels. Or
+ * they compute a producer anew so often that simulating it would look like a hang. */
 const char *any_trace(Program *p)
 {
-    enum { TRIES = 5 };
+    enum { TRIES = 5, MOST_WORK = 1 << 23 };
     uint32_t traits = p->traits;
     for (int tries = 1;; tries++) {
         p->traits = traits;
         open_span(p->dice);
-        Trial trial = {p->c.source, p->c.target, .trace = one_trace(p)};
+        double work = 0;
+        Trial trial = {p->c.source, p->c.target, .trace = one_trace(p, &work)};
         close_span(p->dice);
+        if (work > MOST_WORK && tries < TRIES)
+            continue;
+        if (work > MOST_WORK) {
+            p->traits = traits;
+            return NULL;
+        }
         tirc_error error;
         if (!trial.trace || tries == TRIES || can_lower(&trial, &error) || strstr(error.cause, "internal error"))
             return trial.trace;

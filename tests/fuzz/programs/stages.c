@@ -1,10 +1,10 @@
-/* The statements of a function: maps, reductions, contractions and updates in place, and loops and tests around them.
+/* The statements of a function: maps, reductions and contractions, and loops and tests around stages.
  */
 #include "nest.h"
 
 #include <string.h>
 
-enum { ITERATIONS = 20000, LONG_ITERATIONS = 150000, PRODUCT_ITERATIONS = 300000, MAX_STAGES = 6 };
+enum { LONG_ITERATIONS = 150000, PRODUCT_ITERATIONS = 300000, MAX_STAGES = 6 };
 
 /* A buffer that the stage is about to fill. Nothing may read it until then. */
 typedef struct {
@@ -52,7 +52,7 @@ static int64_t usual_budget(const Program *p)
     return ITERATIONS;
 }
 
-static bool uses_block(Program *p)
+bool uses_block(Program *p)
 {
     return p->has_schedule ? !one_in(p, 30) : one_in(p, 2);
 }
@@ -65,7 +65,7 @@ static void maybe_open_test(Program *p, int rarity)
     p->conditions++;
 }
 
-static const char *any_term(Program *p, DType type)
+const char *any_term(Program *p, DType type)
 {
     return data_expression(p, type, roll(p->dice, 4));
 }
@@ -117,7 +117,7 @@ static const char *combined(Program *p, DType type, const char *so_far, const ch
     return text.at;
 }
 
-static void write_update(Program *p, DType type, const char *element, const char *so_far)
+void write_update(Program *p, DType type, const char *element, const char *so_far)
 {
     const char *identity = NULL, *term = any_term(p, type);
     write_line(p, "%s = %s", element, combined(p, type, so_far, term, &identity));
@@ -382,49 +382,6 @@ static void write_contraction(Program *p)
     write_block_body(p, &r, kept);
 }
 
-/* Overwrites, scans or scatters into a buffer that already holds something. */
-static void write_in_place(Program *p)
-{
-    if (!p->tensors.count)
-        any_load(p, any_type(p), true);
-    Tensor *tensor = p->tensors.at[p->tensors.count - 1 - roll(p->dice, p->tensors.count)];
-    bool is_scatter = one_in(p, 3) || tensor->shape.count > 3 || volume(tensor->shape) > ITERATIONS || p->outer.count;
-    note_trait(p, TRAIT_IN_PLACE, tensor->is_read && p->tensors.count > 1);
-    note_trait(p, TRAIT_SCATTER, is_scatter && tensor->shape.count);
-    Extents space = is_scatter ? any_space(p, 1, 2, ITERATIONS / 4) : tensor->shape;
-    open_nest(p, space, uses_block(p) ? "SSS" : NULL);
-    Text indices = {0}, guard = {0};
-    for (int d = 0; d < tensor->shape.count; d++) {
-        Extent extent = tensor->shape.at[d];
-        const Iterator *own = is_scatter ? NULL : &p->iterators.at[p->outer.count + d];
-        EACH (iterator, p->iterators)
-            if (!own && strcmp(iterator->extent.text, extent.text) == 0 && !one_in(p, 3))
-                own = iterator;
-        text_printf(p->cx, &indices, "%s%s", d ? ", " : "", own ? own->name : any_index(p, extent, &guard));
-    }
-    if (guard.count)
-        OPEN_SUITE(p, "if %s:", guard.at);
-    maybe_open_test(p, 6);
-    const char *element = format_text(p->cx, "%s[%s]", tensor->name, indices.count ? indices.at : "()");
-    tensor->is_param |= tensor->open_loops > 0;
-    int manner = roll(p->dice, 4);
-    note_trait(p, TRAIT_CARRIED, manner == 3 && tensor->shape.count);
-    if (manner == 2) {
-        write_line(p, "%s = %s", element, any_term(p, tensor->type));
-    } else if (manner == 3 && !is_scatter && space.count) {
-        const Iterator *along = &p->iterators.at[p->outer.count + roll(p->dice, space.count)];
-        Iterator shifted = {format_text(p->cx, "T.max(%s - %d, 0)", along->name, 1 + roll(p->dice, 2)), along->extent};
-        Text before = {0};
-        for (int d = p->outer.count; d < p->iterators.count; d++)
-            text_printf(p->cx, &before, "%s, ", &p->iterators.at[d] == along ? shifted.name : p->iterators.at[d].name);
-        write_update(p, tensor->type, element, format_text(p->cx, "%s[%s]", tensor->name, before.at));
-    } else {
-        write_update(p, tensor->type, element, manner == 3 ? load_from(p, tensor, tensor->type) : element);
-    }
-    tensor->is_written = true;
-    tensor->is_read = false; /* or its last values would go unseen */
-}
-
 static void write_sequence(Program *p, int most);
 
 static void write_outer_loop(Program *p)
@@ -458,7 +415,8 @@ static void write_sequence(Program *p, int most)
             PICK(p->dice, Writer, write_outer_loop, write_outer_loop, write_outer_test)(p);
         else if (goes_on)
             PICK(p->dice, Writer, write_map, write_map, write_map, write_map, write_reduction, write_reduction,
-                 write_reduction, write_reduction, write_in_place, write_in_place, write_contraction)(p);
+                 write_reduction, write_reduction, write_in_place, write_in_place, write_in_place, write_parts,
+                 write_contraction)(p);
         return_to(p, mark);
         close_span(p->dice);
         if (!goes_on)
@@ -468,5 +426,12 @@ static void write_sequence(Program *p, int most)
 
 void write_stages(Program *p)
 {
-    write_sequence(p, p->has_schedule ? MAX_STAGES - 2 : MAX_STAGES);
+    open_span(p->dice);
+    bool has_layer = one_in(p, p->has_schedule ? 12 : 3);
+    if (has_layer)
+        write_layer(p);
+    close_span(p->dice);
+    if (has_layer && !one_in(p, 3))
+        return;
+    write_sequence(p, has_layer ? 2 : p->has_schedule ? MAX_STAGES - 2 : MAX_STAGES);
 }

@@ -241,7 +241,6 @@ static void finish_reduction(Classifier *self, bool has_lost_order)
     if (!match_reduction(cx, update, &reduction) || (has_lost_order && reduction.chooser >= 0))
         fail(cx, NO_LOC, "its update of '%s' is not associative and commutative", update.targets.at[0]->buffer->name);
     widen_narrow_sums(cx, &reduction);
-    skip_ignored_nans(cx, &reduction);
     stage->kind = STAGE_REDUCTION;
     stage->reducer = reduction.reducer;
     stage->terms = reduction.inputs;

@@ -23,8 +23,6 @@ void gather_terms(Kernel *k, Iters *iters, Update *update, bool may_search);
 void keep_last_store(Ctx *cx, Stage *stage, Update update);
 bool keep_first_store(Kernel *k, Stage *stage, Update update, Buffers written);
 
-void skip_ignored_nans(Ctx *cx, Reduction *reduction);
-
 /* The outer and the inner part of an iterator that is only ever taken apart; else empty. */
 Iters digits_of(Kernel *k, Iter whole, Exprs uses);
 /* That many, or 0 if it is negative. */
