@@ -36,6 +36,14 @@ int roll(Dice *dice, int sides)
     return recorded(dice, (int)((bits >> 33) % (uint64_t)sides));
 }
 
+uint64_t roll_bits(Dice *dice)
+{
+    uint64_t bits = 0;
+    for (int i = 0; i < 4; i++)
+        bits = bits << 16 | (uint64_t)roll(dice, 1 << 16);
+    return bits;
+}
+
 void open_span(Dice *dice)
 {
     recorded(dice, SPAN_OPENS);

@@ -23,6 +23,7 @@ typedef struct {
 /* TIRC_SEED moves every test to other cases. */
 Dice dice_for(int test_case);
 int roll(Dice *dice, int sides);
+uint64_t roll_bits(Dice *dice);
 #define PICK(dice, Type, ...) ((Type[]){__VA_ARGS__}[roll(dice, (int)(sizeof((Type[]){__VA_ARGS__}) / sizeof(Type)))])
 
 void open_span(Dice *dice);

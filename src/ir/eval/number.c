@@ -70,8 +70,8 @@ static Number rounded(const Format *format, double center, Span span, bool may_s
             return (Number){{.real = low}, 0};
         return may_have_overflowed(joined(span, (Span){low, high}), format->largest);
     }
-    if (element_bytes(format->type) == 1) { /* float8 saturates, and may have no -0 */
-        center = center == 0 ? round_float(format->type, center) : clamped(center, format->largest);
+    if (element_bytes(format->type) == 1) { /* float8 saturates */
+        center = clamped(center, format->largest);
         span = (Span){clamped(span.low, format->largest), clamped(span.high, format->largest)};
     }
     Number result = covering(center, span);
@@ -154,7 +154,7 @@ static bool may_jump(Op op, const Number *operands, Span results)
 
 static Number apply_to_floats(Op op, const Format *format, const Number *operands, const Value *values, bool are_exact)
 {
-    double center = apply_in_float64(op, values);
+    double center = with_zero_of(format, apply_in_float64(op, values));
     Span span = {center, center};
     if (op == OP_COPYSIGN && isnan(values[1].real)) /* a NaN's sign is the device's choice */
         return UNKNOWN;

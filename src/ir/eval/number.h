@@ -57,13 +57,19 @@ static inline bool is_representable(const Format *format, double value)
     return !(double_bits(value) & format->exact_mask) && (fabs(value) >= format->smallest_normal || value == 0);
 }
 
+/* Some types have no -0. */
+static inline double with_zero_of(const Format *format, double value)
+{
+    return value == 0 ? round_float(format->type, value) : value;
+}
+
 /* Adds the error of one rounding to the error that `value` carries. False if the result is not plainly finite. */
 static inline bool round_within(const Format *format, double value, double carried, Number *result)
 {
     double reach = fabs(value) + carried;
     if (!(reach <= format->largest))
         return false;
-    result->value.real = value == 0 ? round_float(format->type, value) : value; /* some types have no -0 */
+    result->value.real = with_zero_of(format, value);
     result->error =
         carried == 0 && is_representable(format, value) ? 0 : carried + format->unit * reach + format->smallest;
     return true;

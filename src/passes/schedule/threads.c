@@ -46,7 +46,10 @@ static void check_race(const Binding *binding, Touches touches)
     Schedule *sch = binding->sch;
     const Touch *write = binding->write;
     Expr var = binding->loop->stmt->loop.var;
-    if (is_thread_axis(binding->axis) && (is_replicated(binding) || reduces_along(write, binding->loop)))
+    /* Threads may all store one value, but not all add to it. */
+    bool accumulates = write->traits.role == ROLE_REDUCTION || write->traits.role == ROLE_UPDATE;
+    if (is_thread_axis(binding->axis) &&
+        ((is_replicated(binding) && !accumulates) || reduces_along(write, binding->loop)))
         return;
     /* Work that no virtual thread depends on is done once. */
     if (binding->axis >= AXIS_VTHREAD_X && is_replicated(binding))

@@ -61,6 +61,8 @@ static void parse_comment(Ctx *cx, Case *c, char *rest)
         c->target = strsep(&rest, " ");
     } else if (strcmp(key, "choose") == 0) {
         c->choice = rest;
+    } else if (strcmp(key, "refused") == 0) {
+        c->refusal = rest;
     } else if (strcmp(key, "set") == 0) {
         PUSH(cx, &c->settings, parse_data(cx, rest));
     } else if (strcmp(key, "in") == 0) {

@@ -22,6 +22,7 @@ typedef struct {
     bool settings_are_constants; /* of the compilation */
     bool is_exact;               /* no order of work rounds differently, so the device must give the serial values */
     bool makes_machine_code;     /* which the simulator does not need */
+    const char *refusal;         /* a part of the message, if tirc must refuse it */
 } Case;
 
 /* Comments that hold the data, then the function, then the trace. So the command can compile the text as it is. */

@@ -29,6 +29,7 @@
     X(PACKED_SIGN, "sign extension of a packed value")               \
     X(ODD_INIT, "reduction that does not start from its identity")   \
     X(CONTRACTION, "contraction")                                    \
+    X(TENSORIZED, "tensorized loops")                                \
     X(EMPTY, "size of 0")
 
 typedef enum {

@@ -313,6 +313,31 @@ static void write_linear(Layer *layer)
               stored);
 }
 
+static void write_matmul(Layer *layer)
+{
+    Program *p = layer->p;
+    DType stored = TYPE(F16), type = TYPE(F32);
+    SET_AXIS(layer, 'm', 16, 1, 32, 50, 64, 97);
+    SET_AXIS(layer, 'n', 16, 8, 32, 33, 64, 72);
+    SET_AXIS(layer, 'k', 16, 5, 32, 40, 64, 99);
+    p->c.target =
+        PICK(p->dice, const char *, "sm_80", "sm_70", "sm_75", "sm_90a", "gfx908", "gfx942", "gfx1100", "gfx1201");
+    p->matmul.exists = true;
+    p->matmul.is_transposed = one_in(p, 2);
+    Array a = new_input(layer, "mk", stored), b = new_input(layer, p->matmul.is_transposed ? "nk" : "kn", stored);
+    if (one_in(p, 2)) {
+        open_stage(layer, "mk", "");
+        a = store_map(layer, "mk", data_expression(p, stored, 1), stored, stored);
+        p->matmul.position++;
+    }
+    Array sums = write_product(layer, a, b, "mn", "k", type);
+    if (one_in(p, 2)) {
+        open_stage(layer, "mn", "");
+        const char *sum = value_of(layer, sums, type);
+        store_map(layer, "mn", TEXT(layer, "(%s + %s)", sum, data_expression(p, type, 1)), type, any_half(p));
+    }
+}
+
 void write_layer(Program *p)
 {
     typedef void (*Writer)(Layer *layer);
@@ -321,6 +346,10 @@ void write_layer(Program *p)
     Writer softer = p->is_wild ? write_rows : write_attention;
     Writer write =
         PICK(p->dice, Writer, write_convolution, write_rows, write_linear, write_linear, softer, softer, softer);
+    if (!p->has_schedule && one_in(p, 4))
+        p->c.target = "sm_90a"; /* it has the most kernels of its own */
+    if (p->has_schedule && !one_in(p, 3))
+        write = write_matmul;
     (p->c.is_exact ? write_convolution : write)(&layer);
     p->last_space = LAST(p->tensors)->shape;
 }

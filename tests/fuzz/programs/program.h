@@ -41,6 +41,10 @@ typedef struct {
     Extents extents, last_space;
     VEC(Tensor *) tensors;
     int names;
+    struct {
+        bool exists, is_transposed;
+        int position; /* among the blocks */
+    } matmul;         /* one that a trace can give to the tensor cores */
 
     Text body;
     int depth;
@@ -106,3 +110,7 @@ void write_layer(Program *p);
 
 /* schedules.c */
 const char *any_trace(Program *p);
+
+/* tensor_cores.c */
+struct Session;
+void use_tensor_cores(Program *p, struct Session *session);

@@ -174,7 +174,7 @@ static void judge_file(Ctx *cx, void *path)
     defer(cx, free, text);
     Case c = parse_case(cx, text);
     Judgement judgement = judge_case(cx, &c);
-    if (judgement.outcome != PASSED)
+    if (c.refusal ? !strstr(judgement.cause, c.refusal) : judgement.outcome != PASSED)
         fail(cx, NO_LOC, "%s: %s", outcome_names[judgement.outcome], judgement.cause);
 }
 

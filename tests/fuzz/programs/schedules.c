@@ -254,6 +254,10 @@ static const char *one_trace(Program *p, double *work)
     Blocks blocks = sch_blocks_in_block(schedule_of(&s), ROOT_BLOCK);
     if (!blocks.count)
         return NULL;
+    if (p->matmul.exists) {
+        use_tensor_cores(p, s.session);
+        return print_trace(p->cx, s.session->trace);
+    }
     take_random_steps(&s);
     blocks = sch_blocks_in_block(schedule_of(&s), ROOT_BLOCK);
     take_lines(s.session, "blocks = sch.get_child_blocks('root')");

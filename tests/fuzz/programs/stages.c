@@ -427,7 +427,7 @@ static void write_sequence(Program *p, int most)
 void write_stages(Program *p)
 {
     open_span(p->dice);
-    bool has_layer = one_in(p, p->has_schedule ? 12 : 3);
+    bool has_layer = one_in(p, p->has_schedule ? 6 : 3);
     if (has_layer)
         write_layer(p);
     close_span(p->dice);

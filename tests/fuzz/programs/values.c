@@ -3,14 +3,6 @@
 #include <inttypes.h>
 #include <math.h>
 
-static uint64_t any_bits(Dice *dice)
-{
-    uint64_t bits = 0;
-    for (int i = 0; i < 4; i++)
-        bits = bits << 16 | (uint64_t)roll(dice, 1 << 16);
-    return bits;
-}
-
 /* Half way between two neighbours in a narrower type, or just beside that. */
 static double near_tie(Dice *dice)
 {
@@ -53,7 +45,7 @@ Value any_value(Dice *dice, DType type, Flavor flavor)
                                                                           : (roll(dice, 40001) - 20000) / 1e4)};
     if (flavor == SPECIAL_VALUES)
         return (Value){.integer = wrap_integer(type, special_integer(dice, type))};
-    int64_t bits = (int64_t)any_bits(dice);
+    int64_t bits = (int64_t)roll_bits(dice);
     return (Value){.integer = wrap_integer(type, bits >> roll(dice, 64))};
 }
 

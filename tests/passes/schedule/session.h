@@ -11,7 +11,7 @@
 /* The value of every symbolic size. */
 enum { SYMBOLIC_SIZE = 7 };
 
-typedef struct {
+typedef struct Session {
     Ctx cx;
     const char *source, *function;
     const Func *plain;

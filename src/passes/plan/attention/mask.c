@@ -146,8 +146,8 @@ static Expr without_gain(Kernel *k, Expr e, Expr *gain)
 /* The largest part that holds every use of the dot product, and nothing else that varies. */
 static Expr find_shape(Kernel *k, Expr e, Expr dot)
 {
-    if (e == dot || (same_type(e->type, dot->type) &&
-                     is_same_in_call(k, replace_var(k->cx, e, dot, constant(k->cx, dot->type, 1)))))
+    Exprs allowed = joined_exprs(k->cx, k->sizes, EXPRS(k->cx, dot));
+    if (same_type(e->type, dot->type) && !e->reads_memory && uses_only(e, allowed))
         return e;
     Expr found = NULL;
     for (int i = 0; i < e->count; i++) {
