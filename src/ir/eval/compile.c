@@ -50,9 +50,9 @@ static Result remember(Compiler *self, Expr e, Result result)
     return result;
 }
 
-static Result known_value(Compiler *self, Value value)
+static Result known_number(Compiler *self, Number number)
 {
-    return (Result){ctx_copy(self->cx, &(Number){value, 0}, 1, sizeof(Number)), self->outermost};
+    return (Result){ctx_copy(self->cx, &number, 1, sizeof number), self->outermost};
 }
 
 /* Returns the list that was current. */
@@ -220,7 +220,7 @@ static Result compile_new_expr(Compiler *self, Expr e)
 {
     switch (e->op) {
     case OP_INT:
-    case OP_FLOAT: return known_value(self, e->value);
+    case OP_FLOAT: return known_number(self, (Number){e->value, 0});
     case OP_VAR: fail(self->cx, self->loc, CANNOT_JUDGE "'%s' is needed ahead of its loop", e->name);
     case OP_LOAD: {
         Step step = compile_access(self, e->buffer, operands_of(e));
@@ -343,9 +343,9 @@ Steps compile_steps(Machine *m, Stmt s, Exprs vars, Number *slots)
 {
     List *outermost = NEW(m->cx, List);
     Compiler self = {m, m->cx, outermost, .current = outermost};
-    self.zero = known_value(&self, (Value){0});
+    self.zero = known_number(&self, (Number){0});
     EACH (input, m->plain.inputs)
-        remember(&self, input->var, known_value(&self, input->value));
+        remember(&self, input->var, known_number(&self, (Number){input->value, input->error}));
     for (int i = 0; i < vars.count; i++)
         remember(&self, vars.at[i], (Result){&slots[i], outermost});
     compile_stmt(&self, s);

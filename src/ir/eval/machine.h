@@ -129,8 +129,8 @@ Run load_partial_sum;
  */
 Run *product_loop_step(const Machine *m, const Step *loop);
 
-/* weights.c. Rounds the weights of each attention that has a 16-bit result to that type, where they meet the values.
- * The checker takes a rounding for an error that a device may have, and does not make it. */
+/* weights.c. Gives the weights of each attention that has a 16-bit result the error of a rounding to that type, where
+ * they meet the values. */
 Stmt allow_rounded_weights(Machine *m, Stmt body);
 
 /* control.c */

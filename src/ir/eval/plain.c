@@ -52,7 +52,7 @@ static void bind(Restater *self, Expr var, Expr value)
 static Expr new_input(Restater *self, DType type, Value value)
 {
     Expr var = new_var(self->cx, "input", type);
-    PUSH(self->cx, &self->plain.inputs, (Input){var, value});
+    PUSH(self->cx, &self->plain.inputs, (Input){var, value, 0});
     return var;
 }
 

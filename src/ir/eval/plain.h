@@ -7,6 +7,7 @@
 typedef struct {
     Expr var;
     Value value;
+    double error; /* 0 for what the call gives */
 } Input;
 
 /* Its statements are SEQ, FOR from 0, WHILE, IF, LET, ALLOC, STORE, TILE, and BLOCK, which only marks a reduction and

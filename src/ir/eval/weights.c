@@ -7,7 +7,7 @@ typedef enum { PLAIN, SCORE, PEAK, WEIGHT, ORIGIN_COUNT } Origin;
 
 typedef struct {
     Rewriter rw;
-    const Machine *m;
+    Machine *m;
     Stmts stores;
     Expr test;                 /* of the innermost `if`; may be NULL */
     Map origins[ORIGIN_COUNT]; /* the buffers and variables that hold each */
@@ -68,6 +68,22 @@ static DType result_type(const Tracer *self, Buffer sum)
     return sum->type;
 }
 
+static Expr uncertain(const Tracer *self, DType type, double value, double error)
+{
+    Input input = {new_data_var(self->rw.cx, "rounding", type), {.real = value}, error};
+    PUSH(self->rw.cx, &self->m->plain.inputs, input);
+    return input.var;
+}
+
+/* It keeps its value, since a device need not round it. */
+static Expr with_rounding_error(const Tracer *self, Expr weight, DType type)
+{
+    Ctx *cx = self->rw.cx;
+    Format format = format_of(type);
+    Expr scaled = mul(cx, weight, uncertain(self, weight->type, 1, format.unit));
+    return add(cx, scaled, uncertain(self, weight->type, 0, format.smallest));
+}
+
 /* The innermost product of a weight and something else that is loaded. */
 static Expr with_rounded_weight(const Tracer *self, Expr e, DType type)
 {
@@ -80,7 +96,7 @@ static Expr with_rounded_weight(const Tracer *self, Expr e, DType type)
     for (int i = 0; e->op == OP_MUL && e->count == 2 && i < 2; i++)
         if (operands[i] == e->args[i] && origin_of(self, e->args[i]) == WEIGHT && e->args[1 - i]->is_data &&
             origin_of(self, e->args[1 - i]) != WEIGHT)
-            operands[i] = cast(cx, e->type, cast(cx, type, e->args[i]));
+            operands[i] = with_rounding_error(self, e->args[i], type);
     return with_operands(cx, e, operands);
 }
 
