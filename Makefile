@@ -6,7 +6,7 @@ CONFIGURE = cmake -S . -G Ninja -DCMAKE_C_COMPILER=clang-22 -DCMAKE_CXX_COMPILER
 CTEST = TIRC_CACHE=off TIRC_RECORDS=off ctest --parallel $(JOBS) --output-on-failure --no-tests=error
 KIT = $(BUILD)/tirc-kit
 
-.PHONY: all packages demo test test-peers sanitize sanitize-threads fuzz lint bench bench-compile bench-growth bench-replay measures test-measures test-peers-tvm kit gpu-kit install clean
+.PHONY: all packages demo test test-peers sanitize sanitize-threads fuzz fuzz-programs lint bench bench-compile bench-growth bench-replay measures test-measures test-peers-tvm kit gpu-kit install clean
 .NOTPARALLEL:
 
 all: $(BUILD)/build.ninja
@@ -74,6 +74,15 @@ fuzz: all $(FUZZ)/build.ninja
 			-dict=$(FUZZ)/corpus/$$reader.dict -artifact_prefix=$(FUZZ)/$$reader- -max_total_time=$(FUZZ_SECONDS) \
 			-timeout=20 -rss_limit_mb=2048 -verbosity=0 -print_final_stats=1; \
 	done
+
+PROGRAMS ?= 2000
+SEED ?= 1
+
+fuzz-programs: $(BUILD)/build.ninja
+	ninja -C $(BUILD) -j $(JOBS) test_programs
+	seq 0 $$(($(JOBS) - 1)) | xargs -P $(JOBS) -I SHARE env TIRC_CACHE=off TIRC_RECORDS=off TIRC_SEED=$(SEED) \
+		TIRC_EPISODES=$$(($(PROGRAMS) / $(JOBS))) TIRC_FIRST=SHARE000000 CK_RUN_CASE=random_programs_give_the_serial_result \
+		$(BUILD)/tests/fuzz/programs/test_programs
 
 lint: all
 	@scripts/install-packages test lint

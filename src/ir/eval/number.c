@@ -141,6 +141,7 @@ static bool may_jump(Op op, const Number *operands, Span results)
     case OP_COPYSIGN:
     case OP_DIV: return operands[1].error != 0 && holds_zero(span_of(operands[1]));
     case OP_TAN: return operands[0].error > 1 || cos(first.low) * cos(first.high) <= 0;
+    case OP_POW: return operands[1].error != 0 && signbit(first.low); /* an odd power keeps the sign */
     case OP_ATAN2: return spread > 1;
     case OP_FMOD: {
         double quotient = fabs(operands[0].value.real / operands[1].value.real);
