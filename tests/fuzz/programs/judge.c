@@ -101,8 +101,12 @@ static int elements_in(const tirc_layout *layout)
 static char *element_at(const tirc_layout *layout, DType type, void *base, int64_t position)
 {
     int64_t offset = 0;
-    for (int d = layout->rank - 1; d >= 0; position /= layout->shape[d--])
+    for (int d = COUNT_OF(layout->shape) - 1; d >= 0; d--) {
+        if (d >= layout->rank)
+            continue;
         offset += position % layout->shape[d] * layout->strides[d];
+        position /= layout->shape[d];
+    }
     return (char *)base + offset * element_bytes(type);
 }
 

@@ -9,8 +9,7 @@ typedef enum {
     REFUSED,  /* a schedule that cannot be compiled */
     UNJUDGED, /* it ran, but the checker can say nothing of these inputs */
     INVALID,  /* the parser or the evaluator rejects the function */
-    FIRST_FAULT,
-    WRONG = FIRST_FAULT,
+    WRONG,    /* this and the rest are faults */
     NOT_COMPILED,
     NOT_RUN, /* the launch was refused, or the simulator saw a fault */
     CRASHED,

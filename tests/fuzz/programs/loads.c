@@ -111,12 +111,13 @@ static void add_dimension(Program *p, Access *access, const char *index, const c
     text_printf(p->cx, &access->indices, "%s%s", access->indices.count ? ", " : "", index);
 }
 
-/* Gives how many iterators it has used: `i`, and perhaps the next one. */
-static int add_fitting_dimension(Program *p, Access *access, const Iterator *i, const Iterator *next)
+/* Gives how many iterators it has used: the one at `position`, and perhaps the next one. */
+static int add_fitting_dimension(Program *p, Access *access, Iterators chosen, int position)
 {
+    const Iterator *i = &chosen.at[position], *next = i + 1;
     Ctx *cx = p->cx;
     Extent e = i->extent;
-    int form = one_in(p, 4) ? 1 + roll(p->dice, next ? 5 : 3) : 0;
+    int form = one_in(p, 4) ? 1 + roll(p->dice, position + 1 < chosen.count ? 5 : 3) : 0;
     int step = form ? PICK(p->dice, int, 1, 2, 3, 4, 8) : 0;
     switch (form) {
     case 0: add_dimension(p, access, i->name, e.text, e.value); break;
@@ -158,7 +159,7 @@ static const char *load_new_input(Program *p, DType stored, DType type)
     }
     Access access = {0};
     for (int i = 0; i < chosen.count;)
-        i += add_fitting_dimension(p, &access, &chosen.at[i], i + 1 < chosen.count ? &chosen.at[i + 1] : NULL);
+        i += add_fitting_dimension(p, &access, chosen, i);
     if (volume(access.shape) > MAX_INPUT_ELEMENTS)
         access = (Access){0};
     Tensor *input = add_tensor(p, "A", stored, access.shape);

@@ -119,8 +119,8 @@ static void try_program(int number, Tally *tally)
         tally->traits[i] += outcome == PASSED && attempt->traits >> i & 1;
     if (outcome != PASSED && test_setting("TIRC_VERBOSE", 0))
         printf("%d: %s: %s\n", number, outcome_names[outcome], attempt->judgement.cause);
-    tally->faults += outcome >= FIRST_FAULT;
-    if (outcome >= FIRST_FAULT || (outcome != PASSED && test_setting("TIRC_VERBOSE", 0) > 1))
+    tally->faults += outcome >= WRONG;
+    if (outcome >= WRONG || (outcome != PASSED && test_setting("TIRC_VERBOSE", 0) > 1))
         save_shrunk(attempt, dice.state);
 }
 
@@ -151,8 +151,7 @@ TEST(each_known_kind_of_fault_is_reached)
     uint32_t missing = (1U << TRAIT_COUNT) - 1;
     for (int i = 0; missing && i < SEARCHED_PROGRAMS; i++) {
         const Attempt *attempt = attempt_with(dice_for(PROGRAMS + i), NULL, missing);
-        ck_assert_msg(attempt->judgement.outcome < FIRST_FAULT, "program %d: %s", PROGRAMS + i,
-                      attempt->judgement.cause);
+        ck_assert_msg(attempt->judgement.outcome < WRONG, "program %d: %s", PROGRAMS + i, attempt->judgement.cause);
         if (attempt->judgement.outcome == PASSED)
             missing &= ~attempt->traits;
     }

@@ -71,17 +71,15 @@ static bool bind_spatial(Subject *s, const char *thread_axis, int threads)
 {
     Program *p = s->p;
     int direct = one_in(p, 2) ? (s->spatial < 3 ? s->spatial - 1 : 2) : 0;
-    const char *const *axes = one_in(p, 2) ? (const char *[]){"x", "y", "z"} : (const char *[]){"y", "z", "x"};
-    if (!direct && !one_in(p, 3))
-        axes = (const char *[]){"x"};
+    int first_axis = one_in(p, direct ? 2 : 6);
     for (int i = 0; i < direct; i++)
-        (void)STEP(s, "sch.bind(l[%d], 'blockIdx.%s')", i, axes[i]);
+        (void)STEP(s, "sch.bind(l[%d], 'blockIdx.%c')", i, 'x' + (first_axis + i) % 3);
     int own = PICK(p->dice, int, 1, 1, 2, 4, 4, 8, 3), virtual = one_in(p, 6) ? 2 : 1;
     if (!fuse_range(s, "f", direct, s->spatial) ||
         !STEP(s, "grid, v, t, own = sch.split(f, [None, %d, %d, %d])", virtual, threads, own))
         return false;
     s->is_guarded |= threads > 1;
-    (void)STEP(s, "sch.bind(grid, 'blockIdx.%s')", axes[direct]);
+    (void)STEP(s, "sch.bind(grid, 'blockIdx.%c')", 'x' + (first_axis + direct) % 3);
     if (virtual > 1)
         (void)STEP(s, "sch.bind(v, 'vthread.x')");
     return STEP(s, "sch.bind(t, 'threadIdx.%s')", thread_axis);

@@ -89,7 +89,7 @@ static const char *combined(Program *p, DType type, const char *so_far, const ch
     const char *one = constant_text(p->cx, type, cast_value(type, TYPE(I32), (Value){.integer = 1}));
     const char *lowest = format_text(p->cx, "T.min_value(\"%s\")", name);
     const char *highest = format_text(p->cx, "T.max_value(\"%s\")", name);
-    Update sum = {"a + b", zero}, most = {"T.max(b, a)", lowest}, least = {"T.min(b, a)", highest}, update = sum;
+    Update sum = {"a + b", zero}, most = {"T.max(b, a)", lowest}, least = {"T.min(b, a)", highest}, update;
     if (type.scalar == SCALAR_BOOL)
         update = PICK(p->dice, Update, {"a or b", zero}, {"a and b", one}, {"a != b", zero});
     else if (is_integer(type))

@@ -99,13 +99,12 @@ void write_in_place(Program *p)
 void write_parts(Program *p)
 {
     Ctx *cx = p->cx;
-    Extents space = any_space(p, 1, 3, ITERATIONS / 4), shape = {0};
+    Extents space = any_space(p, 1, 3, ITERATIONS / 4);
     int along = roll(p->dice, space.count), parts = 2 + roll(p->dice, 2),
         flaw = one_in(p, 4) ? 1 + roll(p->dice, 2) : 0;
     bool interleaves = one_in(p, 3), shares_loops = one_in(p, 3), is_flat = one_in(p, 4);
     Extent part = space.at[along], flat = {"1", 1};
-    EACH (extent, space)
-        PUSH(cx, &shape, *extent);
+    Extents shape = {ctx_copy(cx, space.at, (size_t)space.count, sizeof(Extent)), space.count, 0};
     shape.at[along] = (Extent){format_text(cx, "(%s * %d)", part.text, parts), part.value * parts};
     EACH (extent, shape)
         flat = (Extent){format_text(cx, "(%s * %s)", flat.text, extent->text), flat.value * extent->value};
