@@ -9,14 +9,25 @@ Expr is_in_bounds(Ctx *cx, Expr element)
 }
 
 /* Of the operation alone. */
-static bool is_valid(Kernel *k, Expr e)
+static Expr is_valid(Ctx *cx, Expr e)
 {
-    Ctx *cx = k->cx;
     if (is_division(e->op))
-        return prove(k->an, less(cx, 0, e->args[1]));
+        return unary(cx, OP_NOT, equal(cx, e->args[1], 0));
     if (e->op == OP_SHL || e->op == OP_SHR)
-        return prove(k->an, is_below(cx, e->args[1], constant(cx, e->type, INT64_C(8) * element_bytes(e->type))));
-    return e->op != OP_LOAD || (!is_view(k, e->buffer) && prove(k->an, is_in_bounds(cx, e)));
+        return is_below(cx, e->args[1], constant(cx, e->type, INT64_C(8) * element_bytes(e->type)));
+    return e->op == OP_LOAD ? is_in_bounds(cx, e) : boolean(cx, true);
+}
+
+Expr is_defined(Ctx *cx, Expr e)
+{
+    Expr all = boolean(cx, true);
+    for (int i = 0; i < e->count; i++) {
+        Expr operand = is_defined(cx, e->args[i]);
+        if (is_lazy_operand(e, i) && !equals_int(operand, 1))
+            operand = either(cx, e->op == OP_OR || i == 2 ? e->args[0] : unary(cx, OP_NOT, e->args[0]), operand);
+        all = both(cx, all, operand);
+    }
+    return both(cx, all, is_valid(cx, e));
 }
 
 bool is_always_defined(Kernel *k, Expr e)
@@ -24,5 +35,7 @@ bool is_always_defined(Kernel *k, Expr e)
     for (int i = 0; i < e->count; i++)
         if (!is_always_defined(k, e->args[i]))
             return false;
-    return is_valid(k, e);
+    if (e->op == OP_LOAD && is_view(k, e->buffer))
+        return false;
+    return prove(k->an, is_division(e->op) ? less(k->cx, 0, e->args[1]) : is_valid(k->cx, e));
 }

@@ -33,7 +33,7 @@ static Stmt plan_next_group(Planner *p)
         if (!has_stage(p->group, *stage))
             PUSH(cx, &left, *stage);
     p->graph.stages = left;
-    return launches;
+    return guarded(cx, has_work(p->host, p->group), launches);
 }
 
 static Stmt allocate_scratch(Planner *p, Stmt launches)

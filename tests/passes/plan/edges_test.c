@@ -207,3 +207,73 @@ TEST_EACH(any_extent_is_valid, COUNT_OF(extents))
     line(&script, 4, "X[127 - i] += i");
     expect_correct(&(Trial){script.text, "sm_80", .settings = {{"n", tirc_int(5)}}}, NULL);
 }
+
+/* With n = 0, each of these leaves X as it is. */
+static const char *const idle_nests[] = {
+    "for i in range(n):\n        for j in range(64 // n):\n            X[i * (64 // n) + j] = j",
+    "for i in range(n):\n        X[i] = 0\n        for k in range(64 // n):\n            X[i] += k",
+    "for i in range(n):\n        for j in range(64 // n):\n            X[j] = X[j + 1]",
+    "with T.sblock(\"some\"):\n        T.where(n > 0)\n        for j in range(64 // n):\n            X[j] = j",
+    "if X[0] < 0:\n        for j in range(63 // n):\n            X[j + 1] = j",
+    "for j in range(64):\n        if n > 0 and j < 64 // n:\n            X[j] = j",
+    "if n % 2 == 1:\n        for a, b, c in T.grid(n + 9000, n + 9000, n + 9000):\n            X[a] += b * c",
+    "if n % 2 == 1:\n        for a, b, c in T.grid(n + 9000, n + 9000, n + 9000):\n            X[a] = X[b] * c",
+    "for i, k in T.grid(8, n):\n        Y[i, N[0] & 3] += k",
+};
+
+TEST_EACH(a_nest_that_is_not_reached_asks_nothing_of_the_sizes, COUNT_OF(idle_nests))
+{
+    Script script = {0};
+    line(&script, 0, SIZED_FUNCTION("X: T.Buffer((64,), \"int32\"), Y: T.Buffer((8, 4), \"int32\")") "    %s",
+         idle_nests[_i]);
+    int32_t sevens[SIDE];
+    for (int i = 0; i < SIDE; i++)
+        sevens[i] = 7;
+    Memory memory;
+    expect_correct(&(Trial){script.text, "sm_80", .settings = {{"n", tirc_int(0)}}, .inputs = {sevens}}, &memory);
+    ck_assert_mem_eq(memory.after[0], sevens, sizeof sevens);
+    free_memory(&memory);
+}
+
+/* I is 1, 2, -1 and then far out of bounds, where the source does not use it. Y starts as zeros. */
+static const struct {
+    const char *nest;
+    int32_t result; /* in Y[1, 1] */
+} untaken_loads[] = {
+    {"for k in range(8):\n        F[0] = F[0] or I[k] < 0 or I[I[k]] > 5000\n    Y[1, 1] = T.int32(F[0])", 1},
+    {"for k in range(8):\n        F[1] = F[1] and I[k] > 0 and I[I[k]] < 5\n    Y[1, 1] = 5 + T.int32(F[1])", 5},
+    {"for k in range(8):\n        if -I[k] > Z[0]:\n            Z[0] = -I[k]\n            Y[1, 1] = I[k * k - 3]", 2},
+    {"for i, k in T.grid(64, 64):\n        if i + k < 2:\n            Y[i, I[i] - 1] += 3", 3},
+    {"for k in range(8):\n        if I[k] == 1:\n            Z[I[I[k]] // 9 + 1] += 4\n"
+     "        elif I[k] == 2:\n            Z[I[I[k]] // 9 + 1] += 3\n    Y[1, 1] = Z[0] * 10 + Z[1]",
+     34},
+};
+
+TEST_EACH(what_the_source_passes_over_is_not_loaded, COUNT_OF(untaken_loads))
+{
+    Script script = {0};
+    line(&script, 0,
+         FUNCTION("I: T.Buffer((8,), \"int32\"), Y: T.Buffer((64, 4), \"int32\"), Z: T.Buffer((4,), \"int32\"), "
+                  "F: T.Buffer((2,), \"bool\")") "    %s",
+         untaken_loads[_i].nest);
+    const int32_t indices[8] = {1, 2, -1, 900, 900, 900, 900, 900}, zeros[SIDE * 4] = {0};
+    const bool flags[2] = {false, true};
+    Memory memory;
+    expect_correct(&(Trial){script.text, "sm_80", .inputs = {indices, zeros, zeros, flags}}, &memory);
+    ck_assert_int_eq(((int32_t *)memory.after[1])[4 + 1], untaken_loads[_i].result);
+    free_memory(&memory);
+}
+
+TEST(the_largest_number_is_no_limit)
+{
+    const char *source = FUNCTION("X: T.Buffer((64,), \"int64\"), sizer: T.handle") "    last = T.int64()\n"
+                                                                                    "    N = T.match_buffer(sizer, "
+                                                                                    "(1,), \"int8\", strides=(last,))\n"
+                                                                                    "    for i in range(T.int64(64)):\n"
+                                                                                    "        if i <= last:\n"
+                                                                                    "            X[i] = i\n";
+    Memory memory;
+    expect_correct(&(Trial){source, "sm_80", .settings = {{"last", tirc_int(INT64_MAX)}}}, &memory);
+    ck_assert_int_eq(((int64_t *)memory.after[0])[SIDE - 1], SIDE - 1);
+    free_memory(&memory);
+}

@@ -154,7 +154,7 @@ static Output guarded_output(Ctx *cx, Expr target, Expr value, Expr guard)
         guard = both(cx, guard, is_taken ? value->args[0] : unary(cx, OP_NOT, value->args[0]));
         value = value->args[is_taken ? 1 : 2];
     }
-    return (Output){target, value, always_touches(value, target) ? guard : both(cx, guard, is_in_bounds(cx, target))};
+    return (Output){target, value, always_touches(value, target) ? guard : both(cx, guard, is_defined(cx, target))};
 }
 
 static bool overwrites_itself(const Classifier *self)
@@ -222,9 +222,31 @@ static Expr reduction_guard(Classifier *self, Expr target)
     Ctx *cx = self->kernel->cx;
     Update update = self->update;
     Expr guard = point_condition(self);
-    if (guard == update.condition && always_touches(update.values.at[find_expr(update.targets, target)], target))
+    if (guard == update.condition && !any_is_data(operands_of(target)) &&
+        always_touches(update.values.at[find_expr(update.targets, target)], target))
         return guard;
-    return both(cx, guard, is_in_bounds(cx, target));
+    return both(cx, guard, is_defined(cx, target));
+}
+
+/* The source passes over some terms because of the result so far, as in `found or A[k]`, and those need not exist. */
+static void guard_lazy_terms(Classifier *self, Reduction *reduction)
+{
+    Kernel *k = self->kernel;
+    Ctx *cx = k->cx;
+    int mark = facts_mark(k->an);
+    assume_iters(cx, k->an, self->iters);
+    assume(k->an, self->update.condition);
+    for (int i = 0; i < reduction->inputs.count; i++) {
+        Expr term = reduction->inputs.at[i];
+        bool is_certain = false;
+        EACH (result, reduction->reducer.results)
+            is_certain |= always_loads(*result, reduction->reducer.right.at[i]);
+        if (is_certain || is_always_defined(k, term))
+            continue;
+        reduction->inputs.at[i] = zero_unless(cx, is_defined(cx, term), term);
+        reduction->condition = replace_expr(cx, reduction->condition, term, reduction->inputs.at[i]);
+    }
+    forget_since(k->an, mark);
 }
 
 static void finish_reduction(Classifier *self, bool has_lost_order)
@@ -240,6 +262,7 @@ static void finish_reduction(Classifier *self, bool has_lost_order)
     Reduction reduction;
     if (!match_reduction(cx, update, &reduction) || (has_lost_order && reduction.chooser >= 0))
         fail(cx, NO_LOC, "its update of '%s' is not associative and commutative", update.targets.at[0]->buffer->name);
+    guard_lazy_terms(self, &reduction);
     widen_narrow_sums(cx, &reduction);
     stage->kind = STAGE_REDUCTION;
     stage->reducer = reduction.reducer;

@@ -82,7 +82,9 @@ void gather_terms(Kernel *k, Iters *iters, Update *update, bool may_search)
             solve_for(cx, *iters, update, index, term, element);
         } else {
             PUSH(cx, iters, element);
-            update->condition = both(cx, update->condition, equal(cx, index, element.var));
+            /* The condition may hold where no branch comes to the index. */
+            Expr is_reached = both(cx, is_defined(cx, index), equal(cx, index, element.var));
+            update->condition = both(cx, update->condition, is_reached);
         }
     }
 }

@@ -60,6 +60,8 @@ bool has_stage(Stages list, const Stage *stage);
 Footprint stage_footprint(Ctx *cx, const Stage *stage);
 /* Whether the stage may run right after the group, ahead of all earlier stages that are not in it. */
 bool can_join(Ctx *cx, const Graph *graph, Stages group, const Stage *stage);
+/* A condition on sizes without which the stages store nothing, so that the host need not work out their launches. */
+Expr has_work(Kernel *k, Stages group);
 /* Whether the buffer is a parameter, or a stage outside the group reads it. If not, its stores may be dropped. */
 bool is_needed_beyond(Ctx *cx, const Graph *graph, Stages group, Buffer buffer);
 /* Makes it a reduction of every term by the operation, from its identity. */

@@ -187,7 +187,7 @@ static void guard_idle_points(Kernel *k, Stage *stage, int member)
     Ctx *cx = k->cx;
     Expr target = stage->outputs.at[member].target;
     Expr has_terms = less(cx, 0, volume(cx, stage->reduced));
-    if (prove(k->an, has_terms) || prove(k->an, is_in_bounds(cx, target)))
+    if (prove(k->an, has_terms) || is_always_defined(k, target))
         return;
     stage->inits = copy_exprs(cx, stage->inits);
     Expr init = stage->inits.at[member];

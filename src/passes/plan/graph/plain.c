@@ -125,14 +125,21 @@ static Stmt unfused(Kernel *k, Stmt loop)
 
 typedef struct {
     Rewriter rw;
-    Exprs tested; /* variables */
+    Exprs tests;
 } DivisorGuard;
 
 static Expr with_guarded_divisors(Rewriter *rw, Expr e)
 {
     Ctx *cx = rw->cx;
     e = rewrite_operands(rw, e);
-    if (!is_division(e->op) || !uses_any_var(e->args[1], ((DivisorGuard *)rw)->tested))
+    if (!is_division(e->op) || is_int(e->args[1]))
+        return e;
+    Exprs vars = {0};
+    collect_vars(cx, e->args[1], &vars);
+    bool is_tested = false;
+    EACH (test, ((DivisorGuard *)rw)->tests)
+        is_tested |= varies_with(*test, vars);
+    if (!is_tested)
         return e;
     return binary(cx, e->op, e->args[0], add(cx, e->args[1], cast(cx, e->type, equal(cx, e->args[1], 0))));
 }
@@ -140,9 +147,7 @@ static Expr with_guarded_divisors(Rewriter *rw, Expr e)
 /* The host computes an extent whatever the conditions around its loop, which may be what keeps a divisor from 0. */
 static Expr defined_in_any_call(Plainer *self, Expr extent)
 {
-    DivisorGuard guard = {{self->base.rw.cx, .expr = with_guarded_divisors}, {0}};
-    EACH (test, self->tests)
-        collect_vars(guard.rw.cx, *test, &guard.tested);
+    DivisorGuard guard = {{self->base.rw.cx, .expr = with_guarded_divisors}, self->tests};
     return rewrite_expr(&guard.rw, extent);
 }
 
@@ -170,15 +175,19 @@ static Stmt plain_loop(Plainer *self, Stmt s)
     return is_boxed ? unfused(k, loop) : loop;
 }
 
-static Stmt plain_block(Rewriter *rw, Stmt s)
+static Stmt plain_block(Plainer *self, Stmt s)
 {
+    Rewriter *rw = &self->base.rw;
     Ctx *cx = rw->cx;
     Expr is_first = boolean(cx, true);
     EACH (iter, s->block.iters)
         if (iter->kind == ITER_REDUCE)
             is_first = both(cx, is_first, equal(cx, iter->binding, iter->domain.min));
     Stmt body = SEQ(cx, s->block.init ? guarded(cx, is_first, s->block.init) : NULL, s->body);
-    return guarded(cx, s->block.predicate, named_block(cx, s->block.name, (Attrs){0}, rewrite_stmt(rw, body)));
+    PUSH(cx, &self->tests, s->block.predicate);
+    body = rewrite_stmt(rw, body);
+    self->tests.count--;
+    return guarded(cx, s->block.predicate, named_block(cx, s->block.name, (Attrs){0}, body));
 }
 
 static Stmt plain_binding(Rewriter *rw, Stmt s)
@@ -201,7 +210,7 @@ static Stmt plain_stmt(Rewriter *rw, Stmt s)
         s = rewrite_children(rw, s);
         self->tests.count--;
         return s;
-    case STMT_BLOCK: return plain_block(rw, s);
+    case STMT_BLOCK: return plain_block(self, s);
     case STMT_LET: return plain_binding(rw, s);
     case STMT_ALLOC: {
         struct BufferNode node = *s->alloc;

@@ -113,7 +113,7 @@ bool reads_beside(Expr e, Expr target)
 
 bool always_loads(Expr e, Expr element)
 {
-    for (int i = 0; i < e->count && !is_lazy_operand(e, i) && e->reads_memory; i++)
+    for (int i = 0; i < e->count && !is_lazy_operand(e, i) && e->is_data; i++)
         if (always_loads(e->args[i], element))
             return true;
     return e == element;

@@ -20,5 +20,5 @@ const Stage *tidied_stage(Kernel *k, const Stage *fused);
 
 /* Whether `e` loads another element of the target's buffer. */
 bool reads_beside(Expr e, Expr target);
-/* Whether it loads the element whatever its conditions come to. */
+/* Whether it loads the element, or takes the data variable, whatever its conditions come to. */
 bool always_loads(Expr e, Expr element);
