@@ -39,7 +39,7 @@ static void note(Collector *self, Buffer buffer, Exprs indices, bool is_write)
         return;
     Access access = {buffer, indices, is_write, self->around, cx->here};
     if (ends_in_vector(indices)) {
-        Expr vector = LAST(indices);
+        Expr vector = LAST(indices); // NOLINT(clang-analyzer-core.NullDereference): it has a last index
         Enclosing lanes = {.var = new_data_var(cx, "element", TYPE(I64))};
         access.indices = copy_exprs(cx, indices);
         LAST(access.indices) = lanes.var;
@@ -123,6 +123,15 @@ Accesses header_accesses(Ctx *cx, Stmt s, const Enclosing *around)
     Collector self = {{cx, .expr = collect_loads}, .around = around};
     collect_header(&self, s);
     return self.found;
+}
+
+Accesses writes_among(Ctx *cx, Accesses accesses)
+{
+    Accesses writes = {0};
+    EACH (access, accesses)
+        if (access->is_write)
+            PUSH(cx, &writes, *access);
+    return writes;
 }
 
 const Enclosing *common_enclosing(const Enclosing *a, const Enclosing *b)

@@ -30,6 +30,7 @@ const Enclosing *enclose_condition(Ctx *cx, const Enclosing *outer, Expr conditi
 Accesses collect_accesses(Ctx *cx, Stmt s, const Enclosing *around, Buffer buffer);
 /* Those of the statement's own expressions, without the statements inside it. */
 Accesses header_accesses(Ctx *cx, Stmt s, const Enclosing *around);
+Accesses writes_among(Ctx *cx, Accesses accesses);
 
 const Enclosing *common_enclosing(const Enclosing *a, const Enclosing *b);
 /* The innermost level around all of them. */

@@ -20,6 +20,7 @@ typedef struct {
 } Decoder;
 
 static void learn(Decoder *self, Expr e);
+static Sum varying_part(Decoder *self, Expr e);
 
 static Digit as_digit(Expr e)
 {
@@ -46,6 +47,8 @@ static void learn_digit(Decoder *self, Digit digit)
             if (other->whole == digit.whole && other->low == reached)
                 reached = other->high;
     Interval range = bounds(self->kernel->an, digit.whole);
+    if (!is_bounded(range) || range.high - range.low >= reached)
+        range = bounds(self->kernel->an, sum_expr(self->kernel->cx, varying_part(self, digit.whole)));
     if (reached == INT64_MAX || (is_bounded(range) && range.high - range.low < reached))
         learn(self, digit.whole);
 }
@@ -189,6 +192,15 @@ static bool knows_all(Decoder *self, Exprs wanted)
     return true;
 }
 
+static Exprs unknown_among(Decoder *self, Exprs vars)
+{
+    Exprs unknown = {0};
+    EACH (var, vars)
+        if (find_expr(self->known, *var) < 0)
+            PUSH(self->kernel->cx, &unknown, *var);
+    return unknown;
+}
+
 bool determines(Kernel *k, Exprs indices, Exprs varying, Exprs wanted)
 {
     Decoder self = {k, .varying = varying};
@@ -197,7 +209,11 @@ bool determines(Kernel *k, Exprs indices, Exprs varying, Exprs wanted)
     learn_mixtures(&self);
     for (int reversed = 0; reversed < 2 && !knows_all(&self, wanted); reversed++)
         learn_packed(&self, indices, reversed);
-    return knows_all(&self, wanted);
+    if (knows_all(&self, wanted))
+        return true;
+    /* With the row known, a rotated column gives itself away. */
+    Exprs unknown = unknown_among(&self, varying);
+    return unknown.count < varying.count && determines(k, indices, unknown, unknown_among(&self, wanted));
 }
 
 bool equal_only_if(Kernel *k, Expr a, Expr b, Expr x, Expr y, int64_t extent)

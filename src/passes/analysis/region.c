@@ -197,13 +197,14 @@ static Exprs clauses_between(Ctx *cx, const Enclosing *inner, const Enclosing *o
     return clauses;
 }
 
-static bool always_precedes(Kernel *k, const Access *write, const Access *read, const Enclosing *level)
+static bool always_precedes(Kernel *k, const Access *write, const Access *read, const Enclosing *level,
+                            bool trusts_guards)
 {
     const Enclosing *common = common_enclosing(write->around, read->around);
     Exprs of_write = clauses_between(k->cx, write->around, common);
     Exprs of_read = clauses_between(k->cx, read->around, common);
     EACH (clause, of_write)
-        if (find_expr(of_read, *clause) < 0 && !is_harmless_clause(k, *clause, write, common, level))
+        if (find_expr(of_read, *clause) < 0 && !(trusts_guards && is_harmless_clause(k, *clause, write, common, level)))
             return false;
     return true;
 }
@@ -253,12 +254,12 @@ static bool covers(Kernel *k, Accesses writes, const Access *read, const Enclosi
     return count_instances(k, writes, common) >= elements;
 }
 
-static bool is_produced(Kernel *k, Accesses earlier, const Access *read, const Enclosing *level)
+static bool is_produced(Kernel *k, Accesses earlier, const Access *read, const Enclosing *level, bool trusts_guards)
 {
     Accesses together = {0};
     const Enclosing *where = NULL;
     EACH (write, earlier) {
-        if (!write->is_write || !always_precedes(k, write, read, level))
+        if (!write->is_write || !always_precedes(k, write, read, level, trusts_guards))
             continue;
         const Enclosing *common = common_enclosing(write->around, read->around);
         if (covers(k, (Accesses){write, 1, 0}, read, common))
@@ -271,10 +272,44 @@ static bool is_produced(Kernel *k, Accesses earlier, const Access *read, const E
     return together.count > 1 && covers(k, together, read, where);
 }
 
+/* Whether the read skips the first round of a serial loop from `level` outward, as one of an earlier round's value
+ * must. */
+static bool skips_first_round(Kernel *k, const Access *read, const Enclosing *level)
+{
+    Ctx *cx = k->cx;
+    Exprs clauses = clauses_between(cx, read->around, NULL);
+    for (; level; level = level->outer) {
+        if (!level->extent || !level->stmt || is_bound_loop(level->stmt))
+            continue;
+        EACH (clause, clauses)
+            if (uses_var(*clause, level->var) &&
+                prove(k->an, unary(cx, OP_NOT, replace_var(cx, *clause, level->var, index_constant(cx, 0)))))
+                return true;
+    }
+    return false;
+}
+
+/* What a harmless guard leaves unwritten is not read, unless something else may have filled it before. */
+static bool are_produced(Kernel *k, Accesses accesses, const Enclosing *level, bool starts_empty)
+{
+    int writes = writes_among(k->cx, accesses).count;
+    for (int i = 0; i < accesses.count; i++) {
+        const Access *read = &accesses.at[i];
+        if (read->is_write)
+            continue;
+        bool trusts_guards = starts_empty && !(writes > 1 && skips_first_round(k, read, level));
+        if (!is_produced(k, (Accesses){accesses.at, i, 0}, read, level, trusts_guards))
+            return false;
+    }
+    return true;
+}
+
 bool is_fresh(Kernel *k, Accesses accesses, const Enclosing *level)
 {
-    for (int i = 0; i < accesses.count; i++)
-        if (!accesses.at[i].is_write && !is_produced(k, (Accesses){accesses.at, i, 0}, &accesses.at[i], level))
-            return false;
-    return true;
+    return are_produced(k, accesses, level, true);
+}
+
+bool is_fresh_whatever_guards(Kernel *k, Accesses accesses)
+{
+    return are_produced(k, accesses, NULL, false);
 }

@@ -28,3 +28,5 @@ bool is_within(Kernel *k, const Access *access, int dimension, Window window, co
 /* Whether the accesses, of one buffer and all inside `level`, read only what was written in the same iteration of it.
  */
 bool is_fresh(Kernel *k, Accesses accesses, const Enclosing *level);
+/* The same for a whole launch, in a buffer that may hold values already: no guard on a write is then harmless. */
+bool is_fresh_whatever_guards(Kernel *k, Accesses accesses);

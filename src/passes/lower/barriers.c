@@ -40,13 +40,20 @@ static Summary without_barriers(Inserter *self, Stmt s, Accesses accesses)
     return (Summary){s, kept, kept, false};
 }
 
+/* Threads that are outside a bound loop are given a length of 0, which is none of their own. */
+static Expr length_if_inside(Expr length)
+{
+    bool is_masked = length->op == OP_SELECT && !length->args[0]->is_data && equals_int(length->args[2], 0);
+    return is_masked ? length_if_inside(length->args[1]) : length;
+}
+
 /* Threads cannot meet in a loop whose length is each one's own. Binding them was the promise that they need not, in
  * global memory. */
 static bool cannot_meet(Inserter *self, const Enclosing *level)
 {
     for (; level; level = level->outer) {
         Expr length = level->stmt && level->stmt->kind == STMT_WHILE ? level->condition : level->extent;
-        if (length && differs_by_thread(&self->variance, length) &&
+        if (length && differs_by_thread(&self->variance, length_if_inside(length)) &&
             (length->is_data || !longest_extent(&self->variance, length)))
             return true;
     }

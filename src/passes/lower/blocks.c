@@ -1,4 +1,5 @@
 /* Removes blocks, and finds the anchors of their reductions. */
+#include "passes/analysis/access.h"
 #include "passes/analysis/injective.h"
 #include "passes/lower/site.h"
 
@@ -119,6 +120,25 @@ static int64_t partial_results(Stmts kept)
     return count;
 }
 
+/* Whether an instance may read another's result, and so would see when that one's init runs. */
+static bool reads_other_results(Ctx *cx, Stmt block)
+{
+    Footprint of_init = footprint(cx, with_body(cx, block, nothing(cx)));
+    Buffers written = footprint(cx, block).written;
+    EACH (buffer, written) {
+        Accesses accesses =
+            footprint_has(of_init, *buffer) ? collect_accesses(cx, block, NULL, *buffer) : (Accesses){0};
+        EACH (access, accesses) {
+            bool is_own = false;
+            EACH (write, accesses)
+                is_own |= write->is_write && same_exprs(write->indices, access->indices);
+            if (!is_own)
+                return true;
+        }
+    }
+    return false;
+}
+
 static bool leave_loop(Site *site, Stmt loop)
 {
     Ctx *cx = site->kernel->cx;
@@ -134,7 +154,7 @@ static bool leave_loop(Site *site, Stmt loop)
         PUSH(cx, &site->kept, loop);
         if (is_bound_loop(loop))
             return !is_block_axis(loop->loop.axis);
-        return any_uses(site->spatial, var) &&
+        return any_uses(site->spatial, var) && !reads_other_results(cx, site->block) &&
                (!site->threads.count || partial_results(site->kept) <= MAX_PARTIAL_RESULTS);
     }
     PUSH(cx, &site->left, var);

@@ -1,6 +1,7 @@
 /* Divides a function into launches, and decides where each buffer that outlives one of them is kept. */
 #include "passes/analysis/injective.h"
 #include "passes/analysis/region.h"
+#include "passes/lower/grids.h"
 #include "passes/lower/passes.h"
 
 enum { MAX_RECOMPUTED_ELEMENTS = 8192 };
@@ -24,23 +25,55 @@ static Buffer move_to(Splitter *self, Buffer buffer, Scope scope)
 typedef struct {
     Rewriter rw;
     Splitter *splitter;
-    bool in_block, in_thread;
+    bool in_block;
+    Stmts threads; /* the loops around here on threadIdx and vthread */
 } Rehomer;
+
+/* Whether the loop's iterations would overwrite one another in a buffer that each allocates. An axis that is bound
+ * again inside stands for threads that fill it together. */
+static bool needs_copy_for_each(Ctx *cx, Stmt loop, Stmt alloc)
+{
+    Stmts inner = find_stmts(cx, alloc, STMT_FOR);
+    EACH (other, inner)
+        if (is_bound_loop(*other) && (*other)->loop.axis == loop->loop.axis)
+            return false;
+    Accesses accesses = collect_accesses(cx, alloc->body, NULL, alloc->alloc);
+    EACH (access, accesses)
+        if (access->is_write && !any_uses(access->indices, loop->loop.var))
+            return !equals_int(loop->loop.extent, 1);
+    return false;
+}
+
+static Stmt with_copies_for_threads(Ctx *cx, Stmts threads, Stmt alloc)
+{
+    EACH (loop, threads) {
+        if (!needs_copy_for_each(cx, *loop, alloc))
+            continue;
+        if (!is_int((*loop)->loop.extent))
+            fail(cx, alloc->alloc->loc, "each iteration of %s allocates '%s', so their number must be constant",
+                 axis_name((*loop)->loop.axis), alloc->alloc->name);
+        Buffer copies = replicated_buffer(cx, alloc->alloc, (*loop)->loop.extent->integer);
+        alloc = allocate(cx, copies, select_copy(cx, alloc->body, alloc->alloc, copies, (*loop)->loop.var));
+    }
+    return alloc;
+}
 
 /* A global buffer that is allocated inside a bound loop belongs to that block or thread. */
 static Stmt rehome_allocations(Rewriter *rw, Stmt s)
 {
     Rehomer inner = *(Rehomer *)rw;
-    if (is_bound_loop(s))
-        *(is_block_axis(s->loop.axis) ? &inner.in_block : &inner.in_thread) = true;
+    inner.in_block |= is_grid_loop(s);
+    if (is_bound_loop(s) && !is_grid_loop(s))
+        PUSH(rw->cx, &inner.threads, s);
     s = rewrite_children(&inner.rw, s);
     if (s->kind != STMT_ALLOC || s->alloc->scope != SCOPE_GLOBAL)
         return s;
-    if (!inner.in_block && !inner.in_thread) {
+    if (!inner.in_block && inner.threads.count == 0) {
         add_buffer(rw->cx, &inner.splitter->workspaces, s->alloc);
         return s->body;
     }
-    bool is_one_threads = inner.in_thread && !find_stmt(rw->cx, s->body, is_bound_loop);
+    bool is_one_threads = inner.threads.count && !find_stmt(rw->cx, s->body, is_bound_loop);
+    s = is_one_threads ? s : with_copies_for_threads(rw->cx, inner.threads, s);
     move_to(inner.splitter, s->alloc, is_one_threads ? SCOPE_LOCAL : SCOPE_SHARED);
     return s;
 }
@@ -51,6 +84,7 @@ static Stmt launch(Splitter *self, Stmt s)
     Buffers used = buffers_of(cx, s);
     if (used.count == 0)
         return nothing(cx);
+    check_repeated_headers(cx, s);
     if (self->host_loops)
         EACH (buffer, used)
             add_buffer(cx, &self->in_host_loop, *buffer);
@@ -106,6 +140,14 @@ static bool is_owned(Kernel *k, const Access *access, const Enclosing *level, bo
     return result;
 }
 
+static bool keep_to_own_elements(Kernel *k, Accesses accesses, bool (*is_owner)(Stmt loop))
+{
+    EACH (access, accesses)
+        if (!same_exprs(access->indices, accesses.at[0].indices) || !is_owned(k, access, access->around, is_owner))
+            return false;
+    return true;
+}
+
 /* Whether each element that the loop writes is only ever touched by one block, so that blocks may run it on their own.
  */
 static bool blocks_are_independent(Kernel *k, Stmt loop)
@@ -117,14 +159,10 @@ static bool blocks_are_independent(Kernel *k, Stmt loop)
     if (!is_grid_loop(nest))
         return false;
     Buffers written = footprint(cx, loop).written;
-    EACH (buffer, written) {
-        Accesses accesses =
-            (*buffer)->scope == SCOPE_GLOBAL ? collect_accesses(cx, loop, NULL, *buffer) : (Accesses){0};
-        EACH (access, accesses)
-            if (!same_exprs(access->indices, accesses.at[0].indices) ||
-                !is_owned(k, access, access->around, is_grid_loop))
-                return false;
-    }
+    EACH (buffer, written)
+        if ((*buffer)->scope == SCOPE_GLOBAL &&
+            !keep_to_own_elements(k, collect_accesses(cx, loop, NULL, *buffer), is_grid_loop))
+            return false;
     return true;
 }
 
@@ -162,12 +200,10 @@ static Stmt push_into_launches(Splitter *self, Stmt wrapper)
     while (inner->kind == STMT_LET || (inner->kind == STMT_IF && !inner->branch.otherwise))
         inner = inner->body;
     bool has_else = wrapper->kind == STMT_IF && wrapper->branch.otherwise;
-    if ((is_bound_loop(inner) && !has_else) || !find_stmt(cx, wrapper, is_grid_loop))
+    bool is_one_block = is_bound_loop(inner) && !has_else && !has_several_blocks(cx, inner);
+    if (is_one_block || !find_stmt(cx, wrapper, is_grid_loop))
         return launch(self, wrapper);
-    Buffers written = footprint(cx, wrapper).written;
-    EACH (buffer, written)
-        if (expr_reads(wrapper->kind == STMT_IF ? wrapper->branch.condition : wrapper->let.value, *buffer))
-            fail(cx, wrapper->loc, "this reads '%s' once for several launches, which also write it", (*buffer)->name);
+    check_header_is_stable(cx, wrapper, "blocks");
 
     Stmts launches = {0};
     PUSH(cx, &launches, wrapper->body);
@@ -186,41 +222,24 @@ static Stmt push_into_launches(Splitter *self, Stmt wrapper)
     return seq(cx, launches);
 }
 
+static void refuse_grid_inside(Ctx *cx, Stmt s)
+{
+    fail(cx, s->loc, "a loop bound to blockIdx cannot stand inside this statement");
+}
+
 /* Inside a launch, blocks cannot wait for one another between the iterations of a serial loop. */
 static void check_loops_around_grids(Kernel *k, Stmt nest)
 {
-    Stmts loops = find_stmts(k->cx, nest, STMT_FOR);
+    Stmts whiles = find_stmts(k->cx, nest, STMT_WHILE), loops = find_stmts(k->cx, nest, STMT_FOR);
+    EACH (loop, whiles)
+        if (has_several_blocks(k->cx, *loop))
+            refuse_grid_inside(k->cx, *loop);
     EACH (loop, loops)
         if (!is_bound_loop(*loop) && !equals_int((*loop)->loop.extent, 1) && find_stmt(k->cx, *loop, is_grid_loop) &&
             !blocks_are_independent(k, *loop))
             fail(k->cx, (*loop)->loc,
                  "different blocks may reach one element in different iterations of this loop: move it outside "
                  "all bound loops, or inside those on blockIdx");
-}
-
-static bool pass_global_values(Ctx *cx, Stmts children)
-{
-    EACH (writer, children) {
-        Buffers written = footprint(cx, *writer).written;
-        EACH (buffer, written)
-            EACH (other, children)
-                if (other != writer && (*buffer)->scope == SCOPE_GLOBAL && has_buffer(buffers_of(cx, *other), *buffer))
-                    return true;
-    }
-    return false;
-}
-
-/* Blocks cannot wait for one another, so grid loops that stand side by side in another, and pass values, are launched
- * in turn. */
-static Stmts separate_grids(Ctx *cx, Stmt s)
-{
-    if (s->kind == STMT_SEQ && find_stmt(cx, s, is_grid_loop) && pass_global_values(cx, s->seq))
-        return (Stmts){(Stmt *)ctx_copy(cx, (const void *)s->seq.at, (size_t)s->seq.count, sizeof(Stmt)), s->seq.count,
-                       0};
-    Stmts parts = is_grid_loop(s) ? separate_grids(cx, s->body) : (Stmts){0};
-    EACH (part, parts)
-        *part = with_body(cx, s, *part);
-    return parts;
 }
 
 static Stmt split_stmt(Rewriter *rw, Stmt s)
@@ -231,7 +250,7 @@ static Stmt split_stmt(Rewriter *rw, Stmt s)
         add_buffer(cx, s->alloc->scope == SCOPE_GLOBAL ? &self->workspaces : &self->on_chip, s->alloc);
         return rewrite_stmt(rw, s->body);
     }
-    Stmts grids = is_grid_loop(s) ? separate_grids(cx, s) : (Stmts){0};
+    Stmts grids = is_bound_loop(s) ? separate_grids(cx, s) : (Stmts){0};
     if (grids.count)
         return rewrite_stmt(rw, seq(cx, grids));
     if (is_bound_loop(s))
@@ -250,8 +269,23 @@ static Stmt split_stmt(Rewriter *rw, Stmt s)
     default: break;
     }
     if (find_stmt(cx, s, is_grid_loop))
-        fail(cx, s->loc, "a loop bound to blockIdx cannot stand inside this statement");
+        refuse_grid_inside(cx, s);
     return launch(self, s);
+}
+
+/* Whether one launch's guards may let through what another wrote. Not so for scratch space that blocks or threads each
+ * use in full, as nobody's values would be left in it. */
+static bool may_show_through(Kernel *k, Stmts kernels, Buffer buffer)
+{
+    bool is_written = false, has_holes = false;
+    EACH (kernel, kernels) {
+        Accesses accesses = collect_accesses(k->cx, *kernel, NULL, buffer), writes = writes_among(k->cx, accesses);
+        if (!keep_to_own_elements(k, writes, is_private(buffer) ? is_bound_loop : is_grid_loop))
+            return false;
+        has_holes |= is_written && !is_fresh_whatever_guards(k, accesses);
+        is_written |= writes.count > 0;
+    }
+    return has_holes;
 }
 
 /* Whether some launch reads what another one left in the buffer. */
@@ -264,7 +298,7 @@ static bool outlives_launch(Splitter *self, Stmts kernels, Buffer buffer)
     EACH (kernel, kernels)
         if (users > 1 && !is_fresh(k, collect_accesses(k->cx, *kernel, NULL, buffer), NULL))
             return true;
-    return false;
+    return users > 1 && !is_fragment_scope(buffer->scope) && may_show_through(k, kernels, buffer);
 }
 
 /* The scope for a workspace whose elements several threads or blocks compute, each for its own use, as with a halo. In

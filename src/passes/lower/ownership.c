@@ -6,11 +6,7 @@ void check_ownership(Kernel *k, Accesses accesses, int dimension, const Enclosin
 {
     Buffer buffer = accesses.at[0].buffer;
     Exprs owners = axis_vars(k, AXIS_BLOCK_X, is_private(buffer) ? AXIS_VTHREAD_Z : AXIS_BLOCK_Z);
-    Accesses writes = {0};
-    EACH (access, accesses)
-        if (access->is_write)
-            PUSH(k->cx, &writes, *access);
-    Window written = hull(k, writes, dimension, home);
+    Window written = hull(k, writes_among(k->cx, accesses), dimension, home);
     if (!is_bounded(written.range) || !uses_any_var(written.base, owners))
         return;
     EACH (read, accesses) {

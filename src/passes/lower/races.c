@@ -2,8 +2,9 @@
 
 typedef struct {
     KernelRewriter base;
-    Expr limit[AXIS_COUNT];     /* the extent of the innermost loop on the axis, or NULL */
-    bool is_tested[AXIS_COUNT]; /* a guard or bound around here depends on the axis */
+    Expr limit[AXIS_COUNT];      /* the extent of the innermost loop on the axis, or NULL */
+    bool is_tested[AXIS_COUNT];  /* a guard or bound around here depends on the axis */
+    Exprs followers[AXIS_COUNT]; /* the variables that are bound to what depends on the axis */
 } RaceFinder;
 
 bool is_shared_along(Scope scope, Axis axis)
@@ -30,6 +31,11 @@ static void note_tests(RaceFinder *self, Expr e)
     }
 }
 
+static bool depends_on(const RaceFinder *self, Expr e, Axis axis)
+{
+    return uses_var(e, self->base.kernel->index[axis]) || uses_any_var(e, self->followers[axis]);
+}
+
 static void check_store(RaceFinder *self, Stmt s)
 {
     Kernel *k = self->base.kernel;
@@ -41,7 +47,7 @@ static void check_store(RaceFinder *self, Stmt s)
         if (!self->limit[axis] || equals_int(self->limit[axis], 1) || self->is_tested[axis] || uses_var(element, var) ||
             !is_shared_along(s->store.buffer->scope, axis))
             continue;
-        if (uses_var(s->store.value, var) || expr_reads(s->store.value, s->store.buffer))
+        if (depends_on(self, s->store.value, axis) || expr_reads(s->store.value, s->store.buffer))
             fail(k->cx, s->loc,
                  "every iteration of %s updates the same element of '%s', which is a race: mark the iterator as a "
                  "reduction, or do not bind this loop",
@@ -58,6 +64,9 @@ static Stmt check_stores(Rewriter *rw, Stmt s)
         note_tests(&inner, s->branch.condition);
     if (s->kind == STMT_FOR)
         note_tests(&inner, s->loop.extent);
+    for (Axis axis = 0; axis < AXIS_COUNT && s->kind == STMT_LET; axis++)
+        if (!is_int(inner.base.kernel->index[axis]) && depends_on(&inner, s->let.value, axis))
+            PUSH(rw->cx, &inner.followers[axis], s->let.var);
     if (is_bound_loop(s))
         inner.limit[s->loop.axis] = s->loop.extent;
     for (Axis axis = AXIS_THREAD_X; axis < AXIS_COUNT; axis++)

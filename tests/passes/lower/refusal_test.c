@@ -4,6 +4,7 @@
 #include <string.h>
 
 #define TX "for t in T.thread_binding(32, thread='threadIdx.x'):"
+#define BX "for b in T.thread_binding(4, thread='blockIdx.x'):"
 #define SUM(loop, update) \
     loop "\n  with T.block('s'):\n   c = T.axis.reduce(32, t)\n   with T.init():\n    Y[0] = 0\n   Y[0] = " update
 #define PIPELINE(annotations)                                                                                       \
@@ -54,6 +55,19 @@ static const struct {
      "T.init():\n    Y[0] = 0\n   " TX
      "\n    with T.block('i'):\n     c = T.axis.reduce(32, t)\n     Y[0] += X[r * 32 + c]",
      4, "not an associative"},
+    {"sm_80", "x = Y[0]\n " BX "\n  Y[b] = Y[b] + x", 3, "reads 'Y' once for several blocks"},
+    {"sm_80", "if Y[0] < 9:\n  " BX "\n   Y[b] = 9", 3, "reads 'Y' once for several blocks"},
+    {"sm_80", TX "\n  x = Y[t]\n  " BX "\n   Y[b * 32 + t] = x + 1", 4, "reads 'Y' once for several blocks"},
+    {"sm_80", "for t in T.thread_binding(T.min(Y[0], 32), thread='threadIdx.x'):\n  Y[t] = 0", 3,
+     "reads 'Y' once for several threads"},
+    {"sm_80", "x = X[0]\n " TX "\n  for i in range(6):\n   " BX "\n    Y[(i + b) * 32 + t] = x + i", 5,
+     "different blocks may reach one element"},
+    {"sm_80", TX "\n  while X[t] > 0:\n   " BX "\n    Y[b * 32 + t] = 0", 4, "cannot stand inside this statement"},
+    {"sm_80",
+     TX "\n  L = T.alloc_buffer((1,), 'int32', scope='local')\n  L[0] = t\n  " BX "\n   Y[b * 32 + t] = L[0]\n  " BX
+        "\n   X[b * 32 + t] = Y[(3 - b) * 32 + t] + L[0]",
+     4, "allocate it inside each"},
+    {"sm_80", "for v in T.thread_binding(4, thread='vthread.x'):\n  x = X[v]\n  Y[0] = x", 5, "which is a race"},
     {"sm_80", TX "\n  Y[0] = Y[0] + X[t]", 4, "which is a race"},
     {"sm_80", TX "\n  if t < 20:\n   Y[0] = Y[0] + 1", 5, "which is a race"},
     {"sm_80",

@@ -75,3 +75,23 @@ TEST_EACH(pipelines_keep_the_result, 36)
     }
     free_memory(&memory);
 }
+
+TEST(rotated_rows_are_copied_asynchronously)
+{
+    Script script = {0};
+    line(&script, 0, "@T.prim_func\ndef f(X: T.Buffer((5, 4, 24), 'int32'), Y: T.Buffer((4, 24), 'int32')):");
+    line(&script, 1, "S = T.alloc_buffer((4, 24), 'int32', scope='shared')");
+    line(&script, 1, "for k in T.serial(5, annotations={'software_pipeline_stage': [0, 2],");
+    line(&script, 2, "'software_pipeline_order': [0, 1], 'software_pipeline_async_stages': [0]}):");
+    const char *steps[] = {"S[u, (t + u) % 24] = X[k, u, t]", "Y[u, t] = Y[u, t] + S[3 - u, t]"};
+    for (int i = 0; i < 2; i++) {
+        line(&script, 2, "for u in T.thread_binding(4, thread='threadIdx.y'):");
+        line(&script, 3, "for t in T.thread_binding(24, thread='threadIdx.x'):");
+        line(&script, 4, "%s", steps[i]);
+    }
+    Trial trial = {script.text, "sm_80", .function = NULL};
+    expect_correct(&trial, NULL);
+    char *ptx = emitted(&trial, TIRC_FORMAT_PTX);
+    ck_assert_int_gt(occurrences(ptx, "cp.async.ca.shared.global"), 0);
+    tirc_free(ptx);
+}

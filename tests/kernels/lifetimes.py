@@ -1,0 +1,88 @@
+# Whose a buffer is, and how long its values last.
+from tvm.script import tir as T
+
+
+@T.prim_func
+def each_row_allocates(A: T.Buffer((4, 32), "float32"), B: T.Buffer((4, 32), "float32")):
+    for y in T.thread_binding(4, thread="threadIdx.y"):
+        S = T.alloc_buffer((32,), "float32")
+        for t in T.thread_binding(32, thread="threadIdx.x"):
+            x = A[y, t]
+            S[t] = x
+        for t in T.thread_binding(32, thread="threadIdx.x"):
+            B[y, t] = S[31 - t]
+
+
+@T.prim_func
+def each_virtual_thread_allocates(A: T.Buffer((4, 32), "float32"), B: T.Buffer((4, 32), "float32")):
+    for y in T.thread_binding(4, thread="vthread.x"):
+        S = T.alloc_buffer((32,), "float32")
+        for t in T.thread_binding(32, thread="threadIdx.x"):
+            x = A[y, t]
+            S[t] = x
+        for t in T.thread_binding(32, thread="threadIdx.x"):
+            B[y, t] = S[31 - t]
+
+
+@T.prim_func
+def each_thread_allocates_around_a_grid(A: T.Buffer((4, 32), "float32"), B: T.Buffer((4, 32), "float32")):
+    for t in T.thread_binding(32, thread="threadIdx.x"):
+        S = T.alloc_buffer((1,), "float32")
+        x = A[0, t]
+        S[0] = x
+        for b in T.thread_binding(4, thread="blockIdx.x"):
+            B[b, t] = S[0]
+
+
+@T.prim_func
+def last_round_shows_through(A: T.Buffer((6, 8), "float32"), B: T.Buffer((6, 8), "float32")):
+    for b in T.thread_binding(1, thread="blockIdx.x"):
+        S = T.alloc_buffer((7, 8), "float32", scope="shared")
+        for k in range(6):
+            for t in T.thread_binding(8, thread="threadIdx.x"):
+                if t % 2 == 0:
+                    S[k, t] = 0.0
+            for t in T.thread_binding(8, thread="threadIdx.x"):
+                if k > 0:
+                    B[k, t] = S[k, t]
+            for t in T.thread_binding(8, thread="threadIdx.x"):
+                S[k + 1, t] = A[k, t]
+
+
+@T.prim_func
+def length_from_memory_in_a_short_loop(
+    N: T.Buffer((1,), "uint8"), A: T.Buffer((2, 8, 32), "int32"), C: T.Buffer((3,), "int32")
+):
+    for b in T.thread_binding(1, thread="blockIdx.x"):
+        for y in T.thread_binding(3, thread="threadIdx.y"):
+            C[y] = 1
+        for y in T.thread_binding(2, thread="threadIdx.y"):
+            for s in range(T.Cast("int32", N[0]) % 4 + 2):
+                for t in T.thread_binding(32, thread="threadIdx.x"):
+                    A[y, s + 1, t] = A[y, s, 31 - t] + 1
+
+
+@T.prim_func
+def init_reads_the_row_before(A: T.Buffer((4, 32), "int32"), B: T.Buffer((5,), "int32")):
+    for b in T.thread_binding(1, thread="blockIdx.x"):
+        for k in range(32):
+            for i in range(4):
+                with T.sblock("r"):
+                    v = T.axis.S(4, i)
+                    r = T.axis.R(32, k)
+                    with T.init():
+                        B[v + 1] = B[v]
+                    B[v + 1] = B[v + 1] + A[v, r]
+
+
+@T.prim_func
+def update_reads_a_row_before_its_init(A: T.Buffer((4, 32), "int32"), B: T.Buffer((5,), "int32")):
+    for b in T.thread_binding(1, thread="blockIdx.x"):
+        for k in range(32):
+            for i in range(4):
+                with T.sblock("r"):
+                    v = T.axis.S(4, i)
+                    r = T.axis.R(32, k)
+                    with T.init():
+                        B[v] = 7
+                    B[v] = B[v] + A[v, r] + B[v + 1]
