@@ -33,22 +33,42 @@ static Stmt plan_next_group(Planner *p)
         if (!has_stage(p->group, *stage))
             PUSH(cx, &left, *stage);
     p->graph.stages = left;
-    return guarded(cx, has_work(p->host, p->group), launches);
+    return launches;
 }
 
-static Stmt allocate_scratch(Planner *p, Stmt launches)
+/* Notes for each buffer a condition without which no kernel uses it, and which the host knows before any launch. */
+static void note_uses(Planner *p, Stmt launches, Expr is_needed, Map *is_used)
 {
-    Buffers used = {0}, workspaces = {0};
-    Stmts kernels = find_stmts(p->cx, launches, STMT_KERNEL);
-    EACH (kernel, kernels)
-        EACH (buffer, (*kernel)->kernel.buffers)
-            add_buffer(p->cx, &used, *buffer);
+    Ctx *cx = p->cx;
+    Expr condition = uses_any_var(is_needed, vars_of(cx, p->host_loops)) ? boolean(cx, true) : is_needed;
+    Stmts kernels = find_stmts(cx, launches, STMT_KERNEL);
+    EACH (kernel, kernels) {
+        EACH (buffer, (*kernel)->kernel.buffers) {
+            Expr earlier = map_get(is_used, *buffer);
+            map_put(cx, is_used, *buffer, earlier && earlier != condition ? either(cx, earlier, condition) : condition);
+        }
+    }
+}
+
+static Stmt allocate_scratch(Planner *p, Stmt launches, const Map *is_used)
+{
+    Ctx *cx = p->cx;
+    Buffers workspaces = {0};
+    Map resized = {0};
     EACH (buffer, p->graph.scratch) {
         Buffer flat = map_get(p->host->flat_buffers, *buffer);
-        if (has_buffer(used, flat))
-            PUSH(p->cx, &workspaces, flat);
+        Expr condition = flat ? map_get(is_used, flat) : NULL;
+        if (!condition)
+            continue;
+        PUSH(cx, &workspaces, flat);
+        if (is_int(condition))
+            continue;
+        struct BufferNode node = *flat;
+        node.shape = EXPRS(cx, zero_unless(cx, condition, flat->shape.at[0]));
+        LAST(workspaces) = new_buffer(cx, node);
+        map_put(cx, &resized, flat, LAST(workspaces));
     }
-    return allocate_all(p->cx, workspaces, launches);
+    return allocate_all(cx, workspaces, resized.entries.count ? replace_buffers(cx, launches, &resized) : launches);
 }
 
 static const Func *as_serial_code(Planner *p)
@@ -76,9 +96,14 @@ static Stmt plan_all_groups(Planner *p, Stmt body)
     p->graph = read_graph(p->host, body);
     fuse_graph(p->host, &p->graph);
     Stmts launches = {0};
-    while (p->graph.stages.count)
-        PUSH(p->cx, &launches, plan_next_group(p));
-    return allocate_scratch(p, seq(p->cx, launches));
+    Map is_used = {0};
+    while (p->graph.stages.count) {
+        Stmt kernels = plan_next_group(p);
+        Expr is_needed = has_work(p->host, p->group);
+        PUSH(p->cx, &launches, guarded(p->cx, is_needed, kernels));
+        note_uses(p, LAST(launches), is_needed, &is_used);
+    }
+    return allocate_scratch(p, seq(p->cx, launches), &is_used);
 }
 
 Stmt plan_loop_body(Planner *p, Stmt body)

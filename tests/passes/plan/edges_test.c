@@ -277,3 +277,54 @@ TEST(the_largest_number_is_no_limit)
     ck_assert_int_eq(((int64_t *)memory.after[0])[SIDE - 1], SIDE - 1);
     free_memory(&memory);
 }
+
+/* Each would take n * n elements or steps if its condition were not heeded first. X[1] starts as 7. */
+static const struct {
+    const char *nest;
+    int32_t when_small, when_large; /* in X[1] */
+} small_cases[] = {
+    {"if n <= 64:\n        S = T.alloc_buffer((n, n), \"int32\")\n"
+     "        for i, j in T.grid(n, n):\n            S[i, j] = i + j\n"
+     "        for i, j in T.grid(n - 1, n):\n            S[i + 1, j] += S[i, n - 1 - j]\n"
+     "        for i in range(n):\n            X[i] = S[i, i]",
+     5, 7},
+    {"for i in range(64):\n        X[i] = 1\n        if n <= 64:\n"
+     "            for j, k in T.grid(n, n):\n                X[i] += i + j\n        X[i] = X[i] * 2",
+     152, 2},
+};
+
+TEST_EACH(a_case_for_small_sizes_costs_large_ones_nothing, 2 * COUNT_OF(small_cases))
+{
+    Script script = {0};
+    line(&script, 0, SIZED_FUNCTION("X: T.Buffer((64,), \"int32\")") "    %s", small_cases[_i / 2].nest);
+    const int32_t start[SIDE] = {7, 7};
+    bool is_large = _i % 2;
+    Memory memory;
+    expect_correct(
+        &(Trial){script.text, "sm_80", .settings = {{"n", tirc_int(is_large ? 600000 : 5)}}, .inputs = {start}},
+        &memory);
+    ck_assert_int_eq(((int32_t *)memory.after[0])[1],
+                     is_large ? small_cases[_i / 2].when_large : small_cases[_i / 2].when_small);
+    free_memory(&memory);
+}
+
+/* All hold for n = 40 and i = 1, but none would without wrapping. */
+static const char *const wrapping_tests[] = {
+    "T.uint32(n - 50) > T.uint32(7)",
+    "T.uint64(n - 50) > T.uint64(7)",
+    "T.uint32(n) - T.uint32(50) > T.uint32(7)",
+    "T.int32(T.uint32(n) * T.uint32(100000000)) < 0",
+    "T.int64(i) < T.int64(T.uint32(n) - T.uint32(50))",
+};
+
+TEST_EACH(a_condition_on_sizes_wraps_as_in_the_source, COUNT_OF(wrapping_tests))
+{
+    Script script = {0};
+    line(&script, 0, SIZED_FUNCTION("X: T.Buffer((64,), \"int32\")") "    for i in range(64):");
+    line(&script, 2, "if %s:", wrapping_tests[_i]);
+    line(&script, 3, "X[i] = 5");
+    Memory memory;
+    expect_correct(&(Trial){script.text, "sm_80", .settings = {{"n", tirc_int(40)}}}, &memory);
+    ck_assert_int_eq(((int32_t *)memory.after[0])[1], 5);
+    free_memory(&memory);
+}

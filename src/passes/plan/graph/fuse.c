@@ -217,7 +217,7 @@ void fuse_graph(Kernel *k, Graph *graph)
     graph->stages = take_live_stages(&self);
     EACH (stage, graph->stages) {
         if ((*stage)->kind != STAGE_OPAQUE)
-            *stage = tidied_stage(k, *stage);
+            *stage = with_idle_loop_emptied(k, tidied_stage(k, *stage));
         if (is_contraction(k->cx, *stage))
             *stage = with_idle_points_summed(k, *stage);
     }

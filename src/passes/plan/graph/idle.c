@@ -10,7 +10,7 @@ typedef struct {
 
 static bool host_can_tell(Kernel *k, Expr e)
 {
-    return is_size(k, e) && is_always_defined(k, e);
+    return is_size(k, e) && !may_wrap(k, e) && is_always_defined(k, e);
 }
 
 static Expr size_clauses(Kernel *k, Expr condition)
@@ -20,6 +20,14 @@ static Expr size_clauses(Kernel *k, Expr condition)
     EACH (clause, clauses)
         all = host_can_tell(k, *clause) ? both(k->cx, all, *clause) : all;
     return all;
+}
+
+static Expr stores_anything(Kernel *k, const Stage *stage)
+{
+    Expr any = boolean(k->cx, false);
+    EACH (output, stage->outputs)
+        any = either(k->cx, any, size_clauses(k, output->guard));
+    return any;
 }
 
 static void note_loop(Demand *self, Expr extent)
@@ -49,9 +57,7 @@ static void note_points(Demand *self, const Stage *stage)
         note_loop(self, iter->extent);
     EACH (iter, stage->reduced)
         self->divides |= !is_always_defined(k, iter->extent);
-    self->tests = boolean(k->cx, false);
-    EACH (output, stage->outputs)
-        self->tests = either(k->cx, self->tests, size_clauses(k, output->guard));
+    self->tests = stores_anything(k, stage);
 }
 
 Expr has_work(Kernel *k, Stages group)
@@ -67,4 +73,25 @@ Expr has_work(Kernel *k, Stages group)
         any = either(cx, any, demand.divides ? both(cx, demand.tests, demand.runs) : demand.tests);
     }
     return simplify(k->an, any);
+}
+
+const Stage *with_idle_loop_emptied(Kernel *k, const Stage *stage)
+{
+    Ctx *cx = k->cx;
+    int position = 0;
+    while (position < stage->reduced.count && is_int(stage->reduced.at[position].extent))
+        position++;
+    if (position == stage->reduced.count)
+        return stage;
+    int mark = facts_mark(k->an);
+    assume(k->an, stores_anything(k, stage));
+    Expr tests = size_clauses(k, stage->condition);
+    bool is_implied = prove(k->an, tests);
+    forget_since(k->an, mark);
+    if (is_implied)
+        return stage;
+    Stage *shorter = ctx_copy(cx, stage, 1, sizeof *stage);
+    shorter->reduced = copy_iters(cx, stage->reduced);
+    shorter->reduced.at[position].extent = zero_unless(cx, tests, stage->reduced.at[position].extent);
+    return shorter;
 }

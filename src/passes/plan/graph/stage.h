@@ -17,6 +17,8 @@ Stage *with_loads_replaced(Ctx *cx, const Stage *stage, const Map *values);
 Stage *simplified_stage(Kernel *k, const Stage *stage);
 /* For a stage whose tiles' loops have come together by fusion. */
 const Stage *tidied_stage(Kernel *k, const Stage *fused);
+/* Empties a reduced loop of unknown length in the calls that store results but whose sizes let no term count. */
+const Stage *with_idle_loop_emptied(Kernel *k, const Stage *stage);
 
 /* Whether `e` loads another element of the target's buffer. */
 bool reads_beside(Expr e, Expr target);

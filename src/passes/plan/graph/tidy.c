@@ -78,7 +78,7 @@ static bool shorten_iter(Tidier *self, int position)
         Expr limit = add(cx, sub(cx, e->args[1], e->args[0]), add(cx, iter->var, e->op == OP_LE));
         limit = simplify(k->an, limit);
         /* A caller may pass the largest number for no limit, and one more would overflow. */
-        if (!is_size(k, limit) || (e->op == OP_LE && bounds(k->an, e->args[1]).high == INT64_MAX))
+        if (!is_size(k, limit) || may_wrap(k, limit) || (e->op == OP_LE && bounds(k->an, e->args[1]).high == INT64_MAX))
             continue;
         bool is_shorter = prove(k->an, less_equal(cx, limit, iter->extent));
         limit = at_least_zero(k, is_shorter ? limit : simplify(k->an, minimum(cx, limit, iter->extent)));
