@@ -328,3 +328,18 @@ TEST_EACH(a_condition_on_sizes_wraps_as_in_the_source, COUNT_OF(wrapping_tests))
     ck_assert_int_eq(((int32_t *)memory.after[0])[1], 5);
     free_memory(&memory);
 }
+
+TEST(an_inclusive_limit_shortens_the_loop)
+{
+    const char *source = FUNCTION("x: T.handle") "    n = T.int64()\n"
+                                                 "    X = T.match_buffer(x, (n, 512), \"float32\")\n"
+                                                 "    for i, k in T.grid(n, 512):\n"
+                                                 "        if k <= n:\n"
+                                                 "            X[i, k] = 1.0\n";
+    Trial trial = {source, "sm_80", .settings = {{"n", tirc_int(7)}}};
+    expect_correct(&trial, NULL);
+    char *lowered = emitted(&trial, TIRC_FORMAT_LOWERED);
+    ck_assert_int_gt(occurrences(lowered, "T.min(n, 512)"), 0);
+    ck_assert_int_gt(occurrences(lowered, "T.Ramp"), 0);
+    tirc_free(lowered);
+}

@@ -75,11 +75,13 @@ static bool shorten_iter(Tidier *self, int position)
         if ((e->op != OP_LT && e->op != OP_LE) || e->is_data || !same_type(e->args[0]->type, TYPE(I64)) ||
             !uses_var(e, iter->var))
             continue;
-        Expr limit = add(cx, sub(cx, e->args[1], e->args[0]), add(cx, iter->var, e->op == OP_LE));
-        limit = simplify(k->an, limit);
-        /* A caller may pass the largest number for no limit, and one more would overflow. */
-        if (!is_size(k, limit) || may_wrap(k, limit) || (e->op == OP_LE && bounds(k->an, e->args[1]).high == INT64_MAX))
+        Expr limit = simplify(k->an, add(cx, sub(cx, e->args[1], e->args[0]), iter->var));
+        if (!is_size(k, limit) || may_wrap(k, limit))
             continue;
+        /* A caller may pass the largest number for no limit, and one more would overflow. */
+        if (e->op == OP_LE && bounds(k->an, e->args[1]).high == INT64_MAX)
+            limit = minimum(cx, limit, iter->extent);
+        limit = simplify(k->an, add(cx, limit, e->op == OP_LE));
         bool is_shorter = prove(k->an, less_equal(cx, limit, iter->extent));
         limit = at_least_zero(k, is_shorter ? limit : simplify(k->an, minimum(cx, limit, iter->extent)));
         if (equals_int(limit, 0) || equals_int(limit, 1))
