@@ -86,3 +86,82 @@ def update_reads_a_row_before_its_init(A: T.Buffer((4, 32), "int32"), B: T.Buffe
                     with T.init():
                         B[v] = 7
                     B[v] = B[v] + A[v, r] + B[v + 1]
+
+
+@T.prim_func
+def window_loads_less_each_round(A: T.Buffer((130,), "int32"), B: T.Buffer((64,), "int32")):
+    for b in T.thread_binding(1, thread="blockIdx.x"):
+        S = T.alloc_buffer((130,), "int32", scope="shared")
+        for k in range(2):
+            for t in T.thread_binding(34, thread="threadIdx.x"):
+                if t >= 2 * k:
+                    S[k * 32 + t] = A[k * 32 + t]
+            for t in T.thread_binding(32, thread="threadIdx.x"):
+                B[k * 32 + t] = S[k * 32 + t] + S[k * 32 + t + 2]
+
+
+@T.prim_func
+def windows_interleave(A: T.Buffer((4, 8), "int32"), B: T.Buffer((4, 4, 7), "int32")):
+    for t in T.thread_binding(4, thread="threadIdx.x"):
+        L = T.alloc_buffer((17,), "int32", scope="local")
+        for k in range(4):
+            for j in range(8):
+                if j % 2 == 0:
+                    L[k * 3 + j] = A[k, j]
+            for j in range(7):
+                if j % 2 == 0 or (k > 0 and j < 4):
+                    B[t, k, j] = L[k * 3 + j]
+
+
+@T.prim_func
+def holes_are_cleared_once(A: T.Buffer((4, 32), "int32"), B: T.Buffer((4, 32), "int32")):
+    for b in T.thread_binding(1, thread="blockIdx.x"):
+        S = T.alloc_buffer((32,), "int32", scope="shared")
+        for k in T.serial(4, annotations={"software_pipeline_stage": [0, 0, 1], "software_pipeline_order": [0, 1, 2]}):
+            for t in T.thread_binding(32, thread="threadIdx.x"):
+                if k == 0:
+                    S[t] = 0
+            for t in T.thread_binding(32, thread="threadIdx.x"):
+                if t % 8 != 3:
+                    S[t] = A[k, t]
+            for t in T.thread_binding(32, thread="threadIdx.x"):
+                B[k, t] = S[31 - t]
+
+
+@T.prim_func
+def holes_are_filled_a_round_ahead(A: T.Buffer((4, 32), "int32"), B: T.Buffer((4, 32), "int32")):
+    for b in T.thread_binding(1, thread="blockIdx.x"):
+        S = T.alloc_buffer((5, 32), "int32", scope="shared")
+        for k in range(4):
+            for t in T.thread_binding(32, thread="threadIdx.x"):
+                if t % 8 != 3:
+                    S[k, t] = A[k, t]
+            for t in T.thread_binding(32, thread="threadIdx.x"):
+                B[k, t] = T.if_then_else(t % 8 != 3 or k > 0, S[k, t], 0)
+            for t in T.thread_binding(32, thread="threadIdx.x"):
+                S[k + 1, t] = t
+
+
+@T.prim_func
+def idle_threads_compute_for_nothing(A: T.Buffer((10,), "int32"), B: T.Buffer((32,), "int32")):
+    for t in T.thread_binding(32, thread="threadIdx.x"):
+        L = T.alloc_buffer((2,), "int32", scope="local")
+        if t < 10:
+            L[0] = A[t]
+        L[1] = L[0] * 2
+        B[t] = T.if_then_else(t < 10, L[1], 0)
+
+
+@T.prim_func
+def holes_are_cleared_on_request(A: T.Buffer((4, 32), "int32"), B: T.Buffer((4, 32), "int32")):
+    for b in T.thread_binding(1, thread="blockIdx.x"):
+        S = T.alloc_buffer((32,), "int32", scope="shared")
+        for k in T.serial(4, annotations={"software_pipeline_stage": [0, 0, 1], "software_pipeline_order": [0, 1, 2]}):
+            for t in T.thread_binding(32, thread="threadIdx.x"):
+                if k == 0 or A[k, t] == 12345:
+                    S[t] = 0
+            for t in T.thread_binding(32, thread="threadIdx.x"):
+                if t % 8 != 3:
+                    S[t] = A[k, t]
+            for t in T.thread_binding(32, thread="threadIdx.x"):
+                B[k, t] = S[31 - t]

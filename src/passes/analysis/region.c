@@ -160,6 +160,60 @@ bool is_within(Kernel *k, const Access *access, int dimension, Window window, co
     return range.low >= window.range.low && range.high <= window.range.high;
 }
 
+static bool has_rounds(const Enclosing *level)
+{
+    return level && level->extent && !(level->stmt && is_bound_loop(level->stmt));
+}
+
+/* How far the index moves when the variable grows by one. */
+static Expr slope(Kernel *k, Expr index, Expr var)
+{
+    return simplify(k->an, sub(k->cx, replace_var(k->cx, index, var, add(k->cx, var, 1)), index));
+}
+
+/* By how much `inner` must fall for the next round to reach the same element. 0 if it cannot. */
+static int64_t slide(Kernel *k, Exprs indices, Expr round, Expr inner)
+{
+    int64_t shift = 0;
+    EACH (index, indices) {
+        Expr of_round = slope(k, *index, round), of_inner = slope(k, *index, inner);
+        if (equals_int(of_round, 0) && equals_int(of_inner, 0))
+            continue;
+        if (!is_int(of_round) || !is_int(of_inner) || !of_round->integer || !of_inner->integer ||
+            of_round->integer % of_inner->integer || (shift && shift != of_round->integer / of_inner->integer))
+            return 0;
+        shift = of_round->integer / of_inner->integer;
+    }
+    return shift;
+}
+
+/* Whether the windows of two rounds overlap, and the clause may spare the second what the first has written. */
+static bool may_skip_overlap(Kernel *k, Expr clause, const Access *write, const Enclosing *loop)
+{
+    Ctx *cx = k->cx;
+    bool is_fixed_edge = (clause->op == OP_LT || clause->op == OP_LE) && !uses_var(clause, loop->var);
+    if (is_fixed_edge || !any_uses(write->indices, loop->var))
+        return false;
+    bool may_skip = false;
+    Expr in_next_round = replace_var(cx, clause, loop->var, add(cx, loop->var, 1));
+    Exprs vars = inner_vars(k, write, loop);
+    EACH (var, vars) {
+        int64_t shift = slide(k, write->indices, loop->var, *var);
+        if (shift == 0 || may_skip)
+            continue;
+        int mark = assume_all_around(k, write->around);
+        Interval range = bounds(k->an, *var);
+        if (is_bounded(range) && shift <= width(range) && -shift <= width(range)) {
+            Expr shifted = sub(cx, *var, shift);
+            assume(k->an, is_below(cx, sub(cx, shifted, range.low), index_constant(cx, width(range) + 1)));
+            assume(k->an, less(cx, add(cx, loop->var, 1), loop->extent));
+            may_skip = !prove(k->an, replace_var(cx, in_next_round, *var, shifted));
+        }
+        forget_since(k->an, mark);
+    }
+    return may_skip;
+}
+
 /* Whether a clause that guards a write only trims the edge of its tile, or picks the first round of a loop inside
  * `level`. Otherwise it might pick the iterations in which the buffer is filled at all. */
 static bool is_harmless_clause(Kernel *k, Expr clause, const Access *write, const Enclosing *common,
@@ -170,7 +224,11 @@ static bool is_harmless_clause(Kernel *k, Expr clause, const Access *write, cons
     Expr in_first_round = clause;
     bool trims = true;
     for (const Enclosing *loop = common; loop; loop = loop->outer) {
-        if (!loop->extent || (loop->stmt && is_bound_loop(loop->stmt)) || !uses_var(clause, loop->var))
+        if (!has_rounds(loop))
+            continue;
+        if (level && loop->depth <= level->depth && may_skip_overlap(k, clause, write, loop))
+            return false;
+        if (!uses_var(clause, loop->var))
             continue;
         bool moves_write = any_uses(write->indices, loop->var);
         trims &= moves_write && (clause->op == OP_LT || clause->op == OP_LE);
@@ -289,16 +347,49 @@ static bool skips_first_round(Kernel *k, const Access *read, const Enclosing *le
     return false;
 }
 
+/* Whether a write picks rounds of a loop from `level` outward that the read does not, as one that clears a margin once
+ * does. */
+static bool fills_in_some_rounds(Kernel *k, Accesses writes, const Access *read, const Enclosing *level)
+{
+    Exprs of_read = clauses_between(k->cx, read->around, level);
+    EACH (write, writes) {
+        Exprs clauses = clauses_between(k->cx, write->around, level);
+        bool stands_still = has_rounds(level) && !any_uses(write->indices, level->var);
+        EACH (clause, clauses)
+            if (find_expr(of_read, *clause) < 0 &&
+                ((*clause)->is_data ? stands_still : !is_harmless_clause(k, *clause, write, level, level)))
+                return true;
+    }
+    return false;
+}
+
+/* Whether no read follows the last write within an iteration of `level`, so that it can only be for a later one. */
+static bool ends_with_write(Accesses accesses, const Enclosing *level)
+{
+    const Access *last = &LAST(accesses);
+    if (!has_rounds(level) || !last->is_write)
+        return false;
+    EACH (read, accesses) {
+        const Enclosing *shared = read->is_write ? level : common_enclosing(read->around, last->around);
+        for (; shared && shared != level; shared = shared->outer)
+            if (shared->extent || (shared->stmt && shared->stmt->kind == STMT_WHILE))
+                return false;
+    }
+    return true;
+}
+
 /* What a harmless guard leaves unwritten is not read, unless something else may have filled it before. */
 static bool are_produced(Kernel *k, Accesses accesses, const Enclosing *level, bool starts_empty)
 {
-    int writes = writes_among(k->cx, accesses).count;
+    Accesses writes = writes_among(k->cx, accesses);
     for (int i = 0; i < accesses.count; i++) {
         const Access *read = &accesses.at[i];
         if (read->is_write)
             continue;
-        bool trusts_guards = starts_empty && !(writes > 1 && skips_first_round(k, read, level));
-        if (!is_produced(k, (Accesses){accesses.at, i, 0}, read, level, trusts_guards))
+        bool may_be_filled = !starts_empty || (writes.count > 1 &&
+                                               (skips_first_round(k, read, level) || ends_with_write(accesses, level) ||
+                                                fills_in_some_rounds(k, writes, read, level)));
+        if (!is_produced(k, (Accesses){accesses.at, i, 0}, read, level, !may_be_filled))
             return false;
     }
     return true;

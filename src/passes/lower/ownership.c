@@ -42,6 +42,39 @@ static bool is_filled_by_thread(Ctx *cx, Stmt body, Buffer buffer, Expr thread)
     return false;
 }
 
+/* Whether nothing around the access keeps this one thread from it. */
+static bool is_reached_by(Kernel *k, const Access *access, Expr thread, int64_t which)
+{
+    Ctx *cx = k->cx;
+    for (const Enclosing *level = access->around; level; level = level->outer) {
+        Expr test = level->extent ? less(cx, 0, level->extent) : level->condition;
+        if (test && (test->is_data || uses_var(test, thread)) &&
+            !prove(k->an, replace_var(cx, test, thread, index_constant(cx, which))))
+            return false;
+        /* A guard on a loop's variable may stand for one on the thread. */
+        if (level->extent && uses_var(level->extent, thread))
+            return false;
+    }
+    return true;
+}
+
+/* Whether the thread stores what it reads from the buffer straight to global memory. */
+static bool is_published_by(Kernel *k, Stmt body, Buffer buffer, Expr thread, int64_t which)
+{
+    Accesses all = collect_accesses(k->cx, body, NULL, NULL);
+    const Access *next_write = NULL;
+    for (int i = all.count - 1; i >= 0; i--) {
+        const Access *access = &all.at[i];
+        if (access->is_write)
+            next_write = access;
+        else if (access->buffer == buffer && next_write && next_write->buffer->scope == SCOPE_GLOBAL &&
+                 common_enclosing(access->around, next_write->around) == next_write->around &&
+                 is_reached_by(k, access, thread, which))
+            return true;
+    }
+    return false;
+}
+
 void check_broadcast(Kernel *k, Stmt body, Accesses accesses)
 {
     Buffer buffer = accesses.at[0].buffer;
@@ -55,7 +88,10 @@ void check_broadcast(Kernel *k, Stmt body, Accesses accesses)
             Interval readers = threads_of(k, read, *thread);
             if (writers.low > writers.high || (readers.low >= writers.low && readers.high <= writers.high))
                 continue;
-            if (!is_filled_by_thread(k->cx, body, buffer, *thread))
+            /* Threads past a ragged edge may work on values that they never loaded, if nothing comes of it. */
+            int64_t outsider = readers.low < writers.low ? readers.low : readers.high;
+            if (!is_filled_by_thread(k->cx, body, buffer, *thread) ||
+                is_published_by(k, body, buffer, *thread, outsider))
                 fail(k->cx, read->loc, "'%s' is local, but threads that never write it read it here: make it shared",
                      buffer->name);
         }

@@ -6,5 +6,5 @@
 
 /* Where the indices show it. */
 void check_ownership(Kernel *k, Accesses accesses, int dimension, const Enclosing *home);
-/* Where a value does not depend on the thread, but only some threads store it. */
+/* Where only some threads store a value, and it is the same for all or another thread writes it to global memory. */
 void check_broadcast(Kernel *k, Stmt body, Accesses accesses);

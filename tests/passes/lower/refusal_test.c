@@ -73,6 +73,8 @@ static const struct {
     {"sm_80",
      "L = T.alloc_buffer((1,), 'int32', scope='local')\n " TX "\n  if t == 0:\n   L[0] = X[0]\n " TX "\n  Y[t] = L[0]",
      8, "threads that never write it"},
+    {"sm_80", TX "\n  L = T.alloc_buffer((1,), 'int32', scope='local')\n  if t == 5:\n   L[0] = X[t]\n  Y[t] = L[0]", 7,
+     "threads that never write it"},
     {"sm_80", "L = T.alloc_buffer((33,), 'int32', scope='local')\n " TX "\n  L[t] = X[t]\n " TX "\n  Y[t] = L[t + 1]",
      7, "another thread wrote"},
     {"sm_80", "for t in T.thread_binding(X[0], thread='threadIdx.x'):\n  Y[t] = 0", 3,
