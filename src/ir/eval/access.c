@@ -233,13 +233,15 @@ void run_store(Machine *m, const Step *step)
 }
 
 /* In another order, a float8 sum that saturates loses other terms, and an infinity may meet an overflow of the other
- * sign. */
+ * sign. An infinite factor that is taken out of the sum no longer meets zeros or both signs. */
 static bool depends_on_order(const Format *format, Number before, Number term, Number sum)
 {
     enum { MANY_TERMS = 1 << 10 };
     double a = before.value.real, b = term.value.real, smaller = fmin(fabs(a), fabs(b));
     if (element_bytes(format->type) == 1)
         return fabs(sum.value.real) + sum.error >= format->largest;
+    if (isnan(sum.value.real))
+        return isinf(a) || isinf(b);
     return isinf(sum.value.real) && a * b < 0 && smaller > format->largest / MANY_TERMS;
 }
 

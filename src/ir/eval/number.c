@@ -185,6 +185,13 @@ static double as_real(DType type, Value value)
     return cast_value(TYPE(F64), type, value).real;
 }
 
+/* Exact where float64 could not tell the two apart. */
+static double integer_distance(DType type, Value a, Value b)
+{
+    uint64_t x = (uint64_t)a.integer, y = (uint64_t)b.integer;
+    return (double)((is_signed(type) ? a.integer < b.integer : x < y) ? y - x : x - y);
+}
+
 /* An inexact integer must not be near wrapping. */
 static Number unless_wrapping(DType type, double exact, Value value, double error)
 {
@@ -253,10 +260,8 @@ Number either_number(DType type, Number a, Number b)
 {
     if (!(a.error < INFINITY && b.error < INFINITY))
         return UNKNOWN;
-    if (!is_float(type)) {
-        double distance = fabs(as_real(type, a.value) - as_real(type, b.value));
-        return (Number){a.value, fmax(a.error, fmax(distance, a.value.integer != b.value.integer) + b.error)};
-    }
+    if (!is_float(type))
+        return (Number){a.value, fmax(a.error, integer_distance(type, a.value, b.value) + b.error)};
     if (isnan(a.value.real) || isnan(b.value.real))
         return isnan(a.value.real) && isnan(b.value.real) ? a : UNKNOWN;
     return covering(a.value.real, joined(span_of(a), span_of(b)));
@@ -289,7 +294,8 @@ double rounded_squares(const Tally *tally)
 /* The more the terms agree in sign, the more the roundings may agree too. */
 double rounding_drift(double total, const Tally *tally)
 {
-    double agreement = tally->term_magnitudes > 0 ? total / tally->term_magnitudes : 0;
+    double magnitudes = tally->term_magnitudes - fabs(tally->start);
+    double agreement = magnitudes > 0 ? fmin(fabs(total - tally->start) / magnitudes, 1) : 0;
     return agreement * agreement * tally->partial_magnitudes;
 }
 
@@ -319,10 +325,10 @@ Number finish_sum(const Format *format, Number sum, const Tally *tally)
 
 double error_ratio(DType type, Number expected, Value actual)
 {
-    if (!is_float(type)) {
-        double distance = fabs(as_real(type, expected.value) - as_real(type, actual));
-        return expected.value.integer == actual.integer ? 0 : fmax(distance, 1) / expected.error;
-    }
+    if (!is_float(type))
+        return expected.value.integer == actual.integer
+                   ? 0
+                   : integer_distance(type, expected.value, actual) / expected.error;
     double value = expected.value.real;
     if (value == actual.real || (isnan(value) && isnan(actual.real)))
         return 0;

@@ -90,7 +90,7 @@ Number allow_reordering(Op op, const Format *format, Number a, Number b, Number 
 
 /* What the error of a sum depends on. The sum's Number holds only the errors that its terms brought. */
 typedef struct {
-    double count;
+    double count, start;
     double term_magnitudes, term_squares;
     double partial_magnitudes, partial_squares;
 } Tally;
@@ -102,7 +102,7 @@ static inline bool add_term(const Format *format, Number *sum, Tally *tally, Num
     if (!(fabs(after) + carried <= format->largest))
         return false;
     if (tally->count == 0)
-        *tally = (Tally){.term_magnitudes = fabs(before), .term_squares = before * before};
+        *tally = (Tally){.start = before, .term_magnitudes = fabs(before), .term_squares = before * before};
     tally->count++;
     tally->term_magnitudes += fabs(term.value.real);
     tally->term_squares += term.value.real * term.value.real;

@@ -1,6 +1,7 @@
 #include "passes/lower/formulas.h"
 
 #include "ir/script/script.h"
+#include "passes/analysis/exact.h"
 
 const Formula *binary_formula(Ctx *cx, FormulaOp op, const Formula *left, const Formula *right)
 {
@@ -49,7 +50,49 @@ static Expr in_simpler_terms(Kernel *k, Expr e)
     }
 }
 
-const Formula *formula_of(Kernel *k, Exprs symbols, Expr e)
+static const Formula *with_constant(Ctx *cx, FormulaOp op, const Formula *left, int64_t right)
+{
+    return binary_formula(cx, op, left, leaf(cx, FORMULA_CONSTANT, right));
+}
+
+static const Formula *wrapped_to(Ctx *cx, DType type, const Formula *value)
+{
+    int64_t modulus = INT64_C(1) << 8 * element_bytes(type), least = integer_min(type);
+    value = with_constant(cx, FORMULA_MOD, value, modulus);
+    if (!least)
+        return value;
+    value = with_constant(cx, FORMULA_MOD, with_constant(cx, FORMULA_SUB, value, least), modulus);
+    return with_constant(cx, FORMULA_ADD, value, least);
+}
+
+/* It has the low 32 bits of a product of two uint32, which whole might not fit. */
+static const Formula *low_product(Ctx *cx, const Formula *a, const Formula *b)
+{
+    enum { HALF = 1 << 16 };
+    const Formula *low = binary_formula(cx, FORMULA_MUL, a, with_constant(cx, FORMULA_MOD, b, HALF));
+    const Formula *high = binary_formula(cx, FORMULA_MUL, a, with_constant(cx, FORMULA_DIV, b, HALF));
+    high = with_constant(cx, FORMULA_MUL, with_constant(cx, FORMULA_MOD, high, HALF), HALF);
+    return binary_formula(cx, FORMULA_ADD, low, high);
+}
+
+/* Formulas compute in int64. Signed arithmetic must fit its own type, and the rest wraps. */
+static bool needs_wrapping(Kernel *k, Expr e)
+{
+    if (!is_integer(e->type) || element_bytes(e->type) == 8)
+        return false;
+    if (e->op == OP_CAST)
+        return !fits_range(bounds(k->an, e->args[0]), e->type);
+    return !is_signed(e->type) && (e->op == OP_ADD || e->op == OP_SUB || e->op == OP_MUL || e->op == OP_SHL);
+}
+
+/* A uint64 from 2^63 on would pass for negative, so the formula overflows there, and the call is refused. */
+static const Formula *unless_negative(Ctx *cx, const Formula *value)
+{
+    const Formula *is_negative = with_constant(cx, FORMULA_LESS, value, 0);
+    return binary_formula(cx, FORMULA_ADD, value, with_constant(cx, FORMULA_MUL, is_negative, INT64_MIN));
+}
+
+static const Formula *unwrapped_formula(Kernel *k, Exprs symbols, Expr e)
 {
     static const FormulaOp direct[OP_COUNT] = {
         [OP_ADD] = FORMULA_ADD,      [OP_SUB] = FORMULA_SUB,      [OP_MUL] = FORMULA_MUL,
@@ -64,6 +107,8 @@ const Formula *formula_of(Kernel *k, Exprs symbols, Expr e)
     bool on_integers = e->count && !is_float(e->args[0]->type) && !is_float(e->type);
     if (on_integers && e->op == OP_CAST && element_bytes(e->type) >= 4)
         return formula_of(k, symbols, e->args[0]);
+    if (e->op == OP_MUL && e->type.scalar == SCALAR_U32)
+        return low_product(cx, formula_of(k, symbols, e->args[0]), formula_of(k, symbols, e->args[1]));
     if (on_integers && direct[e->op])
         return binary_formula(cx, direct[e->op], formula_of(k, symbols, e->args[0]),
                               formula_of(k, symbols, e->args[1]));
@@ -72,4 +117,12 @@ const Formula *formula_of(Kernel *k, Exprs symbols, Expr e)
         fail(cx, cx->here, "the host must compute %s before the launch, but can only do plain integer arithmetic",
              print_expr(cx, e));
     return formula_of(k, symbols, simpler);
+}
+
+const Formula *formula_of(Kernel *k, Exprs symbols, Expr e)
+{
+    const Formula *value = unwrapped_formula(k, symbols, e);
+    if (e->type.scalar == SCALAR_U64 && bounds(k->an, cast(k->cx, TYPE(I64), e)).low < 0)
+        return unless_negative(k->cx, value);
+    return needs_wrapping(k, e) ? wrapped_to(k->cx, e->type, value) : value;
 }

@@ -87,6 +87,12 @@ static PlanArg map_argument(PlanReader *self, const KernelMap *map)
     return (PlanArg){ARG_TENSOR_MAP, self->plan->tensor_maps.count - 1};
 }
 
+/* An axis has an int32 variable, but an extent that is too large for it must be refused, and not wrapped. */
+static Expr before_narrowing(Expr extent)
+{
+    return extent->op == OP_CAST && extent->args[0]->type.scalar == SCALAR_I64 ? extent->args[0] : extent;
+}
+
 static PlanStep launch_step(PlanReader *self, Stmt s)
 {
     Ctx *cx = self->host->cx;
@@ -113,7 +119,7 @@ static PlanStep launch_step(PlanReader *self, Stmt s)
         step.grid[i] = step.block[i] = to_formula(self, index_constant(cx, 1));
     for (Stmt loop = s->body; is_bound_loop(loop); loop = loop->body)
         (is_block_axis(loop->loop.axis) ? step.grid : step.block)[loop->loop.axis % 3] =
-            to_formula(self, loop->loop.extent);
+            to_formula(self, before_narrowing(loop->loop.extent));
     return step;
 }
 

@@ -1,7 +1,5 @@
 #include "passes/plan/hazards.h"
 
-#include "passes/analysis/exact.h"
-
 Expr is_in_bounds(Ctx *cx, Expr element)
 {
     Expr all = boolean(cx, true);
@@ -42,13 +40,12 @@ bool is_always_defined(Kernel *k, Expr e)
     return prove(k->an, is_division(e->op) ? less(k->cx, 0, e->args[1]) : is_valid(k->cx, e));
 }
 
-bool may_wrap(Kernel *k, Expr e)
+static bool is_uint64(Expr e)
 {
-    for (int i = 0; i < e->count; i++)
-        if (may_wrap(k, e->args[i]))
-            return true;
-    if (e->op == OP_CAST)
-        return !fits_range(bounds(k->an, e->args[0]), e->type);
-    bool can_grow = e->op == OP_ADD || e->op == OP_SUB || e->op == OP_MUL || e->op == OP_SHL;
-    return is_integer(e->type) && !is_signed(e->type) && (can_grow || element_bytes(e->type) == 8);
+    return e->type.scalar == SCALAR_U64;
+}
+
+bool may_overflow_on_host(Expr e)
+{
+    return has_part(e, is_uint64);
 }

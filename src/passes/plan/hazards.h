@@ -8,5 +8,5 @@ Expr is_in_bounds(Ctx *cx, Expr element);
 Expr is_defined(Ctx *cx, Expr e);
 /* Whether the analyzer knows each load, divisor and shift in it to be valid, whatever its conditions come to. */
 bool is_always_defined(Kernel *k, Expr e);
-/* The host computes in int64, so it gets another value where a cast or unsigned arithmetic wraps. */
-bool may_wrap(Kernel *k, Expr e);
+/* The host refuses a call in which a uint64 passes int64, where a device would go on. */
+bool may_overflow_on_host(Expr e);

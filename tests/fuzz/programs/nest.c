@@ -1,5 +1,6 @@
 #include "nest.h"
 
+#include <ctype.h>
 #include <string.h>
 
 Mark mark_scope(const Program *p)
@@ -51,7 +52,28 @@ Extents any_space(Program *p, int least, int most, int64_t budget)
 typedef struct {
     const char **values; /* of the iterators, in terms of the loops */
     Text predicate;
+    bool may_bind;
+    int block_axes, thread_axes; /* that are taken */
 } Bindings;
+
+/* What a loop from 0 runs over. Blocks stand outside threads, and those take the reduction of a block. */
+static const char *any_range(Program *p, Extent extent, bool is_spatial, bool is_last, Bindings *bindings)
+{
+    enum { MOST_THREADS = 33 };
+    int kind = bindings->may_bind ? roll(p->dice, 8) : 0;
+    if (kind >= 5 && is_spatial && !bindings->thread_axes && bindings->block_axes < 3)
+        return format_text(p->cx, "T.thread_binding(%s, thread=\"blockIdx.%c\")", extent.text,
+                           'x' + bindings->block_axes++);
+    if (kind >= 3 && extent.value < MOST_THREADS && bindings->thread_axes < 2)
+        return format_text(p->cx, "T.thread_binding(%s, thread=\"threadIdx.%c\")", extent.text,
+                           'x' + bindings->thread_axes++);
+    bool is_constant = isdigit(*extent.text);
+    const char *name = !is_constant || extent.value > MOST_THREADS ? "range"
+                       : kind == 1                                 ? "T.unroll"
+                       : kind && is_spatial && is_last             ? "T.vectorized"
+                                                                   : "range";
+    return format_text(p->cx, "%s(%s)", name, extent.text);
+}
 
 /* Gives how many extents it has covered: the one at `position`, and perhaps the next. */
 static int open_loop(Program *p, Extents space, int position, bool is_spatial, Bindings *bindings)
@@ -75,16 +97,17 @@ static int open_loop(Program *p, Extents space, int position, bool is_spatial, B
         OPEN_SUITE(p, "for %s in range(%d, %s * %d + %d, %d):", name, start, extent, step, start, step);
         *value = format_text(cx, "(%s - %d) // %d", name, start, step);
     } else {
-        OPEN_SUITE(p, "for %s in range(%s):", name, extent);
+        OPEN_SUITE(p, "for %s in %s:", name,
+                   any_range(p, space.at[position], is_spatial, position + 1 == space.count, bindings));
         *value = form == 4 && is_spatial ? format_text(cx, "%s - 1 - %s", extent, name) : name;
     }
     return 1;
 }
 
-void open_nest(Program *p, Extents space, const char *kinds)
+static void open_loops(Program *p, Extents space, const char *kinds, bool may_bind)
 {
     open_span(p->dice);
-    Bindings bindings = {.values = NEW_ARRAY(p->cx, const char *, space.count)};
+    Bindings bindings = {.values = NEW_ARRAY(p->cx, const char *, space.count), .may_bind = may_bind};
     for (int i = 0; i < space.count;)
         i += open_loop(p, space, i, !kinds || kinds[i] == 'S', &bindings);
     close_span(p->dice);
@@ -104,4 +127,14 @@ void open_nest(Program *p, Extents space, const char *kinds)
     }
     if (kinds && bindings.predicate.count)
         write_line(p, "T.where(%s)", bindings.predicate.at);
+}
+
+void open_nest(Program *p, Extents space, const char *kinds)
+{
+    open_loops(p, space, kinds, false);
+}
+
+void open_parallel_nest(Program *p, Extents space, const char *kinds)
+{
+    open_loops(p, space, kinds, p->binds_loops);
 }

@@ -182,6 +182,7 @@ static void choose_manner(Program *p)
     p->c.target = one_in(p, 2) ? target_in_turn(roll(p->dice, targets))
                                : PICK(p->dice, const char *, "sm_80", "sm_90a", "gfx942", "gfx1100");
     p->has_schedule = roll(p->dice, 5) >= 3;
+    p->binds_loops = !p->has_schedule && one_in(p, 4);
     p->is_wild = roll(p->dice, 5) >= 3;
     p->c.is_exact = p->is_wild && one_in(p, 3);
     p->c.settings_are_constants = one_in(p, 6);

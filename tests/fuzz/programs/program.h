@@ -37,6 +37,7 @@ typedef struct {
     uint32_t traits;
     bool is_wild;      /* its inputs have NaN, infinities, subnormals and each type's limits */
     bool has_schedule; /* so its stages are mostly ones that a trace can work on */
+    bool binds_loops;  /* in the source, which then has no trace */
     DType usual_type;
     Extents extents, last_space;
     VEC(Tensor *) tensors;

@@ -99,7 +99,7 @@ static const char *combined(Program *p, DType type, const char *so_far, const ch
     else if (!p->c.is_exact)
         update = PICK(p->dice, Update, sum, sum, sum, {"b + a", zero}, most, least, {"T.max(a, b)", lowest},
                       {"a - b", zero});
-    else if (p->has_schedule) /* a schedule may treat NaN in an extreme differently */
+    else if (p->has_schedule || p->binds_loops) /* a schedule may treat NaN in an extreme differently */
         update = (Update){"T.Select(T.isnan(b), a, T.max(b, a))", lowest};
     else
         update =
@@ -138,7 +138,7 @@ static void write_while_loop(Program *p, Result result)
 static void write_map(Program *p)
 {
     Extents space = any_space(p, one_in(p, 20) ? 0 : 1, 3, usual_budget(p));
-    open_nest(p, space, uses_block(p) ? "SSS" : NULL);
+    open_parallel_nest(p, space, uses_block(p) ? "SSS" : NULL);
     maybe_bind_local(p);
     maybe_open_test(p, 12);
     for (bool goes_on = true; goes_on;) {
@@ -156,7 +156,7 @@ static void write_map(Program *p)
         if (one_in(p, 40))
             write_while_loop(p, result);
         finish_result(p, result);
-        goes_on = !p->has_schedule && one_in(p, 8);
+        goes_on = !p->has_schedule && !p->binds_loops && one_in(p, 8);
         /* The next store may read an element that a later iteration writes. */
         result.tensor->is_param |= goes_on && !one_in(p, 4);
     }
@@ -294,7 +294,7 @@ static void write_block_reduction(Program *p, Extents space, DType type, bool ha
     const char *kinds = space.count == 1   ? "R"
                         : space.count == 2 ? PICK(p->dice, const char *, "SR", "SR", "SR", "RS", "RR")
                                            : PICK(p->dice, const char *, "SSR", "SSR", "SRR", "SRS", "RSS", "RSR");
-    open_nest(p, space, kinds);
+    open_parallel_nest(p, space, kinds);
     uint32_t kept = mask_of(p, kinds, "S");
     Reduction r = start_reduction(p, type, has_position, kept);
     capture_update(p, &r, has_position ? write_argmax : write_fold);
@@ -305,7 +305,7 @@ static void write_block_reduction(Program *p, Extents space, DType type, bool ha
 static void write_loop_reduction(Program *p, Extents space, DType type, bool has_position)
 {
     Extent reduced = space.at[--space.count];
-    open_nest(p, space, NULL);
+    open_parallel_nest(p, space, NULL);
     Reduction r = start_reduction(p, type, has_position, UINT32_MAX);
     Result result = r.results[0];
     bool has_accumulator = one_in(p, 2);
@@ -364,7 +364,7 @@ static void write_contraction(Program *p)
     for (int i = 0; roles[i]; i++)
         kinds[i] = roles[i] == 'k' ? 'R' : 'S';
     note_trait(p, TRAIT_CONTRACTION, true);
-    open_nest(p, any_space(p, (int)strlen(roles), (int)strlen(roles), PRODUCT_ITERATIONS), kinds);
+    open_parallel_nest(p, any_space(p, (int)strlen(roles), (int)strlen(roles), PRODUCT_ITERATIONS), kinds);
     uint32_t kept = mask_of(p, kinds, "S");
     Reduction r = start_reduction(p, types.sum, false, kept);
     r.identities[0] = constant_text(p->cx, types.sum, (Value){0});
@@ -411,7 +411,7 @@ static void write_sequence(Program *p, int most)
         open_span(p->dice);
         bool goes_on = roll(p->dice, 4) > (count > 1) || count == 0;
         Mark mark = mark_scope(p);
-        if (goes_on && p->depth < 3 && one_in(p, p->has_schedule ? 24 : 8))
+        if (goes_on && p->depth < 3 && one_in(p, p->has_schedule ? 24 : p->binds_loops ? 4 : 8))
             PICK(p->dice, Writer, write_outer_loop, write_outer_loop, write_outer_test)(p);
         else if (goes_on)
             PICK(p->dice, Writer, write_map, write_map, write_map, write_map, write_reduction, write_reduction,
@@ -427,7 +427,7 @@ static void write_sequence(Program *p, int most)
 void write_stages(Program *p)
 {
     open_span(p->dice);
-    bool has_layer = one_in(p, p->has_schedule ? 6 : 3);
+    bool has_layer = !p->binds_loops && one_in(p, p->has_schedule ? 6 : 3);
     if (has_layer)
         write_layer(p);
     close_span(p->dice);

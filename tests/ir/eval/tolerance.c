@@ -296,6 +296,22 @@ TEST(a_maximum_that_a_nan_resets_is_not_judged)
     ck_assert_int_eq(check_trial(t).wrong, 1);
 }
 
+TEST(a_large_integer_may_differ_by_its_rounded_part)
+{
+    Trial *t = start_trial(KERNEL("X: T.Buffer((1,), 'float16'), R: T.Buffer((1,), 'int64')",
+                                  "    R[0] = T.int64(0x4000000000000200 - 333) + T.int64(X[0] / T.float16(3))\n"),
+                           0);
+    set_input(t, 0, 0, 999);
+    evaluate_trial(t);
+    int64_t *result = t->after.buffers[1];
+    --*result;
+    assert_passes(t);
+    *result += 1;
+    assert_passes(t);
+    *result += 100;
+    ck_assert_int_eq(check_trial(t).wrong, 1);
+}
+
 static void softmax(Trial *t, int rows, int columns, int summed_columns)
 {
     for (int row = 0; row < rows; row++) {

@@ -10,7 +10,7 @@ typedef struct {
 
 static bool host_can_tell(Kernel *k, Expr e)
 {
-    return is_size(k, e) && !may_wrap(k, e) && is_always_defined(k, e);
+    return is_size(k, e) && !may_overflow_on_host(e) && is_always_defined(k, e);
 }
 
 static Expr size_clauses(Kernel *k, Expr condition)

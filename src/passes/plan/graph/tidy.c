@@ -76,7 +76,7 @@ static bool shorten_iter(Tidier *self, int position)
             !uses_var(e, iter->var))
             continue;
         Expr limit = simplify(k->an, add(cx, sub(cx, e->args[1], e->args[0]), iter->var));
-        if (!is_size(k, limit) || may_wrap(k, limit))
+        if (!is_size(k, limit) || may_overflow_on_host(limit))
             continue;
         /* A caller may pass the largest number for no limit, and one more would overflow. */
         if (e->op == OP_LE && bounds(k->an, e->args[1]).high == INT64_MAX)
