@@ -1,8 +1,10 @@
 #include "passes/analysis/region.h"
 
 #include "base/integer.h"
+#include "passes/analysis/injective.h"
 
 #include <math.h>
+#include <stdlib.h>
 
 static const Interval ANY = {INT64_MIN, INT64_MAX};
 
@@ -171,47 +173,84 @@ static Expr slope(Kernel *k, Expr index, Expr var)
     return simplify(k->an, sub(k->cx, replace_var(k->cx, index, var, add(k->cx, var, 1)), index));
 }
 
-/* By how much `inner` must fall for the next round to reach the same element. 0 if it cannot. */
-static int64_t slide(Kernel *k, Exprs indices, Expr round, Expr inner)
+static bool is_inequality(Expr e)
 {
-    int64_t shift = 0;
-    EACH (index, indices) {
-        Expr of_round = slope(k, *index, round), of_inner = slope(k, *index, inner);
-        if (equals_int(of_round, 0) && equals_int(of_inner, 0))
-            continue;
-        if (!is_int(of_round) || !is_int(of_inner) || !of_round->integer || !of_inner->integer ||
-            of_round->integer % of_inner->integer || (shift && shift != of_round->integer / of_inner->integer))
-            return 0;
-        shift = of_round->integer / of_inner->integer;
-    }
-    return shift;
+    return e->op == OP_LT || e->op == OP_LE;
 }
 
-/* Whether the windows of two rounds overlap, and the clause may spare the second what the first has written. */
-static bool may_skip_overlap(Kernel *k, Expr clause, const Access *write, const Enclosing *loop)
+/* Whether it depends on a serial loop from `level` outward. */
+static bool tests_round(Expr e, const Enclosing *level)
+{
+    while (level && !(has_rounds(level) && uses_var(e, level->var)))
+        level = level->outer;
+    return level;
+}
+
+/* Whether it only ends a loop early in all rounds alike, or loops that were split from one. A window has no holes then.
+ */
+static bool is_fixed_edge(Kernel *k, Expr clause, const Access *write, const Enclosing *common)
+{
+    if (!is_inequality(clause) || tests_round(clause, common))
+        return false;
+    Exprs inner = inner_vars(k, write, common), used = {0};
+    EACH (var, inner)
+        if (uses_var(clause, *var))
+            PUSH(k->cx, &used, *var);
+    if (used.count < 2)
+        return true;
+    int mark = assume_all_around(k, write->around);
+    bool was_split = determines(k, EXPRS(k->cx, sub(k->cx, clause->args[0], clause->args[1])), used, used);
+    forget_since(k->an, mark);
+    return was_split;
+}
+
+/* The loops, and those edges that are the same in all rounds. */
+static void assume_in_any_round(Kernel *k, const Enclosing *around, const Enclosing *level)
+{
+    if (!around)
+        return;
+    assume_in_any_round(k, around->outer, level);
+    if (around->extent)
+        assume_range(k->an, around->var, index_constant(k->cx, 0),
+                     tests_round(around->extent, level) ? index_constant(k->cx, bounds(k->an, around->extent).high)
+                                                        : around->extent);
+    Exprs clauses = around->condition ? clauses_of(k->cx, around->condition) : (Exprs){0};
+    EACH (clause, clauses)
+        if (is_inequality(*clause) && !tests_round(*clause, level))
+            assume(k->an, *clause);
+}
+
+/* Whether it follows from the element alone, as a test for the edge of an array does. */
+static bool follows_element(Kernel *k, Expr clause, const Access *write, const Enclosing *loop)
 {
     Ctx *cx = k->cx;
-    bool is_fixed_edge = (clause->op == OP_LT || clause->op == OP_LE) && !uses_var(clause, loop->var);
-    if (is_fixed_edge || !any_uses(write->indices, loop->var))
+    if (!is_inequality(clause) || !same_type(clause->args[0]->type, TYPE(I64)))
         return false;
-    bool may_skip = false;
-    Expr in_next_round = replace_var(cx, clause, loop->var, add(cx, loop->var, 1));
-    Exprs vars = inner_vars(k, write, loop);
-    EACH (var, vars) {
-        int64_t shift = slide(k, write->indices, loop->var, *var);
-        if (shift == 0 || may_skip)
-            continue;
-        int mark = assume_all_around(k, write->around);
-        Interval range = bounds(k->an, *var);
-        if (is_bounded(range) && shift <= width(range) && -shift <= width(range)) {
-            Expr shifted = sub(cx, *var, shift);
-            assume(k->an, is_below(cx, sub(cx, shifted, range.low), index_constant(cx, width(range) + 1)));
-            assume(k->an, less(cx, add(cx, loop->var, 1), loop->extent));
-            may_skip = !prove(k->an, replace_var(cx, in_next_round, *var, shifted));
-        }
-        forget_since(k->an, mark);
+    Expr margin = sub(cx, clause->args[0], clause->args[1]), of_margin = slope(k, margin, loop->var);
+    Exprs vars = inner_vars(k, write, loop->outer);
+    EACH (index, write->indices) {
+        /* The simplifier may have divided the inequality. */
+        Expr of_index = slope(k, *index, loop->var);
+        int64_t scale =
+            is_int(of_index) && is_int(of_margin) && of_margin->integer ? of_index->integer / of_margin->integer : 1;
+        if (scale && width(window_of(k, sub(cx, *index, mul(cx, margin, scale)), vars).range) < llabs(scale))
+            return true;
     }
-    return may_skip;
+    return false;
+}
+
+/* Whether an earlier round may have written an element that the clause makes this one skip. */
+static bool may_skip_overlap(Kernel *k, Expr clause, const Access *write, const Enclosing *loop,
+                             const Enclosing *common)
+{
+    if (!any_uses(write->indices, loop->var) || is_fixed_edge(k, clause, write, common))
+        return false;
+    int mark = facts_mark(k->an);
+    assume_in_any_round(k, write->around, common);
+    bool is_apart = follows_element(k, clause, write, loop) ||
+                    determines(k, write->indices, inner_vars(k, write, loop->outer), EXPRS(k->cx, loop->var));
+    forget_since(k->an, mark);
+    return !is_apart;
 }
 
 /* Whether a clause that guards a write only trims the edge of its tile, or picks the first round of a loop inside
@@ -226,12 +265,12 @@ static bool is_harmless_clause(Kernel *k, Expr clause, const Access *write, cons
     for (const Enclosing *loop = common; loop; loop = loop->outer) {
         if (!has_rounds(loop))
             continue;
-        if (level && loop->depth <= level->depth && may_skip_overlap(k, clause, write, loop))
+        if (level && loop->depth <= level->depth && may_skip_overlap(k, clause, write, loop, common))
             return false;
         if (!uses_var(clause, loop->var))
             continue;
         bool moves_write = any_uses(write->indices, loop->var);
-        trims &= moves_write && (clause->op == OP_LT || clause->op == OP_LE);
+        trims &= moves_write && is_inequality(clause);
         if (!moves_write && loop->depth > (level ? level->depth : 0))
             in_first_round = replace_var(k->cx, in_first_round, loop->var, index_constant(k->cx, 0));
     }
@@ -261,9 +300,13 @@ static bool always_precedes(Kernel *k, const Access *write, const Access *read, 
     const Enclosing *common = common_enclosing(write->around, read->around);
     Exprs of_write = clauses_between(k->cx, write->around, common);
     Exprs of_read = clauses_between(k->cx, read->around, common);
-    EACH (clause, of_write)
-        if (find_expr(of_read, *clause) < 0 && !(trusts_guards && is_harmless_clause(k, *clause, write, common, level)))
+    /* A test of the thread spares the read what it spares the write only if a thread reads its own element. */
+    Exprs threads = same_exprs(write->indices, read->indices) ? (Exprs){0} : inner_vars(k, write, common);
+    EACH (clause, of_write) {
+        bool guards_both = find_expr(of_read, *clause) >= 0 && !uses_any_var(*clause, threads);
+        if (!guards_both && !(trusts_guards && is_harmless_clause(k, *clause, write, common, level)))
             return false;
+    }
     return true;
 }
 
@@ -302,7 +345,8 @@ static bool covers(Kernel *k, Accesses writes, const Access *read, const Enclosi
         PUSH(k->cx, &all, *write);
     double elements = 1;
     for (int d = 0; d < read->indices.count; d++) {
-        Window written = hull(k, writes, d, common);
+        /* A hull from another base than the write's own could hold what only other rounds write. */
+        Window written = writes.count == 1 ? access_window(k, writes.at, d, common, NULL) : hull(k, writes, d, common);
         /* Writes of unknown width count if they sweep the dimension, and not if they scatter over it. */
         if (is_bounded(written.range) ? !is_within(k, read, d, written, common) : writes.at[0].indices.at[d]->is_data)
             return false;
@@ -310,6 +354,23 @@ static bool covers(Kernel *k, Accesses writes, const Access *read, const Enclosi
         elements *= (double)steps + 1;
     }
     return count_instances(k, writes, common) >= elements;
+}
+
+/* The levels inside `common` without their tests of the round, under which a window would seem to stand still. */
+static const Enclosing *in_any_round(Ctx *cx, const Enclosing *around, const Enclosing *common)
+{
+    if (around == common)
+        return common;
+    Enclosing *copy = ctx_copy(cx, around, 1, sizeof *around);
+    copy->outer = in_any_round(cx, around->outer, common);
+    if (!around->condition)
+        return copy;
+    Exprs clauses = clauses_of(cx, around->condition);
+    copy->condition = boolean(cx, true);
+    EACH (clause, clauses)
+        if (!tests_round(*clause, common))
+            copy->condition = both(cx, copy->condition, *clause);
+    return copy;
 }
 
 static bool is_produced(Kernel *k, Accesses earlier, const Access *read, const Enclosing *level, bool trusts_guards)
@@ -320,12 +381,14 @@ static bool is_produced(Kernel *k, Accesses earlier, const Access *read, const E
         if (!write->is_write || !always_precedes(k, write, read, level, trusts_guards))
             continue;
         const Enclosing *common = common_enclosing(write->around, read->around);
-        if (covers(k, (Accesses){write, 1, 0}, read, common))
+        Access whole = *write;
+        whole.around = in_any_round(k->cx, write->around, common);
+        if (covers(k, (Accesses){&whole, 1, 0}, read, common))
             return true;
         if (common != where)
             together.count = 0;
         where = common;
-        PUSH(k->cx, &together, *write);
+        PUSH(k->cx, &together, whole);
     }
     return together.count > 1 && covers(k, together, read, where);
 }
@@ -347,6 +410,15 @@ static bool skips_first_round(Kernel *k, const Access *read, const Enclosing *le
     return false;
 }
 
+static bool share_a_window(Kernel *k, Accesses writes, const Enclosing *level)
+{
+    EACH (write, writes)
+        for (int d = 0; d < write->indices.count; d++)
+            if (window_base(k, write, d, level) != window_base(k, writes.at, d, level))
+                return false;
+    return true;
+}
+
 /* Whether a write picks rounds of a loop from `level` outward that the read does not, as one that clears a margin once
  * does. */
 static bool fills_in_some_rounds(Kernel *k, Accesses writes, const Access *read, const Enclosing *level)
@@ -355,40 +427,29 @@ static bool fills_in_some_rounds(Kernel *k, Accesses writes, const Access *read,
     EACH (write, writes) {
         Exprs clauses = clauses_between(k->cx, write->around, level);
         bool stands_still = has_rounds(level) && !any_uses(write->indices, level->var);
-        EACH (clause, clauses)
-            if (find_expr(of_read, *clause) < 0 &&
-                ((*clause)->is_data ? stands_still : !is_harmless_clause(k, *clause, write, level, level)))
+        EACH (clause, clauses) {
+            if (find_expr(of_read, *clause) >= 0)
+                continue;
+            if ((*clause)->is_data ? stands_still : !is_harmless_clause(k, *clause, write, level, level))
                 return true;
+            if (tests_round(*clause, level) && !share_a_window(k, writes, level))
+                return true;
+        }
     }
     return false;
-}
-
-/* Whether no read follows the last write within an iteration of `level`, so that it can only be for a later one. */
-static bool ends_with_write(Accesses accesses, const Enclosing *level)
-{
-    const Access *last = &LAST(accesses);
-    if (!has_rounds(level) || !last->is_write)
-        return false;
-    EACH (read, accesses) {
-        const Enclosing *shared = read->is_write ? level : common_enclosing(read->around, last->around);
-        for (; shared && shared != level; shared = shared->outer)
-            if (shared->extent || (shared->stmt && shared->stmt->kind == STMT_WHILE))
-                return false;
-    }
-    return true;
 }
 
 /* What a harmless guard leaves unwritten is not read, unless something else may have filled it before. */
 static bool are_produced(Kernel *k, Accesses accesses, const Enclosing *level, bool starts_empty)
 {
     Accesses writes = writes_among(k->cx, accesses);
+    bool ends_with_write = has_rounds(level) && accesses.count && LAST(accesses).is_write; /* for a later round */
     for (int i = 0; i < accesses.count; i++) {
         const Access *read = &accesses.at[i];
         if (read->is_write)
             continue;
-        bool may_be_filled = !starts_empty || (writes.count > 1 &&
-                                               (skips_first_round(k, read, level) || ends_with_write(accesses, level) ||
-                                                fills_in_some_rounds(k, writes, read, level)));
+        bool may_be_filled = !starts_empty || skips_first_round(k, read, level) ||
+                             (writes.count > 1 && (ends_with_write || fills_in_some_rounds(k, writes, read, level)));
         if (!is_produced(k, (Accesses){accesses.at, i, 0}, read, level, !may_be_filled))
             return false;
     }
