@@ -63,6 +63,12 @@ Expr guard_against_no_terms(Schedule *sch, Stmt block)
     return boolean(sch->cx, true);
 }
 
+void require_copyable_results(Schedule *sch, Stmt block)
+{
+    if (!equals_int(guard_against_no_terms(sch, block), 1))
+        refuse(sch, "block \"%s\" may have no terms, and must then leave its output as it is", block->block.name);
+}
+
 typedef struct {
     Rewriter rw;
     Schedule *sch;

@@ -172,6 +172,7 @@ void sch_pad_einsum(Schedule *sch, Block block, Integers multiples)
         return;
     Stmt old = sole_nest(sch, place)->stmt;
     require_whole_block(sch, s);
+    require_copyable_results(sch, s);
     if (stmt_has_part(cx, s, guards_a_read))
         refuse(sch, "block \"%s\" reads under a condition on its indices: compute that in a block of its own",
                s->block.name);

@@ -284,6 +284,7 @@ static Stmt total_block(const Factoring *self)
                                partial_elements(self, node.block.iters.at[0].var));
     BlockTraits traits = *traits_of(sch, block);
     traits.declared_reads = (Buffers){0};
+    traits.is_partial |= !equals_int(guard_against_no_terms(sch, block), 1);
     return block_with_traits(sch, node, traits);
 }
 

@@ -172,8 +172,7 @@ Block sch_cache_write(Schedule *sch, Block block, Buffer buffer, const char *sco
     Ctx *cx = sch->cx;
     Touches touches = touches_of(sch, buffer), moved = {0};
     const Touch *write = whole_write(sch, touches, block, buffer), *first = NULL;
-    if (is_param(sch, buffer) && !equals_int(guard_against_no_terms(sch, write->block->stmt), 1))
-        refuse(sch, "%s may have no terms, and must then leave '%s' as it is", toucher_name(cx, write), buffer->name);
+    require_copyable_results(sch, write->block->stmt);
     EACH (touch, touches) {
         bool is_own = touch->is_write || is_by(touch, write->traits.block);
         bool reads_cache = !is_own && is_under(sch, touch, consumers);
@@ -203,6 +202,8 @@ Block sch_reindex(Schedule *sch, Block block, Buffer buffer, bool is_write)
     Place place = block_place(sch, block);
     Stmt s = place->stmt, nest = sole_nest(sch, place)->stmt;
     require_whole_block(sch, s);
+    if (is_write)
+        require_copyable_results(sch, s);
     Expr element = sole_element(sch, s, buffer);
     if (!is_write && has_buffer(footprint(cx, s).written, buffer))
         refuse(sch, "block \"%s\" also writes '%s'", s->block.name, buffer->name);

@@ -36,6 +36,8 @@ void note_empty_reductions(Schedule *sch);
 Stmt with_empty_reductions_skipped(Schedule *sch, Stmt body);
 /* For a parameter with other writers too, a part of the reduction that leaves its loops needs this guard at once. */
 Expr guard_against_no_terms(Schedule *sch, Stmt block);
+/* Refuses if a copy of its results would need that guard, which later steps would drop. */
+void require_copyable_results(Schedule *sch, Stmt block);
 /* Refuses if a loop that a step bound stands inside another on the same axis, and cannot take that one's place; or
  * inside a vectorized one. */
 void check_nested_axes(Schedule *sch);

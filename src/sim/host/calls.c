@@ -77,7 +77,7 @@ static void pass_resource(Rewriter *rw, Passing *passing, LLVMValueRef resource)
     const Model *model = &passing->site->model;
     LLVMValueRef value = model->writes ? LLVMGetOperand(rw->current, 0) : rw->current;
     uint64_t bytes = LLVMStoreSizeOfType(rw->layout, LLVMTypeOf(value));
-    if (bytes > WIDEST_BUFFER_ACCESS || !is_power_of_two((int64_t)bytes))
+    if (bytes > WIDEST_BUFFER_ACCESS || (!is_power_of_two((int64_t)bytes) && bytes % WORD_BYTES))
         refuse(rw, "makes %s of %llu bytes, which the simulator does not model", model->title,
                (unsigned long long)bytes);
     pass_pointer(rw, passing, LLVMGetOperand(resource, 0),

@@ -344,8 +344,8 @@ void write_layer(Program *p)
     Layer layer = {p, .outside = mark_scope(p)};
     Writer write = PICK(p->dice, Writer, write_convolution, write_rows, write_linear, write_linear, write_attention,
                         write_attention, write_attention);
-    /* docs/numerics.md lets it differ where a masked value is not finite. */
-    if (write == write_attention)
+    /* docs/numerics.md lets these differ where an unscaled sum overflows, or a masked value is not finite. */
+    if (write == write_linear || write == write_attention)
         p->is_wild = p->c.is_exact;
     if (!p->has_schedule && one_in(p, 4))
         p->c.target = "sm_90a"; /* it has the most kernels of its own */

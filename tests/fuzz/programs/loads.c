@@ -90,6 +90,7 @@ const char *load_from(Program *p, Tensor *tensor, DType type)
         text_printf(p->cx, &indices, "%s%s", d ? ", " : "", index);
     }
     const char *load = element_text(p, tensor, indices);
+    tensor->is_param |= tensor->latest && strcmp(load, tensor->latest) != 0;
     if (guard.count) {
         note_trait(p, TRAIT_PADDING, true);
         const char *function = one_in(p, 4) ? "Select" : "if_then_else";

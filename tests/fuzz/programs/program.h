@@ -22,6 +22,7 @@ typedef struct {
     Extents shape;
     bool is_param, is_read, is_written;
     bool is_kept_inside; /* not a parameter by chance */
+    const char *latest;  /* while its loop is still filling it, the element that was just written */
     int open_loops;      /* so many of its first dimensions follow loops that are still filling it */
 } Tensor;
 

@@ -157,9 +157,10 @@ static void write_map(Program *p)
             write_while_loop(p, result);
         finish_result(p, result);
         goes_on = !p->has_schedule && !p->binds_loops && one_in(p, 8);
-        /* The next store may read an element that a later iteration writes. */
-        result.tensor->is_param |= goes_on && !one_in(p, 4);
+        result.tensor->latest = result.element;
     }
+    EACH (tensor, p->tensors)
+        (*tensor)->latest = NULL;
 }
 
 /* The lines of a reduction. An expression of the start may use only the iterators that are not reduced. */

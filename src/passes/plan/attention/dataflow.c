@@ -2,6 +2,7 @@
 
 #include "passes/plan/graph/inverse.h"
 #include "passes/plan/graph/stage.h"
+#include "passes/plan/hazards.h"
 
 /* Attention's stages are this close to one another, and its expressions this small. */
 enum { MAX_REACH = 48, MAX_VISITS = 32, MAX_FOLLOWED_SIZE = 1 << 12 };
@@ -72,6 +73,9 @@ static Expr follow_load(Dataflow *flow, Expr load)
     }
     if (!holds_for(flow, load, both(cx, reaches(cx, &inverse, load), guard)))
         return give_up(flow, load, "may be read where it was not written");
+    /* The kernel computes a reduction at every point, whatever selects it. */
+    if (flow->is_conditional && writer->kind == STAGE_REDUCTION && !holds_for(flow, load, is_in_bounds(cx, load)))
+        return give_up(flow, load, "is read under a test that may keep it in bounds");
     return value->size > MAX_FOLLOWED_SIZE ? give_up(flow, load, "takes too much work to compute again") : value;
 }
 
@@ -80,7 +84,10 @@ static Expr follow_expr(Rewriter *rw, Expr e)
     Dataflow *flow = (Dataflow *)rw;
     if (find_expr(flow->truths, e) >= 0)
         return boolean(rw->cx, true);
+    bool was_conditional = flow->is_conditional;
+    flow->is_conditional |= is_lazy_operand(e, 1);
     e = rewrite_operands(rw, e);
+    flow->is_conditional = was_conditional;
     return e->op == OP_LOAD ? follow_load(flow, e) : e;
 }
 

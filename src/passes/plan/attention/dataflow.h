@@ -19,6 +19,7 @@ typedef struct {
     Exprs truths;    /* conditions that hold wherever the expressions are evaluated */
     VEC(const Visit *) visits;
     const Stage *reader;
+    bool is_conditional;  /* what is being followed stands in a select, so it may be out of bounds */
     const char *obstacle; /* why a load could not be followed */
 } Dataflow;
 
