@@ -16,10 +16,11 @@
 #include <string.h>
 
 /* The lowering has done the large transformations, so a small part of O3 gives the same inner loops. */
+static const char cleaning_passes[] =
+    "always-inline,function(sroa,early-cse<memssa>,instcombine<no-verify-fixpoint>,simplifycfg)";
 static const char optimizing_passes[] =
-    "always-inline,function(sroa,early-cse<memssa>,instcombine<no-verify-fixpoint>,simplifycfg,"
     /* Invariant terms and accumulators in memory leave their loops, and small loops are unrolled. */
-    "reassociate,loop-mssa(licm),loop(indvars),loop-unroll<O3>,"
+    "function(reassociate,loop-mssa(licm),loop(indvars),loop-unroll<O3>,"
     /* The copies are cleaned up, and lose the guards that the outer counters' ranges decide. */
     "sroa,early-cse,instcombine<no-verify-fixpoint>,loop(indvars),simplifycfg,loop-mssa(licm))";
 
@@ -138,13 +139,33 @@ static void run_passes(GpuModule *gpu, LLVMModuleRef module, const char *passes)
 }
 
 /* Strength reduction reads a ring's slot, k % 3, as a function of the counter, and then searches at length for nothing
- * in each address that uses it. It does not look through a freeze. */
-static void hide_remainders(LLVMModuleRef module, LLVMBuilderRef builder)
+ * in each address that uses it. */
+static bool is_remainder(LLVMValueRef instruction)
+{
+    return LLVMGetInstructionOpcode(instruction) == LLVMURem;
+}
+
+/* Only arithmetic on data may wrap. */
+static bool is_wrapping(LLVMValueRef value, LLVMOpcode opcode)
+{
+    return LLVMIsAInstruction(value) && LLVMGetInstructionOpcode(value) == opcode && !LLVMGetNSW(value) &&
+           !LLVMIsAConstant(LLVMGetOperand(value, 1));
+}
+
+/* Reassociation would move all additions of an integer tile behind its multiplications, whose results then spill. */
+static bool adds_product(LLVMValueRef instruction)
+{
+    return is_wrapping(instruction, LLVMAdd) && (is_wrapping(LLVMGetOperand(instruction, 0), LLVMMul) ||
+                                                 is_wrapping(LLVMGetOperand(instruction, 1), LLVMMul));
+}
+
+/* Those passes do not look through a freeze. */
+static void freeze_all(LLVMModuleRef module, LLVMBuilderRef builder, bool (*matches)(LLVMValueRef instruction))
 {
     for (LLVMValueRef function = LLVMGetFirstFunction(module); function; function = LLVMGetNextFunction(function)) {
         for (LLVMBasicBlockRef block = LLVMGetFirstBasicBlock(function); block; block = LLVMGetNextBasicBlock(block)) {
             for (LLVMValueRef at = LLVMGetFirstInstruction(block); at; at = LLVMGetNextInstruction(at)) {
-                if (LLVMGetInstructionOpcode(at) != LLVMURem)
+                if (!matches(at))
                     continue;
                 LLVMPositionBuilderBefore(builder, LLVMGetNextInstruction(at));
                 LLVMValueRef frozen = LLVMBuildFreeze(builder, at, "");
@@ -170,8 +191,10 @@ GpuModule *generate_module(Ctx *cx, Stmts kernels, const Target *target)
     lock_llvm_for_reading();
     verify_module(gpu);
     if (!gpu->error[0]) {
+        run_passes(gpu, gpu->module, cleaning_passes);
+        freeze_all(gpu->module, em.builder, adds_product);
         run_passes(gpu, gpu->module, optimizing_passes);
-        hide_remainders(gpu->module, em.builder);
+        freeze_all(gpu->module, em.builder, is_remainder);
     }
     unlock_llvm();
     cleanup_now(builder);

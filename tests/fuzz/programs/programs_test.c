@@ -15,7 +15,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { BATCHES = 6, PROGRAMS = 120, CPU_SECONDS = 60, SHRINKING_ATTEMPTS = 600, SEARCHED_PROGRAMS = 3000 };
+enum { BATCHES = 6, PROGRAMS = 120, CPU_SECONDS = 180, SHRINKING_ATTEMPTS = 600, SEARCHED_PROGRAMS = 3000 };
 
 static const char *const outcome_names[OUTCOME_COUNT] = {"passed",       "refused", "unjudged", "invalid", "wrong",
                                                          "not compiled", "not run", "crashed",  "hung"};

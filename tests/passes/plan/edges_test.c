@@ -5,6 +5,7 @@
 #include "base/ctx.h"
 
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
 enum { SIDE = 64 };
@@ -342,4 +343,19 @@ TEST(an_inclusive_limit_shortens_the_loop)
     ck_assert_int_gt(occurrences(lowered, "T.min(n, 512)"), 0);
     ck_assert_int_gt(occurrences(lowered, "T.Ramp"), 0);
     tirc_free(lowered);
+}
+
+/* Regrouped, the additions of a tile wait for all its products, which takes thousands of registers. */
+TEST(an_integer_product_keeps_its_tile_in_registers)
+{
+    const char *source =
+        "@T.prim_func\ndef f(A: T.Buffer((4096, 4096), 'int32'), C: T.Buffer((4096, 4096), 'int32')):\n"
+        "    for i, j, k in T.grid(4096, 4096, 4096):\n"
+        "        C[i, j] += A[i, k] * A[j, k]\n";
+    const char *key = ".vgpr_spill_count:";
+    char *code = emitted(&(Trial){source, .target = "gfx942"}, TIRC_FORMAT_ASM);
+    ck_assert_ptr_nonnull(strstr(code, key));
+    for (const char *at = strstr(code, key); at; at = strstr(at + 1, key))
+        ck_assert_int_lt(strtol(at + strlen(key), NULL, 10), 64);
+    tirc_free(code);
 }
