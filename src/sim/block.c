@@ -80,9 +80,9 @@ static void forget_fibers(void *resource)
 {
     Cluster *cluster = resource;
     fiber_forget(&cluster->scheduler);
-    EACH_BLOCK(block, cluster)
-    for (uint32_t i = 0; i < cluster->run->threads; i++)
-        fiber_forget(&block->threads[i].fiber);
+    EACH_BLOCK (block, cluster)
+        for (uint32_t i = 0; i < cluster->run->threads; i++)
+            fiber_forget(&block->threads[i].fiber);
 }
 
 Cluster *new_cluster(Ctx *cx, const Run *run)
@@ -96,8 +96,7 @@ Cluster *new_cluster(Ctx *cx, const Run *run)
         cluster->counts = map_zeros(cx, run->kernel->counts.lines.count * sizeof(LineCounts));
     }
     Clocks *clocks = run->kernel->needs_clocks ? new_clocks(cx, run) : NULL;
-    EACH_BLOCK(block, cluster)
-    {
+    EACH_BLOCK (block, cluster) {
         *block = (Block){.regions = run->regions.at,
                          .shared_shift = run->shared_shift,
                          .run = run,
@@ -245,16 +244,15 @@ static bool pass_barrier(Block *block)
     else if (!lacks_fences)
         next_epoch(block);
     count(block, site->counter, COUNT_BARRIERS, block->run->warps);
-    EACH_WARP(warp, block)
-    warp->ready = warp->live;
+    EACH_WARP (warp, block)
+        warp->ready = warp->live;
     return true;
 }
 
 static bool advance_block(Block *block)
 {
     bool has_run = false;
-    EACH_WARP(warp, block)
-    {
+    EACH_WARP (warp, block) {
         has_run |= warp->ready != 0;
         run_warp(block, warp);
     }
@@ -266,8 +264,8 @@ static void schedule(void *data)
     Cluster *cluster = data;
     for (bool has_run = true; has_run;) {
         has_run = false;
-        EACH_BLOCK(block, cluster)
-        has_run |= advance_block(block);
+        EACH_BLOCK (block, cluster)
+            has_run |= advance_block(block);
     }
     check_all_have_ended(cluster);
     if (cluster->blocks->clocks)
@@ -314,8 +312,8 @@ bool run_cluster(Cluster *cluster, uint64_t ordinal)
     cluster->ordinal = ordinal;
     cluster->unwritten_reads = 0;
     cluster->fault.happened = false;
-    EACH_BLOCK(block, cluster)
-    begin_block(block);
+    EACH_BLOCK (block, cluster)
+        begin_block(block);
     if (cluster->blocks->clocks)
         reset_clocks(cluster);
     if (cluster->requests)

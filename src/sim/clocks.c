@@ -219,10 +219,10 @@ void synchronize_lanes(Warp *warp, uint64_t lanes)
 void synchronize_block(Block *block)
 {
     Clock all = spare_clock(block->clocks);
-    EACH_WARP(warp, block)
-    gather_lanes(all, warp, warp->live);
-    EACH_WARP(warp, block)
-    inform_lanes(all, warp, warp->live);
+    EACH_WARP (warp, block)
+        gather_lanes(all, warp, warp->live);
+    EACH_WARP (warp, block)
+        inform_lanes(all, warp, warp->live);
 }
 
 /* Gates */
@@ -262,8 +262,7 @@ static _Noreturn void stop_overtaken(const Gate *gate, Block *block, Actor actor
 /* A wait sees only a parity, so whoever waited for this phase to begin must be through before it ends. */
 static void check_waiters_are_through(const Gate *gate)
 {
-    EACH_WARP(warp, gate->block)
-    {
+    EACH_WARP (warp, gate->block) {
         const PhaseWait *wait = &gate->waits[warp - gate->block->warps][gate->phase % 2];
         bool is_through = !wait->site || wait->phase != gate->phase;
         for (uint32_t lane = 0; !is_through && lane < GROUP_SLOTS; lane++)
@@ -275,13 +274,13 @@ static void check_waiters_are_through(const Gate *gate)
 
 static void wake_waiters(Cluster *cluster, const Gate *gate)
 {
-    EACH_BLOCK(block, cluster)
-    EACH_WARP(warp, block)
-    EACH_LANE (lane, warp->blocked)
-        if (warp->lanes[lane].gate == gate) {
-            warp->blocked &= ~((uint64_t)1 << lane);
-            warp->ready |= (uint64_t)1 << lane;
-        }
+    EACH_BLOCK (block, cluster)
+        EACH_WARP (warp, block)
+            EACH_LANE (lane, warp->blocked)
+                if (warp->lanes[lane].gate == gate) {
+                    warp->blocked &= ~((uint64_t)1 << lane);
+                    warp->ready |= (uint64_t)1 << lane;
+                }
 }
 
 static void advance(Thread *thread, const Site *site, Gate *gate)
@@ -366,8 +365,7 @@ void await_parity(Thread *thread, const Site *site, Gate *gate, uint32_t parity)
 void settle_debts(Cluster *cluster)
 {
     const Clocks *clocks = cluster->blocks->clocks;
-    EACH_BLOCK(block, cluster)
-    {
+    EACH_BLOCK (block, cluster) {
         Clock known = spare_clock(clocks);
         for (uint32_t i = 0; i < cluster->run->threads; i++)
             join(clocks, known, thread_clock(&block->threads[i]));

@@ -26,11 +26,11 @@ static int suspicion(const Gate *gate)
 static void check_gates(Cluster *cluster)
 {
     const Thread *waiter = NULL;
-    EACH_BLOCK(block, cluster)
-    EACH_WARP(warp, block)
-    EACH_LANE (lane, warp->blocked)
-        if (!waiter || suspicion(warp->lanes[lane].gate) > suspicion(waiter->gate))
-            waiter = &warp->lanes[lane];
+    EACH_BLOCK (block, cluster)
+        EACH_WARP (warp, block)
+            EACH_LANE (lane, warp->blocked)
+                if (!waiter || suspicion(warp->lanes[lane].gate) > suspicion(waiter->gate))
+                    waiter = &warp->lanes[lane];
     if (!waiter)
         return;
     const Gate *gate = waiter->gate;
@@ -54,8 +54,7 @@ static void check_barriers(Block *block)
 /* Each warp runs its quarter of a wgmma alone, so they are compared afterwards. */
 static void check_warpgroups(Block *block)
 {
-    EACH_WARP(warp, block)
-    {
+    EACH_WARP (warp, block) {
         uint32_t index = (uint32_t)(warp - block->warps), first = index - index % WARPGROUP_WARPS;
         for (uint32_t other = first; warp->wgmma.last && other < first + WARPGROUP_WARPS; other++)
             if (other >= block->run->warps || block->warps[other].wgmma.digest != warp->wgmma.digest)
@@ -66,13 +65,12 @@ static void check_warpgroups(Block *block)
 
 void check_all_have_ended(Cluster *cluster)
 {
-    EACH_BLOCK(block, cluster)
-    EACH_WARP(warp, block)
-    if (warp->stuck && !warp->blocked)
-        stop_waiting(block, warp->stuck, warp->awaited);
+    EACH_BLOCK (block, cluster)
+        EACH_WARP (warp, block)
+            if (warp->stuck && !warp->blocked)
+                stop_waiting(block, warp->stuck, warp->awaited);
     check_gates(cluster);
-    EACH_BLOCK(block, cluster)
-    {
+    EACH_BLOCK (block, cluster) {
         check_barriers(block);
         check_warpgroups(block);
     }

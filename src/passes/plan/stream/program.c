@@ -17,6 +17,7 @@ static void make_identities_neutral(Ctx *cx, RowPass *pass, bool has_skipped_ter
     Reducer *reducer = &pass->reducer;
     reducer->results = copy_exprs(cx, reducer->results);
     for (int i = 0; i < reducer->results.count; i++) {
+        // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): there are as many identities as results
         Expr result = reducer->results.at[i], is_idle = equal(cx, reducer->right.at[i], pass->identities.at[i]);
         if (!orders_nans(result) || result->args[0] != reducer->left.at[i])
             continue;
