@@ -3,7 +3,8 @@
 #include "base/integer.h"
 #include "passes/analysis/alignment.h"
 #include "passes/lower/pack.h"
-#include "passes/plan/hazards.h"
+#include "passes/plan/graph/inverse.h"
+#include "passes/plan/graph/stage.h"
 
 #include <stdlib.h>
 
@@ -44,11 +45,31 @@ typedef struct {
     Map replacement; /* expression -> the same over registers */
 } Fetcher;
 
+/* Whether only a guard or a select keeps a point's loads from other points' targets. A load that is made in spite of it
+ * would race with their stores. */
+static bool is_contested(Planner *p, Buffer flat)
+{
+    EACH (stage, p->group) {
+        EACH (output, (*stage)->outputs) {
+            if (flat_buffer(p->host, output->target->buffer) != flat)
+                continue;
+            Exprs reads = stage_reads(p->cx, *stage);
+            EACH (read, reads)
+                if (reads_beside(*read, output->target))
+                    return true;
+            if (!equals_int(output->guard, 1) && !invert_output(p->host, *stage, output->target).source.is_known)
+                return true;
+        }
+    }
+    return false;
+}
+
 static void want_load(Fetcher *self, Expr e, Expr condition)
 {
     Kernel *k = &self->builder->k;
     Ctx *cx = k->cx;
-    if (!equals_int(condition, 1) && !e->args[0]->is_data && is_always_defined(k, e))
+    if (!equals_int(condition, 1) && !e->args[0]->is_data && is_always_defined(k, e) &&
+        !is_contested(self->builder->planner, e->buffer))
         condition = boolean(cx, true);
     Wanted *wanted = map_get(&self->wanted_of, e);
     if (wanted) {

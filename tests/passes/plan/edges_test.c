@@ -359,3 +359,15 @@ TEST(an_integer_product_keeps_its_tile_in_registers)
         ck_assert_int_lt(strtol(at + strlen(key), NULL, 10), 64);
     tirc_free(code);
 }
+
+/* Where `i % 2` is 0, the load is of `Y[i // 2, 0, j]`. Elsewhere, that is another thread's target. */
+TEST(a_load_that_only_its_branch_makes_the_points_own_is_not_made_early)
+{
+    const char *source = FUNCTION("X: T.Buffer((8, 32), \"int32\"), Y: T.Buffer((4, 2, 32), \"int32\")") //
+        "    for i, j in T.grid(8, 32):\n"
+        "        if i % 2 != 0:\n"
+        "            Y[i // 2, i % 2, j] = X[i, j]\n"
+        "        else:\n"
+        "            Y[i // 2, i % 2, j] = Y[i // 2, i % 2, j] + 1\n";
+    expect_correct(&(Trial){source, .target = "sm_80"}, NULL);
+}
