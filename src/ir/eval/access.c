@@ -151,7 +151,8 @@ void load_partial_sum(Machine *m, const Step *step)
     }
     step->out[0] = wide->cell.number;
     if (wide->tally.count != 0) {
-        step->out[0].error += step->format->unit * rounding_drift(wide->cell.number.value.real, &wide->tally);
+        step->out[0].error +=
+            step->format->unit * rounding_drift(step->format, wide->cell.number.value.real, &wide->tally);
         step->out[1].value.real = rounded_squares(&wide->tally);
     }
 }

@@ -291,17 +291,24 @@ double rounded_squares(const Tally *tally)
     return tally->partial_squares + tally->count * tally->term_squares / 2;
 }
 
-/* The more the terms agree in sign, the more the roundings may agree too. */
-double rounding_drift(double total, const Tally *tally)
+static double random_rounding(const Tally *tally)
+{
+    return 3 * sqrt(rounded_squares(tally));
+}
+
+/* The more the terms agree in sign, the more the roundings may agree too. So do those of terms that repeat, which shows
+ * in the serial sum. */
+double rounding_drift(const Format *format, double total, const Tally *tally)
 {
     double magnitudes = tally->term_magnitudes - fabs(tally->start);
     double agreement = magnitudes > 0 ? fmin(fabs(total - tally->start) / magnitudes, 1) : 0;
-    return agreement * agreement * tally->partial_magnitudes;
+    double seen = is_narrow_float(format->type) ? fabs(tally->serial - total) / format->unit : 0;
+    return fmax(agreement * agreement * tally->partial_magnitudes, 2 * seen - random_rounding(tally));
 }
 
-static double narrow_sum_error(double total, const Tally *tally)
+static double narrow_sum_error(const Format *format, double total, const Tally *tally)
 {
-    return 3 * sqrt(rounded_squares(tally)) + rounding_drift(total, tally);
+    return random_rounding(tally) + rounding_drift(format, total, tally);
 }
 
 /* Terms that cancel here may pile up in another order: all of one sign, or as far as a random walk goes. */
@@ -316,7 +323,7 @@ Number finish_sum(const Format *format, Number sum, const Tally *tally)
     double total = sum.value.real;
     if (may_overflow_on_the_way(format, total, tally))
         return UNKNOWN;
-    double own = is_narrow_float(format->type) ? narrow_sum_error(total, tally) : wide_sum_error(tally);
+    double own = is_narrow_float(format->type) ? narrow_sum_error(format, total, tally) : wide_sum_error(tally);
     sum.error += format->unit * (own + sum.error);
     if (fabs(total) + sum.error <= format->largest)
         return sum;

@@ -3,6 +3,7 @@
 
 #include "ir/value.h"
 
+#include <float.h>
 #include <math.h>
 
 /* An error of 0 means exact, and an infinite one that nothing is known. A float that may have overflowed is infinite,
@@ -93,7 +94,16 @@ typedef struct {
     double count, start;
     double term_magnitudes, term_squares;
     double partial_magnitudes, partial_squares;
+    double serial; /* of a narrow sum: what rounding at each step has made of it */
 } Tally;
+
+/* To nearest even, as if the type's range had no ends. */
+static inline double with_precision_of(const Format *format, double value)
+{
+    uint64_t bits = double_bits(value);
+    bits += format->exact_mask / 2 + (bits >> format->spare_bits & 1);
+    return (Value){.integer = (int64_t)(bits & ~format->exact_mask)}.real;
+}
 
 /* False, with nothing changed, if the result is not plainly finite. */
 static inline bool add_term(const Format *format, Number *sum, Tally *tally, Number term)
@@ -102,19 +112,22 @@ static inline bool add_term(const Format *format, Number *sum, Tally *tally, Num
     if (!(fabs(after) + carried <= format->largest))
         return false;
     if (tally->count == 0)
-        *tally = (Tally){.start = before, .term_magnitudes = fabs(before), .term_squares = before * before};
+        *tally = (Tally){
+            .start = before, .term_magnitudes = fabs(before), .term_squares = before * before, .serial = before};
     tally->count++;
     tally->term_magnitudes += fabs(term.value.real);
     tally->term_squares += term.value.real * term.value.real;
     tally->partial_magnitudes += fabs(after);
     tally->partial_squares += after * after;
+    if (format->unit > FLT_EPSILON)
+        tally->serial = with_precision_of(format, tally->serial + with_precision_of(format, term.value.real));
     *sum = (Number){{.real = after}, carried};
     return true;
 }
 
 /* The two parts of a narrow sum's own error, in units of rounding: one adds in squares, and one directly. */
 double rounded_squares(const Tally *tally);
-double rounding_drift(double total, const Tally *tally);
+double rounding_drift(const Format *format, double total, const Tally *tally);
 Number finish_sum(const Format *format, Number sum, const Tally *tally);
 
 /* How far `actual` is from `expected`, over the error allowed: at most 1 is right. */
