@@ -161,9 +161,31 @@ static Stmt distribute_nested(Rewriter *rw, Stmt s)
     return is_thread_loop(s) ? distribute(rw->cx, s, (Stmts){0}) : rewrite_children(rw, s);
 }
 
+typedef struct {
+    Rewriter rw;
+    Buffers shared;
+} Lifter;
+
+/* A shared buffer is the whole block's, even if each thread comes to its allocation. */
+static Stmt lift_shared(Rewriter *rw, Stmt s)
+{
+    if (is_grid_loop(s))
+        return s;
+    s = rewrite_children(rw, s);
+    if (s->kind != STMT_ALLOC || s->alloc->scope != SCOPE_SHARED)
+        return s;
+    EACH (extent, s->alloc->shape)
+        if (!is_int(*extent))
+            return s;
+    PUSH(rw->cx, &((Lifter *)rw)->shared, s->alloc);
+    return s->body;
+}
+
 static Stmt enclose(Ctx *cx, Stmt s, Stmts around)
 {
     s = rewrite_stmt(&(Rewriter){cx, .stmt = distribute_nested}, s);
+    Lifter lifter = {{cx, .stmt = lift_shared}, {0}};
+    s = rewrite_stmt(&lifter.rw, s);
     for (int i = around.count - 1; i >= 0; i--) {
         Stmt header = around.at[i];
         bool is_needless = is_thread_loop(header) && is_int(header->loop.extent) &&
@@ -172,6 +194,8 @@ static Stmt enclose(Ctx *cx, Stmt s, Stmts around)
         if (!is_needless)
             s = with_body(cx, header, s);
     }
+    EACH (buffer, lifter.shared)
+        s = allocate(cx, *buffer, s);
     return s;
 }
 

@@ -161,6 +161,11 @@ static const struct {
                     "        S[t] = t\n"
                     "        Y[t] = S[3 - t]\n",
      "pass values through 'S'", false},
+    {OF_ROWS "    for t in T.thread_binding(4, 'threadIdx.x'):\n"
+             "        S = T.alloc_buffer((4,), 'int32', scope='shared')\n"
+             "        S[t] = t\n"
+             "        Y[t] = S[3 - t]\n",
+     "pass values through 'S'", false},
     /* Each thread reads ahead of the one that writes. */
     {OF_ROWS SHARED "    for t in T.thread_binding(4, 'threadIdx.x'):\n"
                     "        S[t] = -1\n"
