@@ -1,5 +1,6 @@
 /* Reading memory that nothing has written is an error only if the value is used. So the clusters that did are run again
  * with other values there, and their results are compared. */
+#include "base/integer.h"
 #include "sim/grid.h"
 #include "sim/races.h"
 
@@ -30,13 +31,32 @@ void check_workspace_read(Block *block, const Touch *touch)
             read_unwritten(block, touch, offset, 1);
 }
 
+/* Only the granules that have an unwritten byte are looked up. */
+static void note_written_granules(const Region *region)
+{
+    uint8_t *end = region->states + region->bytes;
+    uint64_t granule = UINT64_C(1) << region->shadow->shift;
+    for (uint8_t *state = memchr(region->states, 0, region->bytes); state && state < end;) {
+        uint64_t address = region->start + (uint64_t)(state - region->states);
+        uint8_t *next = state + min_i64((int64_t)(granule - address % granule), end - state);
+        if (*owner_at(region->shadow, address) & CELL_WRITTEN)
+            for (; state < next; state++)
+                *state |= BYTE_WRITTEN;
+        state = next < end && *next ? memchr(next, 0, (size_t)(end - next)) : next;
+    }
+}
+
 void note_written_workspaces(const Run *run)
 {
-    EACH (region, run->regions)
-        for (uint64_t at = 0; region->states && region->shadow && at < region->bytes; at++) {
-            bool is_written = region->states[at] || *owner_at(region->shadow, region->start + at) & CELL_WRITTEN;
-            region->states[at] = is_written && !(region->states[at] & BYTE_ARBITRARY) ? BYTE_WRITTEN : 0;
-        }
+    bool has_guessed = memchr(run->suspects, true, run->simulated);
+    EACH (region, run->regions) {
+        if (!region->states || !region->shadow)
+            continue;
+        note_written_granules(region);
+        for (uint64_t at = 0; has_guessed && at < region->bytes; at++)
+            if (region->states[at] & BYTE_ARBITRARY)
+                region->states[at] = 0;
+    }
 }
 
 /* A region as the first run left it. */

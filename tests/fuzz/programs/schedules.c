@@ -226,14 +226,16 @@ static bool note_long_grid(Stmt s, void *data)
     return true;
 }
 
-/* How many stores it makes in this call. A loop whose length varies counts once. */
-static double work_of(Program *p, Ctx *cx, Stmt s)
+/* How many stores it makes in this call, with a price for each launch. A loop whose length varies counts once. */
+static double work_of(Program *p, Ctx *cx, Stmt s, bool is_launched)
 {
+    enum { LAUNCH_WORK = 500 };
     if (!s || s->kind == STMT_STORE)
         return s != NULL;
-    double work = s->kind == STMT_SEQ ? 0 : work_of(p, cx, s->body);
+    bool launches = !is_launched && is_bound_loop(s) && is_block_axis(s->loop.axis);
+    double work = s->kind == STMT_SEQ ? 0 : work_of(p, cx, s->body, is_launched || launches);
     for (int i = 0; s->kind == STMT_SEQ && i < s->seq.count; i++)
-        work += work_of(p, cx, s->seq.at[i]);
+        work += work_of(p, cx, s->seq.at[i], is_launched);
     if (s->kind != STMT_FOR)
         return work;
     Expr extent = s->loop.extent;
@@ -243,7 +245,7 @@ static double work_of(Program *p, Ctx *cx, Stmt s)
         EACH (setting, p->c.settings)
             if (strcmp(setting->name, (*var)->name) == 0)
                 extent = replace_var(cx, extent, *var, constant(cx, (*var)->type, setting->values.at[0].integer));
-    return is_int(extent) ? work * (double)extent->integer : work;
+    return (is_int(extent) ? work * (double)extent->integer : work) + (launches ? LAUNCH_WORK : 0);
 }
 
 static const char *one_trace(Program *p, double *work)
@@ -270,7 +272,7 @@ static const char *one_trace(Program *p, double *work)
     close_span(p->dice);
     take_random_steps(&s);
     visit_stmts(p->cx, schedule_of(&s)->draft.body, note_long_grid, p);
-    *work = work_of(p, &s.session->cx, schedule_of(&s)->draft.body);
+    *work = work_of(p, &s.session->cx, schedule_of(&s)->draft.body, false);
     return print_trace(p->cx, s.session->trace);
 }
 
