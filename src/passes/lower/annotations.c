@@ -3,6 +3,7 @@
 
 #include "base/integer.h"
 #include "ir/script/names.h"
+#include "passes/plan/graph/dependence.h"
 
 #include <string.h>
 
@@ -83,7 +84,7 @@ static Stmt annotate_block(Kernel *k, Stmt s)
     return make_stmt(cx, node);
 }
 
-/* The store of a block that does nothing else, and whose instances are independent; or NULL. */
+/* The store of a block that does nothing else, and has no reduction; or NULL. */
 static Stmt plain_copy(Stmt block)
 {
     if (block->kind != STMT_BLOCK || block->block.init || block->body->kind != STMT_STORE)
@@ -99,11 +100,35 @@ static bool is_wide_load(Expr e)
     return e->op == OP_LOAD && element_bytes(e->type) > WORD_BYTES;
 }
 
-static Stmt cooperative_fetch(Ctx *cx, Stmt loop)
+static bool reads_its_target(Ctx *cx, Stmt block)
 {
+    return has_buffer(footprint(cx, block).read, block->body->store.buffer);
+}
+
+/* Whether iterations that store to one element store the same, and none reads what another stores. */
+static bool runs_in_any_order(Kernel *k, Stmt loop, Stmt copy)
+{
+    Ctx *cx = k->cx;
+    Expr value = copy->store.value;
+    EACH (index, copy->store.indices) {
+        bool is_widened = (*index)->op == OP_CAST && is_integer((*index)->args[0]->type) &&
+                          element_bytes((*index)->args[0]->type) < element_bytes((*index)->type);
+        Expr known = is_widened ? (*index)->args[0] : *index;
+        value = replace_expr(cx, value, known, new_var(cx, "index", known->type));
+    }
+    if (!uses_var(value, loop->loop.var) && !reads_its_target(cx, loop->body))
+        return true;
+    LoopNest nest = examine_nest(k, loop);
+    return is_independent(&nest, loop);
+}
+
+static Stmt cooperative_fetch(Kernel *k, Stmt loop)
+{
+    Ctx *cx = k->cx;
     const char *key = "meta_schedule.cooperative_fetch";
     Stmt copy = plain_copy(loop->body);
-    if (loop->loop.kind != LOOP_SERIAL || !copy || !find_attr(loop->body->attrs, key))
+    if (loop->loop.kind != LOOP_SERIAL || !copy || !find_attr(loop->body->attrs, key) ||
+        !runs_in_any_order(k, loop, copy))
         return loop;
     int64_t lanes = int_attr(cx, loop->body->attrs, key, 1);
     bool has_wide_value =
@@ -141,7 +166,7 @@ static Stmt through_registers(Annotator *self, Stmt nest)
     }
     Stmt copy = plain_copy(block);
     if (!copy || !int_attr(cx, block->attrs, "tir.manifest_shared_memory_local_stage", 0) ||
-        copy->store.value->type.lanes > 1 || expr_reads(copy->store.value, copy->store.buffer) ||
+        copy->store.value->type.lanes > 1 || reads_its_target(cx, block) ||
         find_attr(block->attrs, "meta_schedule.cooperative_fetch"))
         return NULL;
     annotate_block(self->base.kernel, block);
@@ -271,7 +296,7 @@ static Stmt annotate_stmt(Rewriter *rw, Stmt s)
         return s;
     if (is_pipelined(s) && s->loop.kind != LOOP_RING)
         return software_pipeline(rw->cx, s);
-    Stmt fetch = cooperative_fetch(rw->cx, s);
+    Stmt fetch = cooperative_fetch(kernel_of(rw), s);
     return fetch != s ? fetch : double_buffer(kernel_of(rw), s);
 }
 
