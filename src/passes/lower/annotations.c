@@ -14,6 +14,12 @@ typedef struct {
     Buffers stages;
 } Annotator;
 
+static bool is_no_part_of_a_tile(Stmt s)
+{
+    return s->kind != STMT_SEQ && s->kind != STMT_FOR && s->kind != STMT_IF && s->kind != STMT_LET &&
+           s->kind != STMT_BLOCK && s->kind != STMT_STORE;
+}
+
 /* The loops say the intrinsic's shape and types, so its name only has to say which kind of tile op it is. */
 static Stmt tensorized(Ctx *cx, Stmt block, const char *key, Stmt body)
 {
@@ -31,6 +37,8 @@ static Stmt tensorized(Ctx *cx, Stmt block, const char *key, Stmt body)
         return body;
     if (!name->string)
         fail(cx, block->loc, "the annotation \"%s\" must be a string", key);
+    if (find_stmt(cx, body, is_no_part_of_a_tile))
+        fail(cx, block->loc, "a block with the annotation \"%s\" may hold only loops, guards and stores", key);
     const char *family = after_prefix(name->string, "rocwmma_") ? name->string + strlen("roc") : name->string;
     for (int i = 0; i < COUNT_OF(families); i++)
         if (after_prefix(family, families[i].prefix))

@@ -94,6 +94,10 @@ static const struct {
      "threadIdx.x is the lane"},
     {"sm_80", TX "\n  with T.block('b'):\n   T.block_attr({'meta_schedule.auto_tensorize': 'fast'})\n   Y[t] = 0", 4,
      "unknown tensor intrinsic \"fast\""},
+    {"sm_80",
+     TX "\n  with T.block('b'):\n   T.block_attr({'meta_schedule.auto_tensorize': 'dp4a'})\n   while Y[t] > 0:\n    "
+        "Y[t] = 0",
+     4, "may hold only loops, guards and stores"},
     {"sm_80", TX "\n  with T.block('b'):\n   T.block_attr({'buffer_dim_align': [[0, 7, 32, 8]]})\n   Y[t] = 0", 4,
      "buffer_dim_align"},
 };
