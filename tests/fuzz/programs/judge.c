@@ -211,7 +211,10 @@ static void simulate(Run *run, const tirc_call *call)
     defer(run->cx, free_executable, executable);
     /* A schedule's symbolic threads or shared buffers may be too many for these sizes. */
     tirc_status status = tirc_launch(executable, call, &run->error);
-    require(run, status, status == TIRC_ERROR_ARGUMENT && run->info->is_scheduled ? REFUSED : NOT_RUN);
+    /* Any function may refuse a misaligned view that it writes, since a copy would overwrite the gaps. */
+    bool may_refuse = status == TIRC_ERROR_ARGUMENT &&
+                      (run->info->is_scheduled || strstr(run->error.cause, "is written and has gaps"));
+    require(run, status, may_refuse ? REFUSED : NOT_RUN);
 }
 
 /* Overwrites the results in `after`. */

@@ -218,6 +218,24 @@ static void take_random_steps(Subject *s)
     close_span(dice);
 }
 
+/* A trace may put any annotation anywhere, and none may change the result. */
+static void annotate_blindly(Subject *s, int block)
+{
+    static const char *const annotations[] = {
+        "sch.annotate(b, 'meta_schedule.cooperative_fetch', 1)",
+        "sch.annotate(b, 'meta_schedule.cooperative_fetch', 2)",
+        "sch.annotate(b, 'tir.manifest_shared_memory_local_stage', 1)",
+        "sch.annotate(b, 'double_buffer_scope', 0)",
+        "sch.annotate(b, 'warp_execution', 1)",
+        "sch.annotate(b, 'meta_schedule.auto_tensorize', 'dp4a')",
+        "sch.annotate(b, 'meta_schedule.auto_tensorize', 'wmma_load_16x16x16_f16_a_shared')",
+        "sch.annotate(x, 'software_pipeline_stage', [0, 1]); sch.annotate(x, 'software_pipeline_order', [0, 1])",
+    };
+    int loop = roll(s->p->dice, 4);
+    const char *annotation = annotations[roll(s->p->dice, COUNT_OF(annotations))];
+    (void)STEP(s, "b = blocks[%d]; x = sch.get_loops(b)[%d]; %s", block, -1 - loop, annotation);
+}
+
 static bool note_long_grid(Stmt s, void *data)
 {
     if (s->kind == STMT_FOR && s->loop.kind == LOOP_BOUND &&
@@ -270,6 +288,8 @@ static const char *one_trace(Program *p, double *work)
         close_span(p->dice);
     }
     close_span(p->dice);
+    for (int count = PICK(p->dice, int, 0, 0, 0, 0, 1, 3); count > 0; count--)
+        annotate_blindly(&s, roll(p->dice, blocks.count));
     take_random_steps(&s);
     visit_stmts(p->cx, schedule_of(&s)->draft.body, note_long_grid, p);
     *work = work_of(p, &s.session->cx, schedule_of(&s)->draft.body, false);
