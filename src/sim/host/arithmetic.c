@@ -140,6 +140,21 @@ static void rewrite_portable_call(Rewriter *rw)
         replace_current(rw, LLVMBuildCall2(rw->builder, LLVMGetCalledFunctionType(call), callee, operands, count, ""));
 }
 
+/* Where only the sign of a bfloat16's bits is used, LLVM's x86 back end loses it. Empty assembly uses them all. */
+static void hide_bfloat16_bits(Rewriter *rw)
+{
+    LLVMValueRef value = LLVMGetOperand(rw->current, 0);
+    LLVMTypeRef type = LLVMTypeOf(rw->current);
+    if (LLVMGetTypeKind(LLVMTypeOf(value)) != LLVMBFloatTypeKind || LLVMGetTypeKind(type) != LLVMIntegerTypeKind)
+        return;
+    const char *constraints = "=r,0";
+    LLVMTypeRef signature = LLVMFunctionType(type, &type, 1, false);
+    LLVMValueRef identity = LLVMGetInlineAsm(signature, "", 0, constraints, strlen(constraints), false, false,
+                                             LLVMInlineAsmDialectATT, false);
+    LLVMValueRef bits = LLVMBuildBitCast(rw->builder, value, type, "");
+    replace_current(rw, LLVMBuildCall2(rw->builder, signature, identity, &bits, 1, ""));
+}
+
 void rewrite_arithmetic(Rewriter *rw)
 {
     LLVMOpcode opcode = LLVMGetInstructionOpcode(rw->current);
@@ -152,6 +167,7 @@ void rewrite_arithmetic(Rewriter *rw)
     case LLVMFSub:
     case LLVMFMul:
     case LLVMFDiv: rewrite_float_operation(rw, opcode); break;
+    case LLVMBitCast: hide_bfloat16_bits(rw); break;
     case LLVMCall: rewrite_portable_call(rw); break;
     default: break;
     }
