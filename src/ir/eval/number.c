@@ -144,8 +144,10 @@ static bool may_jump(Op op, const Number *operands, Span results)
     case OP_POW: return operands[1].error != 0 && signbit(first.low); /* an odd power keeps the sign */
     case OP_ATAN2: return spread > 1;
     case OP_FMOD: {
-        double quotient = fabs(operands[0].value.real / operands[1].value.real);
-        return fmax(spread, operands[0].error + quotient * operands[1].error) > fabs(operands[1].value.real) / 4;
+        double x = fabs(operands[0].value.real), y = fabs(operands[1].value.real);
+        double least = fmax(x - operands[0].error, 0) / (y + operands[1].error);
+        double most = (x + operands[0].error) / fmax(y - operands[1].error, 0);
+        return floor(least * (1 - 4 * DBL_EPSILON)) != floor(most * (1 + 4 * DBL_EPSILON));
     }
     case OP_EQ:
     case OP_NE: return first.low <= span_of(operands[1]).high && span_of(operands[1]).low <= first.high;
@@ -176,6 +178,9 @@ static Number apply_to_floats(Op op, const Format *format, const Number *operand
         return (Number){{.real = center}, 0};
     if (library_ulps(op) != 0)
         return rounded(format, center, with_library_error(op, format, span), false);
+    /* A product that overflows float64 here need not in a fused multiply-add. */
+    if (op == OP_MUL && isinf(center) && span.low == span.high && isfinite(values[0].real) && isfinite(values[1].real))
+        return may_have_overflowed(span, format->largest);
     bool rounds = op == OP_ADD || op == OP_SUB || op == OP_MUL || op == OP_FMA || op == OP_LDEXP;
     return rounds ? rounded(format, center, span, true) : covering(center, span);
 }
