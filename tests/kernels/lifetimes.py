@@ -165,3 +165,32 @@ def holes_are_cleared_on_request(A: T.Buffer((4, 32), "int32"), B: T.Buffer((4, 
                     S[t] = A[k, t]
             for t in T.thread_binding(32, thread="threadIdx.x"):
                 B[k, t] = S[31 - t]
+
+
+@T.prim_func
+def each_thread_gathers_from_its_own_part(
+    A: T.Buffer((128,), "float32"), I: T.Buffer((32,), "uint8"), B: T.Buffer((32,), "float32")
+):
+    L = T.alloc_buffer((128,), "float32", scope="local")
+    for t in T.thread_binding(32, thread="threadIdx.x"):
+        for j in range(4):
+            L[t * 4 + j] = A[t * 4 + j] * 2.0
+    for t in T.thread_binding(32, thread="threadIdx.x"):
+        k: T.int32 = t * 4 + T.Cast("int32", I[t]) % 4
+        B[t] = L[k] + L[t * 4 + T.Cast("int32", I[t]) // 64]
+
+
+@T.prim_func
+def a_local_buffer_is_dealt_out_anew(A: T.Buffer((32,), "float32"), B: T.Buffer((3, 32), "float32")):
+    L = T.alloc_buffer((64,), "float32", scope="local")
+    for t in T.thread_binding(32, thread="threadIdx.x"):
+        L[t] = A[t]
+    for t in T.thread_binding(32, thread="threadIdx.x"):
+        L[63 - t] = A[t] + 1.0
+    for t in T.thread_binding(32, thread="threadIdx.x"):
+        B[0, t] = L[t]
+        B[1, t] = L[63 - t]
+    for t in T.thread_binding(32, thread="threadIdx.x"):
+        L[31 - t] = A[t] * 2.0
+    for t in T.thread_binding(32, thread="threadIdx.x"):
+        B[2, t] = L[31 - t]

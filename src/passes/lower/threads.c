@@ -4,6 +4,7 @@
 #include "passes/lower/passes.h"
 
 #include "base/integer.h"
+#include "passes/lower/handover.h"
 #include "passes/lower/races.h"
 
 #include <inttypes.h>
@@ -223,6 +224,7 @@ Stmt bind_threads(Kernel *k, Stmt body)
     body = substitute_stmt(cx, body, &axis_of);
 
     check_races(k, body);
+    check_handovers(k, body);
     Binder self = {.base = {{cx, .stmt = bind_stmt}, k}};
     return rewrite_stmt(&self.base.rw, body);
 }

@@ -11,6 +11,9 @@
     "S = T.alloc_buffer((32,), 'int32', scope='shared')\n " TX "\n  for k in T.serial(4, annotations={" annotations \
     "}):\n"                                                                                                         \
     "   S[t] = X[k]\n   Y[t] = Y[t] + S[t]"
+#define HANDOVER(write, read)                                                                                   \
+    "L = T.alloc_buffer((32,), 'int32', scope='local')\n " TX "\n  L[t] = 0\n " TX "\n  " write " = X[t]\n " TX \
+    "\n  Y[t] = " read
 #define FRAGMENT "F = T.alloc_buffer((256,), 'int32', scope='wmma.accumulator')\n "
 
 /* Each body starts on line 3. */
@@ -77,6 +80,10 @@ static const struct {
      "threads that never write it"},
     {"sm_80", "L = T.alloc_buffer((33,), 'int32', scope='local')\n " TX "\n  L[t] = X[t]\n " TX "\n  Y[t] = L[t + 1]",
      7, "another thread wrote"},
+    {"sm_80", HANDOVER("L[t]", "L[X[t]]"), 9, "another thread wrote, on line 7"},
+    {"sm_80", HANDOVER("L[31 - t]", "L[t]"), 9, "another thread wrote, on line 7"},
+    {"sm_80", HANDOVER("L[X[t]]", "L[t]"), 9, "another thread wrote, on line 7"},
+    {"gfx942", HANDOVER("L[t ^ X[0] & 31]", "L[t]"), 9, "another thread wrote, on line 7"},
     {"sm_80", "for t in T.thread_binding(X[0], thread='threadIdx.x'):\n  Y[t] = 0", 3,
      "must be known before the launch"},
     {"sm_80",
