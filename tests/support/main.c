@@ -1,7 +1,9 @@
 #include "support/test.h"
 
 #include <pthread.h>
+#include <stdbool.h>
 #include <stdlib.h>
+#include <sys/resource.h>
 
 enum { HANG_SECONDS = 600 };
 
@@ -35,29 +37,33 @@ int episodes(int usual)
     return test_setting("TIRC_EPISODES", usual);
 }
 
-static size_t small_stack_bytes(void)
+static bool is_instrumented(void)
 {
 #ifdef __has_feature
 #if __has_feature(address_sanitizer)
-    return 8 << 20;
+    return true;
 #endif
 #endif
 #if defined(__SANITIZE_ADDRESS__) || !defined(__OPTIMIZE__)
-    return 8 << 20;
+    return true;
 #else
-    return 512 << 10;
+    return false;
 #endif
 }
 
-void run_on_small_stack(void *(*work)(void *data), const void *data)
+void run_confined(void *(*work)(void *data), const void *data)
 {
+    struct rlimit usual;
+    ck_assert_int_eq(getrlimit(RLIMIT_AS, &usual), 0);
+    ck_assert_int_eq(setrlimit(RLIMIT_AS, is_instrumented() ? &usual : &(struct rlimit){1 << 30, usual.rlim_max}), 0);
     pthread_attr_t attributes;
     pthread_t thread;
     ck_assert_int_eq(pthread_attr_init(&attributes), 0);
-    ck_assert_int_eq(pthread_attr_setstacksize(&attributes, small_stack_bytes()), 0);
+    ck_assert_int_eq(pthread_attr_setstacksize(&attributes, is_instrumented() ? 8 << 20 : 512 << 10), 0);
     ck_assert_int_eq(pthread_create(&thread, &attributes, work, (void *)data), 0);
     ck_assert_int_eq(pthread_join(thread, NULL), 0);
     pthread_attr_destroy(&attributes);
+    ck_assert_int_eq(setrlimit(RLIMIT_AS, &usual), 0);
 }
 
 int main(void)

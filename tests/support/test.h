@@ -12,8 +12,8 @@ int test_setting(const char *name, int usual);
 /* How many cases a seeded test tries: TIRC_EPISODES, if that is set. */
 int episodes(int usual);
 
-/* On a thread with 512 KiB of stack, or more in a build whose frames are larger. */
-void run_on_small_stack(void *(*work)(void *data), const void *data);
+/* On a thread with 512 KiB of stack, in 1 GiB of address space. A sanitized or unoptimized build gets more of both. */
+void run_confined(void *(*work)(void *data), const void *data);
 
 /* Runs the body once for each _i in [0, repeats), such as the rows of a table. */
 #define TEST_EACH(name, repeats)                                   \
@@ -30,3 +30,17 @@ void run_on_small_stack(void *(*work)(void *data), const void *data);
     static void name##_body(__attribute__((unused)) int _i)
 
 #define TEST(name) TEST_EACH(name, 1)
+
+/* A test whose body is run_confined. */
+#define TEST_CONFINED(name)                                        \
+    static void name##_confined(void);                             \
+    static void *name##_thread(__attribute__((unused)) void *data) \
+    {                                                              \
+        name##_confined();                                         \
+        return NULL;                                               \
+    }                                                              \
+    TEST(name)                                                     \
+    {                                                              \
+        run_confined(name##_thread, NULL);                         \
+    }                                                              \
+    static void name##_confined(void)

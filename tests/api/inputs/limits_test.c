@@ -66,10 +66,10 @@ static void *try_shape(void *data)
 
 TEST_EACH(large_functions_work_or_are_refused_on_a_small_stack, COUNT_OF(shapes))
 {
-    run_on_small_stack(try_shape, &shapes[_i]);
+    run_confined(try_shape, &shapes[_i]);
 }
 
-TEST(a_loop_that_would_be_too_large_stays_a_loop)
+TEST_CONFINED(a_loop_that_would_be_too_large_stays_a_loop)
 {
     Ctx cx = {0};
     Shape shape = {SCHEDULED, {"  for k in T.unroll(8000):\n   B[i] = B[i]", " + A[(k + #) % 32]"}, .repeats = 30};
@@ -80,7 +80,7 @@ TEST(a_loop_that_would_be_too_large_stays_a_loop)
     ctx_release(&cx);
 }
 
-TEST(simulated_memory_is_bounded)
+TEST_CONFINED(simulated_memory_is_bounded)
 {
     tirc_error error;
     tirc_device *device = NULL;

@@ -277,7 +277,7 @@ TEST(a_deep_function_is_tuned_on_a_small_stack)
     for (int i = 0; i < TERMS; i++)
         length += sprintf(source + length, " ^ X[i] + %d", i);
     clock_setting.favourite_threads = 32;
-    run_on_small_stack(tune_deep_function, source);
+    run_confined(tune_deep_function, source);
 }
 
 TEST(the_cache_follows_the_records)

@@ -51,10 +51,10 @@ static void *check_nest(void *data)
 
 TEST_EACH(depth_is_bounded_on_a_small_stack, COUNT_OF(nests))
 {
-    run_on_small_stack(check_nest, &nests[_i]);
+    run_confined(check_nest, &nests[_i]);
 }
 
-TEST(a_file_of_unclosed_strings_is_refused)
+TEST_CONFINED(a_file_of_unclosed_strings_is_refused)
 {
     Ctx cx = {0};
     Text source = {0};
@@ -64,7 +64,7 @@ TEST(a_file_of_unclosed_strings_is_refused)
     ctx_release(&cx);
 }
 
-TEST(size_is_bounded)
+TEST_CONFINED(size_is_bounded)
 {
     enum { TOO_MANY_BYTES = (8 << 20) + 1 };
     Ctx cx = {0};
@@ -79,7 +79,7 @@ TEST(size_is_bounded)
     ctx_release(&cx);
 }
 
-TEST(names_count_each_time_that_they_are_written_out)
+TEST_CONFINED(names_count_each_time_that_they_are_written_out)
 {
     Ctx cx = {0};
     Text body = {0};
@@ -93,7 +93,7 @@ TEST(names_count_each_time_that_they_are_written_out)
     ctx_release(&cx);
 }
 
-TEST(parameters_are_bounded)
+TEST_CONFINED(parameters_are_bounded)
 {
     Ctx cx = {0};
     Text source = {0};
@@ -116,7 +116,7 @@ static const char *chained_constants(Ctx *cx, int count)
     return source.at;
 }
 
-TEST(chains_of_constants_are_bounded)
+TEST_CONFINED(chains_of_constants_are_bounded)
 {
     Ctx cx = {0};
     ck_assert_int_eq(parse_text(&cx, chained_constants(&cx, 50), NULL)->params.at[0].buffer->shape.at[0]->integer, 50);
