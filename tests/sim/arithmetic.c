@@ -22,6 +22,9 @@ typedef struct {
 #define OF_X(name) "%r = call float @llvm." name "(float %x)"
 #define DOT(name, rest) "%r = call i32 @llvm." name "(i32 %x, i32 %y, i32 %z" rest ")"
 #define PRODUCT_THEN(type, flags, sum) "%p = fmul " flags " " type " %x, %y\n %r = " sum
+#define SIGN_THROUGH(integer, bfloat, half)                                                                     \
+    "%i = bitcast " half " %x to " integer "\n %f = sitofp " integer " %i to " bfloat "\n %h = bitcast " bfloat \
+    " %f to " half "\n %r = call " half " @llvm.copysign(" half " %y, " half " %h)"
 
 static const Sample samples[] = {
     /* The bytes are 1, 2, 3, 255 (-1) and 4, 5, 254 (-2), 6. */
@@ -57,6 +60,13 @@ static const Sample samples[] = {
      0x3f91},
     {"sm_80", "<2 x half>", "%r = call <2 x half> @llvm.canonicalize.v2f16(<2 x half> %x)", 0x3c000001, 0, 0,
      0x3c000001},
+
+    /* Only the sign of -3 is used, after its bits have taken another type. */
+    {"sm_80", "i16", "%f = sitofp i16 %x to bfloat\n %i = bitcast bfloat %f to i16\n %r = lshr i16 %i, 15", 0xfffd, 0,
+     0, 1},
+    {"sm_80", "half", SIGN_THROUGH("i16", "bfloat", "half"), 0xfffd, 0x3c00, 0, 0xbc00},
+    {"sm_80", "<2 x half>", SIGN_THROUGH("<2 x i16>", "<2 x bfloat>", "<2 x half>"), 0xfffd0003, 0x3c00bc00, 0,
+     0xbc003c00},
 
     /* 2^3, 2^-130, 1 / 2^-127 and 1 / sqrt(16) */
     {"sm_80", "float", OF_X("nvvm.ex2.approx.ftz.f32"), 0x40400000, 0, 0, 0x41000000},

@@ -140,19 +140,20 @@ static void rewrite_portable_call(Rewriter *rw)
         replace_current(rw, LLVMBuildCall2(rw->builder, LLVMGetCalledFunctionType(call), callee, operands, count, ""));
 }
 
-/* Where only the sign of a bfloat16's bits is used, LLVM's x86 back end loses it. Empty assembly uses them all. */
+/* Where only the sign of a scalar bfloat16's bits is used, LLVM's x86 back end loses it, whatever type they have
+ * become. Empty assembly uses them all. */
 static void hide_bfloat16_bits(Rewriter *rw)
 {
     LLVMValueRef value = LLVMGetOperand(rw->current, 0);
-    LLVMTypeRef type = LLVMTypeOf(rw->current);
-    if (LLVMGetTypeKind(LLVMTypeOf(value)) != LLVMBFloatTypeKind || LLVMGetTypeKind(type) != LLVMIntegerTypeKind)
+    if (LLVMGetTypeKind(LLVMTypeOf(value)) != LLVMBFloatTypeKind)
         return;
     const char *constraints = "=r,0";
-    LLVMTypeRef signature = LLVMFunctionType(type, &type, 1, false);
+    LLVMTypeRef type = LLVMInt16TypeInContext(rw->context), signature = LLVMFunctionType(type, &type, 1, false);
     LLVMValueRef identity = LLVMGetInlineAsm(signature, "", 0, constraints, strlen(constraints), false, false,
                                              LLVMInlineAsmDialectATT, false);
     LLVMValueRef bits = LLVMBuildBitCast(rw->builder, value, type, "");
-    replace_current(rw, LLVMBuildCall2(rw->builder, signature, identity, &bits, 1, ""));
+    bits = LLVMBuildCall2(rw->builder, signature, identity, &bits, 1, "");
+    replace_current(rw, LLVMBuildBitCast(rw->builder, bits, LLVMTypeOf(rw->current), ""));
 }
 
 void rewrite_arithmetic(Rewriter *rw)
