@@ -4,7 +4,7 @@
 
 #include <stdatomic.h>
 
-enum { CONFLICT = 0, MAX_GRANULE = 16 };
+enum { CONFLICT = 0, MAX_GRANULE = 16, STRETCH_GRANULES = 1024 };
 
 #define IN_FLIGHT UINT32_MAX
 #define LAST_EPOCH (UINT32_MAX - 2 * CELL_EPOCH + 1)
@@ -57,7 +57,8 @@ static void add_shadow(Ctx *cx, Run *run, const Region *written)
     Shadow *shadow = NEW(cx, Shadow);
     *shadow = (Shadow){.start = written->start, .bytes = written->bytes, .shift = __builtin_ctz(MAX_GRANULE)};
     cover_overlapping(run, shadow);
-    shadow->before = ctx_copy(cx, global_memory(shadow->start), shadow->bytes, 1);
+    shadow->before = map_zeros(cx, shadow->bytes);
+    shadow->used_stretches = NEW_ARRAY(cx, _Atomic bool, granule_count(shadow) / STRETCH_GRANULES + 1);
     uint32_t *memory = map_zeros(cx, 2 * granule_count(shadow) * sizeof(uint32_t));
     shadow->owners = (_Atomic uint32_t *)memory;
     shadow->cells = memory + granule_count(shadow);
@@ -73,15 +74,32 @@ void add_shadows(Ctx *cx, Run *run)
     }
 }
 
+bool find_owned_granule(const Shadow *shadow, size_t *granule)
+{
+    while (*granule < granule_count(shadow)) {
+        bool is_used = shadow->used_stretches[*granule / STRETCH_GRANULES];
+        if (is_used && shadow->owners[*granule])
+            return true;
+        *granule += is_used ? 1 : STRETCH_GRANULES - *granule % STRETCH_GRANULES;
+    }
+    return false;
+}
+
+static void rewind_shadow(const Shadow *shadow)
+{
+    for (size_t granule = 0; find_owned_granule(shadow, &granule); granule++) {
+        uint64_t address = granule_address(shadow, granule);
+        if (shadow->owners[granule] & CELL_WRITTEN)
+            memcpy(global_memory(address), shadow->before + (address - shadow->start), (size_t)1 << shadow->shift);
+        atomic_store_explicit(&shadow->owners[granule], 0, memory_order_relaxed);
+    }
+}
+
 void rewind_memory(const Run *run)
 {
-    EACH (region, run->regions) {
-        Shadow *shadow = region->shadow;
-        if (!shadow)
-            continue;
-        memcpy(global_memory(shadow->start), shadow->before, shadow->bytes);
-        memset((void *)shadow->owners, 0, granule_count(shadow) * sizeof(uint32_t));
-    }
+    EACH (region, run->regions)
+        if (region->shadow)
+            rewind_shadow(region->shadow);
 }
 
 /* Epochs */
@@ -210,6 +228,12 @@ static bool claim(Block *block, const Touch *touch, size_t granule, uint64_t off
         if (next == CONFLICT)
             stop_at(block, touch, offset, RACE_BETWEEN_BLOCKS);
     } while (next != old && !atomic_compare_exchange_weak(owner, &old, next));
+    _Atomic bool *is_used = &shadow->used_stretches[granule / STRETCH_GRANULES];
+    if (!old && !*is_used)
+        *is_used = true;
+    if (next & ~old & CELL_WRITTEN)
+        memcpy(shadow->before + (touch->address + offset - shadow->start), touch->memory + offset,
+               (size_t)1 << shadow->shift);
     if (old >> CELL_FLAG_BITS != me && next >> CELL_FLAG_BITS == me)
         shadow->cells[granule] = 0;
     return next >> CELL_FLAG_BITS == me;

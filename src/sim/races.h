@@ -21,8 +21,9 @@ typedef struct Shadow {
     uint64_t start, bytes;
     int shift;
     _Atomic uint32_t *owners;
-    uint32_t *cells; /* valid while one block has the granule to itself */
-    char *before;    /* the memory at the start of the launch, for replays */
+    uint32_t *cells;              /* valid while one block has the granule to itself */
+    char *before;                 /* what each granule held before it was first written, for replays */
+    _Atomic bool *used_stretches; /* so that a launch costs nothing for the granules that it leaves alone */
 } Shadow;
 
 static inline size_t granule_count(const Shadow *shadow)
@@ -35,6 +36,14 @@ static inline _Atomic uint32_t *owner_at(const Shadow *shadow, uint64_t address)
     return &shadow->owners[(address >> shadow->shift) - (shadow->start >> shadow->shift)];
 }
 
+static inline uint64_t granule_address(const Shadow *shadow, size_t granule)
+{
+    return ((shadow->start >> shadow->shift) + granule) << shadow->shift;
+}
+
+/* Moves on to the first granule from this one that has an owner. False if none has. */
+bool find_owned_granule(const Shadow *shadow, size_t *granule);
+
 static inline char *global_memory(uint64_t address)
 {
     return (char *)address; // NOLINT(performance-no-int-to-ptr)
@@ -42,7 +51,7 @@ static inline char *global_memory(uint64_t address)
 
 /* Chooses the granules, and gives a shadow to each global region that may be written. */
 void add_shadows(Ctx *cx, Run *run);
-/* Puts global memory and its shadows back as they were at the start of the launch. */
+/* Undoes the kernel's writes to global memory, and forgets its owners. */
 void rewind_memory(const Run *run);
 
 size_t shared_shadow_bytes(const Run *run);

@@ -31,18 +31,15 @@ void check_workspace_read(Block *block, const Touch *touch)
             read_unwritten(block, touch, offset, 1);
 }
 
-/* Only the granules that have an unwritten byte are looked up. */
 static void note_written_granules(const Region *region)
 {
-    uint8_t *end = region->states + region->bytes;
-    uint64_t granule = UINT64_C(1) << region->shadow->shift;
-    for (uint8_t *state = memchr(region->states, 0, region->bytes); state && state < end;) {
-        uint64_t address = region->start + (uint64_t)(state - region->states);
-        uint8_t *next = state + min_i64((int64_t)(granule - address % granule), end - state);
-        if (*owner_at(region->shadow, address) & CELL_WRITTEN)
-            for (; state < next; state++)
-                *state |= BYTE_WRITTEN;
-        state = next < end && *next ? memchr(next, 0, (size_t)(end - next)) : next;
+    const Shadow *shadow = region->shadow;
+    for (size_t granule = 0; find_owned_granule(shadow, &granule); granule++) {
+        if (!(shadow->owners[granule] & CELL_WRITTEN))
+            continue;
+        uint64_t first = granule_address(shadow, granule) - region->start, end = first + (1U << shadow->shift);
+        for (uint64_t at = first; at < end && at < region->bytes; at++)
+            region->states[at] |= BYTE_WRITTEN;
     }
 }
 
@@ -52,7 +49,8 @@ void note_written_workspaces(const Run *run)
     EACH (region, run->regions) {
         if (!region->states || !region->shadow)
             continue;
-        note_written_granules(region);
+        if (region->has_unwritten)
+            note_written_granules(region);
         for (uint64_t at = 0; has_guessed && at < region->bytes; at++)
             if (region->states[at] & BYTE_ARBITRARY)
                 region->states[at] = 0;

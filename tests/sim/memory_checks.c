@@ -136,12 +136,19 @@ TEST_EACH(verdicts_on_many_blocks_do_not_depend_on_the_workers, 3 * COUNT_OF(rac
     check_verdict(&verdict);
 }
 
+/* Each block adds 1 twice to a word near one end of C, and reads a word that nobody writes. */
 TEST(a_replay_starts_from_the_memory_that_the_launch_was_given)
 {
-    const char *body = OWN_WORD "%v = load i32, G %own\n %w = add i32 %v, 1\n store i32 %w, G %own\n store i32 3, G %B";
-    Memory *memory = passing((Trial){body, .grid = {500}, .options.workers = 4}, fresh_memory());
-    for (int i = 0; i < 500; i++)
-        ck_assert_int_eq(memory->c.i32[i], 1);
+    const char *body = "%low = sub i32 %bid, 250\n %at = and i32 %low, 4095\n %own = getelementptr i32, G %C, i32 %at\n"
+                       "%u = load i32, G %own\n %v = add i32 %u, 1\n store i32 %v, G %own\n"
+                       "%w = add i32 %u, 2\n store i32 %w, G %own\n"
+                       "%far = getelementptr i32, G %C, i32 300\n %x = load i32, G %far\n store i32 %x, G %B";
+    Memory *memory = fresh_memory();
+    memory->c = memory->a;
+    passing((Trial){body, .grid = {500}, .options.workers = 4}, memory);
+    for (int i = 0; i < BUFFER_WORDS; i++)
+        ck_assert_int_eq(memory->c.i32[i], i < 250 || i >= BUFFER_WORDS - 250 ? i + 2 : i);
+    ck_assert_int_eq(memory->b.i32[0], 300);
 }
 
 /* Epochs are numbered anew after 2^18 - 2 barriers, so these reads fall in an epoch with the number of the writes'. */
