@@ -99,6 +99,11 @@ static const Expectation kits[] = {
     {WITH_STAND_INS IN_KIT "kernel kernels/a.py '# targets: sm_75 sm_80 sm_100\\n'; "
                            "kernel kernels/b.py '# targets: gfx942\\n'; ./run | tail -n 2 | cut -d : -f 1",
      0, "FAIL kernels/a.py gemm sm_80\n0 kernels passed, 1 failures, 1 files are for other chips", NULL},
+    /* All of NVIDIA's wheels are on the library path before the toolkit. */
+    {IN_KIT "kernel kernels/a.py; rm bin/tirc; echo 'echo ${LD_LIBRARY_PATH%%/usr/local/cuda*}' > bin/tirc; "
+            "chmod +x bin/tirc; mkdir -p nvidia/nvjitlink/lib; touch nvidia/__init__.py; "
+            "LD_LIBRARY_PATH= PYTHONPATH=. ./run --device sim --only tests --logs out > table; cat out/tests.log",
+     0, "/nvidia/nvjitlink/lib", NULL},
     /* A kernel that hangs. */
     {IN_KIT "kernel kernels/a.py; rm bin/tirc; echo '[ $1 != run ] || exec sleep 1000' > bin/tirc; chmod +x bin/tirc; "
             "./run --device sim --only tests --seconds 2",
