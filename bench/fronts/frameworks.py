@@ -2,6 +2,7 @@
 
 import argparse
 import functools
+import importlib
 import statistics
 import sys
 import time
@@ -41,6 +42,8 @@ def make_tensors(name: str, side: int) -> list[torch.Tensor]:
 def make_call(front: str, name: str, side: int, tensors: list[torch.Tensor]) -> Call:
     if front == "tirc":
         return functools.partial(tirc.compile(functions.compared(side)[name].script(""), device="sim"), *tensors)
+    if front == "PyTorch" and name == "add":  # its launch is timed, and the others allocate no output
+        return functools.partial(torch.add, *tensors[:-1], out=tensors[-1])
     if front == "PyTorch":
         return functools.partial(PYTORCH[name], *tensors[:-1])
     import triton_front
@@ -82,6 +85,9 @@ def timed(front: str, name: str, side: int, measure: Callable[[Call], float]) ->
 
 
 def print_first_launch(front: str, name: str) -> None:
+    """Imports are left out, Triton's as well as tirc's."""
+    if front == "Triton":
+        importlib.import_module("triton_front")
     tensors = make_tensors(name, SIDE)
     wait()
     start = time.perf_counter()

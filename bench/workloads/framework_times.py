@@ -103,7 +103,7 @@ def agreeing_ways(operator: Operator, inputs: Inputs, result: torch.Tensor) -> l
             try:
                 theirs = way(*inputs)
             except Exception as error:  # each library refuses in its own way
-                print(f"{peer} declines: {str(error).strip().splitlines()[0]}", file=sys.stderr)
+                print(f"{peer} declines: {(str(error).strip() or repr(error)).splitlines()[0]}", file=sys.stderr)
                 continue
             if (difference := largest_difference(result, theirs)) <= TOLERANCES[result.dtype]:
                 usable.append((peer, way))
