@@ -23,8 +23,6 @@ target_link_libraries(bench-inspect PRIVATE bench_support -l:libjansson.a)
 
 add_library(probe_support STATIC forms/forms.c forms/probe.c forms/synchronizing.c)
 target_link_libraries(probe_support PUBLIC tirc_runtime)
-# The simulator's header for TensorMap, but none of its code.
-target_include_directories(probe_support PUBLIC $<TARGET_PROPERTY:tirc_sim,INTERFACE_INCLUDE_DIRECTORIES>)
 add_executable(kit-forms forms/on_chip.c)
 target_link_libraries(kit-forms PRIVATE probe_support)
 add_executable(make-probes forms/make.c)

@@ -81,20 +81,6 @@ const char *device_kind_name(tirc_device_kind kind)
     return device_names[kind];
 }
 
-tirc_status compile_gemm(const char *path, const char *source, const char *target, const int mnk[3], bool lazy,
-                         tirc_module **module, tirc_error *error)
-{
-    tirc_setting sizes[] = {{"m", tirc_int(mnk[0])}, {"n", tirc_int(mnk[1])}, {"k", tirc_int(mnk[2])}};
-    tirc_compile_options options = {.struct_size = sizeof(options),
-                                    .no_cache = true,
-                                    .file = path,
-                                    .target = target,
-                                    .constants = sizes,
-                                    .constant_count = COUNT_OF(sizes),
-                                    .lazy = lazy};
-    return tirc_compile(source, strlen(source), &options, module, error);
-}
-
 double cpu_seconds(void)
 {
     struct timespec now;

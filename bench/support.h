@@ -30,7 +30,3 @@ tirc_setting read_size(char *pair);
 /* Reads auto, cuda, hip or sim. */
 tirc_device_kind device_kind(const char *name);
 const char *device_kind_name(tirc_device_kind kind);
-
-/* Compiles the file's only function with m, n and k as constants. */
-tirc_status compile_gemm(const char *path, const char *source, const char *target, const int mnk[3], bool lazy,
-                         tirc_module **module, tirc_error *error);

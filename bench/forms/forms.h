@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/containers.h"
-#include "sim/sim.h"
+#include "runtime/device.h"
 
 /* `body` is LLVM IR in which [TYPE] stands for a thread's next operand, and [N TYPE] for N of them, each with its type
  * before it. It leaves its result in %r. It sees %tid, %scrambled, the tile in shared memory (%tile, and %row, which is

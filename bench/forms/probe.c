@@ -36,11 +36,11 @@ static void unload(void *resource)
 
 static void upload_map(Ctx *cx, Subject subject, const Form *form, const uint64_t args[2])
 {
-    _Alignas(MAP_BYTES) char encoded[MAP_BYTES] = {0};
+    _Alignas(ENCODED_MAP_ALIGNMENT) char encoded[ENCODED_MAP_BYTES] = {0};
     TensorMap map = *form->map;
     map.address = args[form->maps_output];
     subject.encode_map(cx, subject.device, &map, encoded);
-    subject.device->ops->upload(cx, subject.device, args[0] + INPUT_BYTES, encoded, MAP_BYTES);
+    subject.device->ops->upload(cx, subject.device, args[0] + INPUT_BYTES, encoded, ENCODED_MAP_BYTES);
 }
 
 Bytes run_probe(Ctx *cx, Subject subject, const Form *form, const Target *target, Bytes code, Bytes input)
@@ -53,7 +53,7 @@ Bytes run_probe(Ctx *cx, Subject subject, const Form *form, const Target *target
     Loaded *loaded = ctx_copy(cx, &(Loaded){.device = device, .module = module}, 1, sizeof(Loaded));
     Cleanup *cleanup = defer(cx, unload, loaded);
     uint64_t *args = loaded->args;
-    args[0] = ops->allocate(cx, device, INPUT_BYTES + MAP_BYTES);
+    args[0] = ops->allocate(cx, device, INPUT_BYTES + ENCODED_MAP_BYTES);
     args[1] = ops->allocate(cx, device, OUTPUT_BYTES);
     char *output = ctx_alloc(cx, OUTPUT_BYTES, 1);
     ops->upload(cx, device, args[0], input.at, INPUT_BYTES);
@@ -65,7 +65,7 @@ Bytes run_probe(Ctx *cx, Subject subject, const Form *form, const Target *target
                           .block = {PROBE_THREADS, 1, 1},
                           .shared_bytes = TILE_BYTES + MBARRIER_BYTES,
                           .args = args,
-                          .arg_extents = (int64_t[]){INPUT_BYTES + MAP_BYTES, OUTPUT_BYTES}});
+                          .arg_extents = (int64_t[]){INPUT_BYTES + ENCODED_MAP_BYTES, OUTPUT_BYTES}});
     ops->synchronize(cx, device, NULL);
     ops->download(cx, device, output, args[1], OUTPUT_BYTES);
     cleanup_now(cleanup);

@@ -5,7 +5,6 @@
 #pragma once
 
 #include "forms.h"
-#include "runtime/device.h"
 
 enum {
     PROBE_THREADS = 128,
@@ -14,12 +13,11 @@ enum {
     RESULT_ROOM = 64,   /* and of the output */
     INPUT_BYTES = TILE_BYTES + PROBE_THREADS * OPERAND_ROOM,
     OUTPUT_BYTES = TILE_BYTES + PROBE_THREADS * RESULT_ROOM,
-    MAP_BYTES = 128,    /* a tensor map follows the input, */
-    MBARRIER_BYTES = 8, /* and an mbarrier the tile */
+    MBARRIER_BYTES = 8, /* an mbarrier follows the tile, and a tensor map the input */
     CLUSTER_BLOCKS = 2,
 };
 
-/* A device, and its way to write a tensor map in MAP_BYTES. */
+/* A device, and its way to write a tensor map in ENCODED_MAP_BYTES. */
 typedef struct {
     Device *device;
     void (*encode_map)(Ctx *cx, Device *device, const TensorMap *map, void *encoded);

@@ -60,6 +60,21 @@ static Options read_options(int argc, char **argv)
     return options;
 }
 
+/* Compiles the file's only function with m, n and k as constants. */
+static tirc_status compile_gemm(const char *path, const char *source, const char *target, const int mnk[3], bool lazy,
+                                tirc_module **module, tirc_error *error)
+{
+    tirc_setting sizes[] = {{"m", tirc_int(mnk[0])}, {"n", tirc_int(mnk[1])}, {"k", tirc_int(mnk[2])}};
+    tirc_compile_options options = {.struct_size = sizeof(options),
+                                    .no_cache = true,
+                                    .file = path,
+                                    .target = target,
+                                    .constants = sizes,
+                                    .constant_count = COUNT_OF(sizes),
+                                    .lazy = lazy};
+    return tirc_compile(source, strlen(source), &options, module, error);
+}
+
 static bool is_matrix(const tirc_param_info *param, const char *type, int rows, int columns)
 {
     return param->is_buffer && param->rank == 2 && param->shape[0] == rows && param->shape[1] == columns &&

@@ -81,7 +81,7 @@ class Operator(ABC):
 
     @abstractmethod
     def peer(self) -> str:
-        """What bench-kernel times it beside."""
+        """What bench-workload times it beside."""
 
     def sizes(self) -> dict[str, int]:
         """The values of its symbolic sizes."""

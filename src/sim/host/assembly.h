@@ -19,7 +19,6 @@ typedef struct {
 } Statement;
 
 typedef struct {
-    const char *text;
     VEC(Statement) statements;
     int outputs;
     VEC(int) ties; /* for each input, the output that starts as it, or NOT_A_VARIABLE */

@@ -68,12 +68,12 @@ static void read_constraints(Ctx *cx, const char *at, Assembly *assembly)
 bool parse_assembly(Ctx *cx, LLVMValueRef callee, Assembly *assembly)
 {
     size_t length = 0;
-    const char *text = LLVMGetInlineAsmAsmString(callee, &length);
-    *assembly = (Assembly){.text = format_text(cx, "%.*s", (int)length, text)};
-    text = LLVMGetInlineAsmConstraintString(callee, &length);
+    *assembly = (Assembly){0};
+    const char *text = LLVMGetInlineAsmConstraintString(callee, &length);
     read_constraints(cx, format_text(cx, "%.*s", (int)length, text), assembly);
     int variables = assembly->outputs + assembly->ties.count;
-    for (const char *at = assembly->text; *(at = skip(at, ";{}"));) {
+    text = LLVMGetInlineAsmAsmString(callee, &length);
+    for (const char *at = format_text(cx, "%.*s", (int)length, text); *(at = skip(at, ";{}"));) {
         Statement statement = {.guard = NOT_A_VARIABLE};
         if (strncmp(at, "@$", 2) == 0) {
             if (!read_variable(at + 1, variables, &statement.guard))
