@@ -106,8 +106,10 @@ Block sch_blockize(Schedule *sch, Loop loop)
     struct StmtNode inner = *s;
     inner.block.predicate = boolean(cx, true);
     Exprs clauses = clauses_of(cx, s->block.predicate);
+    Buffers written = footprint(cx, s).written;
     EACH (clause, clauses) {
-        Expr *predicate = uses_any_var(*clause, self.space.vars) ? &inner.block.predicate : &self.outer_guard;
+        bool changes = uses_any_var(*clause, self.space.vars) || expr_reads_any(*clause, written);
+        Expr *predicate = changes ? &inner.block.predicate : &self.outer_guard;
         *predicate = both(cx, *predicate, *clause);
     }
     EACH (iter, s->block.iters)

@@ -45,10 +45,10 @@ bool is_owned(Schedule *sch, const Touch *write, Place level, Expr writer, const
     return has_owner(sch, &owners, writer, other, owner);
 }
 
-static Dependence dependence_through(Schedule *sch, Buffer buffer, Places nest)
+static Dependence dependence_through(Schedule *sch, Buffer buffer, Places nest, Buffers inner)
 {
     Ctx *cx = sch->cx;
-    Dependence dependence = {.touches = touches_inside(sch, buffer, nest.at[0])};
+    Dependence dependence = {.touches = touches_inside(sch, buffer, nest.at[0]), .inner = inner};
     EACH (touch, dependence.touches)
         if (touch->is_write)
             dependence.write = touch;
@@ -75,7 +75,7 @@ Dependences find_dependences(Schedule *sch, Places nest)
     Buffers written = footprint(cx, nest.at[0]->stmt).written, inner = allocated_in(cx, nest.at[0]->stmt);
     EACH (buffer, written)
         if (!has_buffer(inner, *buffer))
-            PUSH(cx, &found, dependence_through(sch, *buffer, nest));
+            PUSH(cx, &found, dependence_through(sch, *buffer, nest, inner));
     return found;
 }
 
@@ -85,8 +85,11 @@ bool is_recomputed(Schedule *sch, const Dependence *dependence)
     if (!write)
         return false;
     bool starts_afresh = write->traits.role == ROLE_MAP;
-    EACH (touch, dependence->touches)
+    EACH (touch, dependence->touches) {
+        if (touch->is_write && share_a_buffer(footprint(sch->cx, touch->block->stmt).read, dependence->inner))
+            return false;
         starts_afresh |= touch->is_write && touch->is_init;
+    }
     EACH (loop, dependence->carriers)
         starts_afresh &= !reduces_along(write, *loop);
     EACH (touch, dependence->touches)

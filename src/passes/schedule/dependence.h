@@ -8,6 +8,7 @@ typedef struct {
     Touches touches;    /* those inside the nest */
     const Touch *write; /* one of them */
     Places carriers;    /* the loops whose iterations may meet at an element, outermost first */
+    Buffers inner;      /* those that the nest allocates, whose values no dependence follows */
 } Dependence;
 typedef VEC(Dependence) Dependences;
 

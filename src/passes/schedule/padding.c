@@ -84,8 +84,11 @@ static Expr pad_load(Rewriter *rw, Expr e)
     return map_get(&self->elements, e);
 }
 
-static Stmt pad_store(Rewriter *rw, Stmt s)
+static Stmt pad_stmt(Rewriter *rw, Stmt s)
 {
+    /* A name would hide that an index follows a padded iterator. */
+    if (s->kind == STMT_LET && !s->let.var->is_data && uses_any_var(s->let.value, ((Padder *)rw)->padded))
+        return rewrite_stmt(rw, replace_var_stmt(rw->cx, s->body, s->let.var, s->let.value));
     if (s->kind != STMT_STORE)
         return rewrite_children(rw, s);
     Expr value = rewrite_expr(rw, s->store.value);
@@ -151,7 +154,7 @@ void sch_pad_einsum(Schedule *sch, Block block, Integers multiples)
     if (multiples.count != s->block.iters.count)
         refuse(sch, "block \"%s\" has %d iterators, but the padding has %d entries", s->block.name,
                s->block.iters.count, multiples.count);
-    Padder self = {{cx, pad_store, pad_load, NULL}, sch, .block = s};
+    Padder self = {{cx, pad_stmt, pad_load, NULL}, sch, .block = s};
     Places loops = loops_between(cx, NULL, place);
     Map extents = {0};
     focus_on(sch, NULL);

@@ -165,10 +165,13 @@ static Exprs harmless_starts(Schedule *sch, Stmt block, const Reduction *reducti
     Stmts stores = find_stmts(cx, block->block.init, STMT_STORE);
     Exprs inits = {0};
     bool is_constant = true;
-    EACH (s, stores) {
-        PUSH(cx, &inits, (*s)->store.value);
-        is_constant &= is_number(LAST(inits));
-    }
+    /* The reducer's members need not be in the order of the stores. */
+    EACH (target, reduction->targets)
+        EACH (s, stores)
+            if ((*s)->store.buffer == (*target)->buffer)
+                PUSH(cx, &inits, (*s)->store.value);
+    EACH (init, inits)
+        is_constant &= is_number(*init);
     if (is_constant && same_exprs(apply_reducer(cx, &reduction->reducer, inits, inits), inits))
         return inits;
     if (!reduction->identities.count)

@@ -104,6 +104,18 @@ static void require_steady(Schedule *sch, Touches touches, const Touch *read, co
     }
 }
 
+/* Refuses if the read may run although the sequence that holds the copy does not. */
+static void require_copied(Schedule *sch, Place sequence, const Touch *read)
+{
+    for (Place inner = sequence; inner && inner->outer && !is_inside(read->place, inner); inner = inner->outer) {
+        Stmt s = inner->outer->stmt;
+        if (s->kind == STMT_IF ||
+            (s->kind == STMT_BLOCK && (inner->stmt != s->body || !equals_int(s->block.predicate, 1))))
+            refuse(sch, "%s reads '%s' outside the condition under which it would be copied: name the consumer blocks",
+                   toucher_name(sch->cx, read), read->buffer->name);
+    }
+}
+
 Block sch_cache_read(Schedule *sch, Block block, Buffer buffer, const char *scope, Blocks consumers)
 {
     Ctx *cx = sch->cx;
@@ -141,6 +153,8 @@ Block sch_cache_read(Schedule *sch, Block block, Buffer buffer, const char *scop
                 require_handed_over(sch, last_write, touch);
         stage = copy_of_written(sch, cache->name, buffer, cache, last_write, gap);
     } else {
+        EACH (read, readers)
+            require_copied(sch, last_write ? common_place(last_write->place, first->place) : NULL, read);
         focus_on(sch, NULL);
         stage = in_new_loops(sch, copy_block(sch, cache->name, buffer, cache, buffer->shape), NULL, true);
     }
@@ -205,8 +219,11 @@ Block sch_reindex(Schedule *sch, Block block, Buffer buffer, bool is_write)
     if (is_write)
         require_copyable_results(sch, s);
     Expr element = sole_element(sch, s, buffer);
-    if (!is_write && has_buffer(footprint(cx, s).written, buffer))
-        refuse(sch, "block \"%s\" also writes '%s'", s->block.name, buffer->name);
+    Buffers written = footprint(cx, s).written;
+    EACH (changing, written)
+        if (!is_write && expr_reads(element, *changing))
+            refuse(sch, "block \"%s\" also writes '%s'%s", s->block.name, (*changing)->name,
+                   *changing == buffer ? "" : ", which picks the element");
 
     focus_on_iters(sch, s->block.iters);
     Exprs indices = {0}, used = {0}, shape = {0};
