@@ -39,16 +39,32 @@ static Expr guard_on_element(const Space *space, const Touch *write, Exprs eleme
     return uses_any_var(condition, space->vars) ? NULL : condition;
 }
 
+/* The condition that the loops which only repeat the write run at all. NULL if that differs between elements. */
+static Expr repeats_run(Schedule *sch, const Touch *write, Place level)
+{
+    Ctx *cx = sch->cx;
+    Places loops = loops_between(cx, level, write->place);
+    Expr condition = boolean(cx, true);
+    EACH (loop, loops) {
+        if (any_uses(write->indices, (*loop)->stmt->loop.var) || reduces_along(write, *loop))
+            continue;
+        focus_on(sch, (*loop)->outer);
+        condition = require_clause(sch, condition, less(cx, 0, (*loop)->extent));
+    }
+    return varies_with(condition, loop_vars(cx, loops)) ? NULL : condition;
+}
+
 bool find_written(Schedule *sch, const Touch *write, Place level, Written *written)
 {
     Ctx *cx = sch->cx;
+    written->condition = repeats_run(sch, write, level);
     focus_on(sch, write->place);
     Space space = space_inside(sch, write, level);
     Exprs unused = {0};
-    if (unfinished_loop(sch, write, level) || !fills_box(&space, write->indices, written->box, &unused))
+    if (!written->condition || unfinished_loop(sch, write, level) ||
+        !fills_box(&space, write->indices, written->box, &unused))
         return false;
     written->element = index_stand_ins(cx, write->indices);
-    written->condition = boolean(cx, true);
     EACH (guard, unused) {
         Expr condition = guard_on_element(&space, write, written->element, *guard);
         if (!condition)

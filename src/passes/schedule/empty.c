@@ -2,6 +2,24 @@
  * store out of the reduction's loops must keep that. */
 #include "passes/schedule/touch.h"
 
+/* Adds that its reduction loops run, where they may be shorter than the iterators' domains, as in a triangle. */
+static Expr with_loops_running(Schedule *sch, Stmt block, Expr condition)
+{
+    Ctx *cx = sch->cx;
+    Touch instances = instances_of(sch, block_place(sch, traits_of(sch, block)->block));
+    BlockIters iters = instances.place->stmt->block.iters;
+    Exprs spatial = iter_bindings(cx, iters, ITER_SPATIAL);
+    Places loops = loops_between(cx, NULL, instances.place);
+    EACH (loop, loops) {
+        if (!reduces_along(&instances, *loop) || any_uses(spatial, (*loop)->stmt->loop.var))
+            continue;
+        focus_on(sch, (*loop)->outer);
+        assume(sch->an, condition);
+        condition = require_clause(sch, condition, less(cx, 0, (*loop)->extent));
+    }
+    return condition;
+}
+
 /* As far as it does not follow from the loops outside the reduction. */
 static Expr has_terms(Schedule *sch, Stmt block)
 {
@@ -16,7 +34,7 @@ static Expr has_terms(Schedule *sch, Stmt block)
     EACH (iter, block->block.iters)
         if (iter->kind == ITER_REDUCE)
             condition = require_clause(sch, condition, less(cx, 0, iter->domain.extent));
-    return condition;
+    return with_loops_running(sch, block, condition);
 }
 
 static bool depends_only_on_call(Schedule *sch, Expr e)

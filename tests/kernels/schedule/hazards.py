@@ -78,3 +78,42 @@ def self_guarded(A: T.Buffer((8,)), B: T.Buffer((8,))):
             vi = T.axis.spatial(8, i)
             T.where(B[0] < 1.0)
             B[vi] = T.abs(A[vi]) + 1.0
+
+
+@T.prim_func
+def triangle(A: T.Buffer((8, 8)), S: T.Buffer((8,))):
+    for i in range(8):
+        for k in range(i):
+            with T.sblock("S"):
+                vi = T.axis.spatial(8, i)
+                vk = T.axis.reduce(8, k)
+                with T.init():
+                    S[vi] = 0.0
+                S[vi] += A[vi, vk]
+
+
+@T.prim_func
+def ragged(L: T.Buffer((8,), "int32"), A: T.Buffer((8, 8)), S: T.Buffer((8,))):
+    for i in range(8):
+        for k in range(L[i] & 1):
+            with T.sblock("S"):
+                vi = T.axis.spatial(8, i)
+                vk = T.axis.reduce(8, k)
+                with T.init():
+                    S[vi] = 0.0
+                S[vi] += A[vi, vk]
+
+
+@T.prim_func
+def repeated(a: T.handle, B: T.Buffer((4,))):
+    n = T.int32()
+    A = T.match_buffer(a, (n,))
+    X = T.sblock_alloc_buffer((4,))
+    for i in range(4):
+        with T.sblock("X"):
+            vi = T.axis.spatial(4, i)
+            X[vi] = A[vi] * 2.0
+    for t, i in T.grid(n - 7, 4):
+        with T.sblock("B"):
+            vi = T.axis.spatial(4, i)
+            B[vi] = X[vi] + 1.0
