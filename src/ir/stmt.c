@@ -236,6 +236,11 @@ bool is_barrier(Stmt s)
     return s->kind == STMT_BARRIER;
 }
 
+bool is_copy_or_mma(Stmt s)
+{
+    return s->kind == STMT_TILE && (s->tile.op == TILE_COPY || s->tile.op == TILE_MMA);
+}
+
 bool is_scheduled(Ctx *cx, const Func *func)
 {
     return int_attr(cx, func->attrs, "tir.is_scheduled", 0) || find_stmt(cx, func->body, is_bound_loop);

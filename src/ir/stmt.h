@@ -215,6 +215,7 @@ bool is_nothing(Stmt s);
 bool is_bound_loop(Stmt s);
 bool is_grid_loop(Stmt s); /* bound to blockIdx */
 bool is_barrier(Stmt s);
+bool is_copy_or_mma(Stmt s);
 /* NULL items are left out: SEQ(cx, a, b). */
 Stmt seq_from(Ctx *cx, const Stmt *items, int count);
 Stmt seq(Ctx *cx, Stmts items);

@@ -150,22 +150,32 @@ static const char *stmt_name(StmtKind kind)
 
 #define BIT(kind) (1U << STMT_##kind)
 
+enum {
+    CONTROL_KINDS = BIT(SEQ) | BIT(FOR) | BIT(IF),
+    TILE_KINDS = CONTROL_KINDS | BIT(LET) | BIT(STORE),
+    HOST_KINDS = CONTROL_KINDS | BIT(ALLOC) | BIT(KERNEL),
+    KERNEL_KINDS = TILE_KINDS | BIT(WHILE) | BIT(ALLOC) | BIT(EVAL) | BIT(BARRIER),
+};
+
+bool may_stand_in_tile(StmtKind kind)
+{
+    return 1U << kind & TILE_KINDS;
+}
+
 static void check_kind(Verifier *v, StmtKind kind)
 {
-    const unsigned control = BIT(SEQ) | BIT(FOR) | BIT(IF), bit = 1U << kind;
-    const unsigned in_tile = control | BIT(LET) | BIT(STORE), on_host = control | BIT(ALLOC) | BIT(KERNEL);
-    const unsigned in_kernel = in_tile | BIT(WHILE) | BIT(ALLOC) | BIT(EVAL) | BIT(BARRIER);
+    const unsigned bit = 1U << kind;
     const char *name = stmt_name(kind);
-    REQUIRE(v, !v->around.tile || (bit & in_tile), "a tile copy or mma holds only loops, guards and stores, not %s",
-            name);
+    REQUIRE(v, !v->around.tile || may_stand_in_tile(kind),
+            "a tile copy or mma holds only loops, guards and stores, not %s", name);
     if (v->form == FORM_BLOCK)
         REQUIRE(v, !(bit & (BIT(KERNEL) | BIT(EVAL) | BIT(RING))), "%s occurs only in lowered code", name);
     else if (v->form == FORM_LOOPS)
         REQUIRE(v, kind != STMT_BLOCK, "a block was not lowered");
     else if (v->around.kernel)
-        REQUIRE(v, bit & in_kernel, "%s cannot stand in a finished kernel", name);
+        REQUIRE(v, bit & KERNEL_KINDS, "%s cannot stand in a finished kernel", name);
     else
-        REQUIRE(v, bit & on_host, "%s cannot stand outside a kernel", name);
+        REQUIRE(v, bit & HOST_KINDS, "%s cannot stand outside a kernel", name);
 }
 
 static void check_stmt(Verifier *v, Stmt s);
@@ -246,7 +256,7 @@ static void check_tile(Verifier *v, Stmt s)
 {
     REQUIRE(v, s->tile.op != TILE_STAGE || v->around.in_ring || v->form != FORM_BLOCK,
             "T.tile.stage belongs inside a T.tile.ring");
-    if (s->tile.op == TILE_COPY || s->tile.op == TILE_MMA)
+    if (is_copy_or_mma(s))
         v->around.tile = s;
     check_stmt(v, s->body);
 }

@@ -17,5 +17,7 @@ typedef enum {
     FORM_THREAD,
 } Form;
 
+/* In a TILE_COPY or TILE_MMA. */
+bool may_stand_in_tile(StmtKind kind);
 /* Fails at the offending statement. */
 void verify(Ctx *cx, const Func *func, Form form);

@@ -17,7 +17,7 @@ bool is_tile(Stmt s, TileOp op)
 
 bool is_warp_op(Stmt s)
 {
-    return (is_tile(s, TILE_COPY) || is_tile(s, TILE_MMA)) && s->tile.group == GROUP_WARP;
+    return is_copy_or_mma(s) && s->tile.group == GROUP_WARP;
 }
 
 bool is_block_copy(Stmt s)

@@ -3,6 +3,7 @@
 
 #include "base/integer.h"
 #include "ir/script/names.h"
+#include "ir/verify.h"
 #include "passes/plan/graph/dependence.h"
 
 #include <string.h>
@@ -14,10 +15,10 @@ typedef struct {
     Buffers stages;
 } Annotator;
 
+/* Its blocks will have become guards. */
 static bool is_no_part_of_a_tile(Stmt s)
 {
-    return s->kind != STMT_SEQ && s->kind != STMT_FOR && s->kind != STMT_IF && s->kind != STMT_LET &&
-           s->kind != STMT_BLOCK && s->kind != STMT_STORE;
+    return s->kind != STMT_BLOCK && !may_stand_in_tile(s->kind);
 }
 
 /* The loops say the intrinsic's shape and types, so its name only has to say which kind of tile op it is. */

@@ -21,7 +21,7 @@ static bool can_hold_allocation(const Enclosing *level)
         return false;
     for (; level; level = level->outer) {
         Stmt s = level->stmt;
-        if (s && (is_loop_of_kind(s, LOOP_VECTORIZED) || is_tile(s, TILE_COPY) || is_tile(s, TILE_MMA)))
+        if (s && (is_loop_of_kind(s, LOOP_VECTORIZED) || is_copy_or_mma(s)))
             return false;
     }
     return true;

@@ -41,7 +41,7 @@ static bool is_indivisible(Ctx *cx, Stmt s)
         return reduces;
     }
     bool is_vector = is_loop_of_kind(s, LOOP_VECTORIZED) && find_stmts(cx, s, STMT_STORE).count == 1;
-    return is_vector || is_tile(s, TILE_COPY) || is_tile(s, TILE_MMA);
+    return is_vector || is_copy_or_mma(s);
 }
 
 typedef struct {

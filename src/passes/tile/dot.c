@@ -15,7 +15,7 @@ static Stmt lower_tile(Rewriter *rw, Stmt s)
 {
     Kernel *k = kernel_of(rw);
     Ctx *cx = rw->cx;
-    if ((!is_tile(s, TILE_MMA) && !is_tile(s, TILE_COPY)) || s->tile.group != GROUP_THREAD)
+    if (!is_copy_or_mma(s) || s->tile.group != GROUP_THREAD)
         return descend(rw, s);
     Nest nest;
     Expr factors[2];
