@@ -37,6 +37,13 @@ bool is_lazy_operand(Expr e, int operand)
     return operand > 0 && (e->op == OP_SELECT || e->op == OP_AND || e->op == OP_OR);
 }
 
+Expr before_widening(Expr e)
+{
+    bool widens = e->op == OP_CAST && is_float(e->type) == is_float(e->args[0]->type) &&
+                  element_bytes(e->type) > element_bytes(e->args[0]->type);
+    return widens ? e->args[0] : e;
+}
+
 bool has_part(Expr e, bool (*matches)(Expr part))
 {
     if (matches(e))

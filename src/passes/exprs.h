@@ -17,6 +17,8 @@ bool is_number(Expr e);
 bool is_zero(Expr e);
 /* Whether the operand is evaluated only for some values of the first. */
 bool is_lazy_operand(Expr e, int operand);
+/* The operand of a cast to more bytes, among the floats or among the other types; or else `e`. */
+Expr before_widening(Expr e);
 
 /* Whether it, or an expression within it, matches. */
 bool has_part(Expr e, bool (*matches)(Expr part));

@@ -30,6 +30,26 @@ bool is_loop_of_kind(Stmt s, LoopKind kind)
     return s->kind == STMT_FOR && s->loop.kind == kind;
 }
 
+Expr control_of(Stmt s)
+{
+    switch (s->kind) {
+    case STMT_FOR: return s->loop.extent;
+    case STMT_WHILE:
+    case STMT_IF: return s->branch.condition;
+    case STMT_BLOCK: return s->block.predicate;
+    default: return NULL;
+    }
+}
+
+Exprs sizes_of(Ctx *cx, const Func *func)
+{
+    Exprs sizes = exprs_from(cx, func->symbols.at, func->symbols.count);
+    EACH (param, func->params)
+        if (param->var)
+            PUSH(cx, &sizes, param->var);
+    return sizes;
+}
+
 Expr element_index(Expr element)
 {
     return element->args[0]->op == OP_RAMP ? element->args[0]->args[0] : element->args[0];

@@ -11,6 +11,10 @@ bool is_warp_op(Stmt s);
 /* A copy that the whole block does together. */
 bool is_block_copy(Stmt s);
 bool is_loop_of_kind(Stmt s, LoopKind kind);
+/* The extent, condition or predicate that decides how often its body runs; or NULL. */
+Expr control_of(Stmt s);
+/* Its symbols, then its scalar parameters. */
+Exprs sizes_of(Ctx *cx, const Func *func);
 
 /* Of a load from a flat buffer: the index and the address of its first element. */
 Expr element_index(Expr element);

@@ -9,10 +9,7 @@ Exprs apply_reducer(Ctx *cx, const Reducer *reducer, Exprs left, Exprs right)
         map_put(cx, &values, reducer->left.at[i], cast(cx, reducer->left.at[i]->type, left.at[i]));
         map_put(cx, &values, reducer->right.at[i], cast(cx, reducer->right.at[i]->type, right.at[i]));
     }
-    Exprs results = copy_exprs(cx, reducer->results);
-    EACH (result, results)
-        *result = substitute(cx, *result, &values);
-    return results;
+    return substitute_all(cx, reducer->results, &values);
 }
 
 static Stmt bind_all(Ctx *cx, Exprs vars, Exprs values, Stmt body)

@@ -167,8 +167,7 @@ static bool has_rounds(const Enclosing *level)
     return level && level->extent && !(level->stmt && is_bound_loop(level->stmt));
 }
 
-/* How far the index moves when the variable grows by one. */
-static Expr slope(Kernel *k, Expr index, Expr var)
+Expr index_step(Kernel *k, Expr index, Expr var)
 {
     return simplify(k->an, sub(k->cx, replace_var(k->cx, index, var, add(k->cx, var, 1)), index));
 }
@@ -226,11 +225,11 @@ static bool follows_element(Kernel *k, Expr clause, const Access *write, const E
     Ctx *cx = k->cx;
     if (!is_inequality(clause) || !same_type(clause->args[0]->type, TYPE(I64)))
         return false;
-    Expr margin = sub(cx, clause->args[0], clause->args[1]), of_margin = slope(k, margin, loop->var);
+    Expr margin = sub(cx, clause->args[0], clause->args[1]), of_margin = index_step(k, margin, loop->var);
     Exprs vars = inner_vars(k, write, loop->outer);
     EACH (index, write->indices) {
         /* The simplifier may have divided the inequality. */
-        Expr of_index = slope(k, *index, loop->var);
+        Expr of_index = index_step(k, *index, loop->var);
         int64_t scale =
             is_int(of_index) && is_int(of_margin) && of_margin->integer ? of_index->integer / of_margin->integer : 1;
         if (scale && width(window_of(k, sub(cx, *index, mul(cx, margin, scale)), vars).range) < llabs(scale))

@@ -19,6 +19,8 @@ Window hull(Kernel *k, Accesses accesses, int dimension, const Enclosing *level)
 double hull_volume(Kernel *k, Accesses accesses, const Enclosing *level);
 /* The part of the access's index that stays the same in one iteration of `level`. */
 Expr window_base(Kernel *k, const Access *access, int dimension, const Enclosing *level);
+/* How far the index moves when the variable grows by one. */
+Expr index_step(Kernel *k, Expr index, Expr var);
 /* The largest step by which all the accesses move within the window, which is bounded. */
 int64_t common_step(Kernel *k, Accesses accesses, int dimension, Window window);
 

@@ -20,11 +20,7 @@ static bool spread(Stmt s, void *data)
     Ctx *cx = variance->kernel->cx;
     if (s->kind == STMT_LET && find_expr(variance->vars, s->let.var) < 0 && differs_by_thread(variance, s->let.value))
         PUSH(cx, &variance->vars, s->let.var);
-    bool differs = false;
-    if (s->kind == STMT_IF || s->kind == STMT_WHILE)
-        differs = differs_by_thread(variance, s->branch.condition);
-    if (s->kind == STMT_FOR)
-        differs = differs_by_thread(variance, s->loop.extent);
+    bool differs = control_of(s) && differs_by_thread(variance, control_of(s));
     if (s->kind == STMT_STORE) {
         differs = differs_by_thread(variance, s->store.value);
         EACH (index, s->store.indices)

@@ -120,9 +120,7 @@ static bool runs_in_any_order(Kernel *k, Stmt loop, Stmt copy)
     Ctx *cx = k->cx;
     Expr value = copy->store.value;
     EACH (index, copy->store.indices) {
-        bool is_widened = (*index)->op == OP_CAST && is_integer((*index)->args[0]->type) &&
-                          element_bytes((*index)->args[0]->type) < element_bytes((*index)->type);
-        Expr known = is_widened ? (*index)->args[0] : *index;
+        Expr known = before_widening(*index);
         value = replace_expr(cx, value, known, new_var(cx, "index", known->type));
     }
     if (!uses_var(value, loop->loop.var) && !reads_its_target(cx, loop->body))

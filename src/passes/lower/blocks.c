@@ -173,7 +173,7 @@ static bool leave(Site *site, Stmt s, Stmt from)
     case STMT_ALLOC: return !footprint_has(init_footprint(site), s->alloc);
     case STMT_IF:
     case STMT_BLOCK: {
-        Expr condition = s->kind == STMT_IF ? s->branch.condition : s->block.predicate;
+        Expr condition = control_of(s);
         flatten_chain(cx, OP_AND, condition, &site->guards);
         return from == s->body && !condition->is_data && (s->kind == STMT_IF || !s->block.init);
     }
@@ -183,9 +183,7 @@ static bool leave(Site *site, Stmt s, Stmt from)
 
 static bool guards_a_thread(Site *site, Stmt s)
 {
-    Expr condition = s->kind == STMT_IF ? s->branch.condition : s->kind == STMT_BLOCK ? s->block.predicate : NULL;
-    if (s->kind == STMT_FOR)
-        condition = s->loop.extent;
+    Expr condition = control_of(s);
     EACH (loop, site->threads)
         if (condition && uses_var(condition, (*loop)->loop.var))
             return true;

@@ -76,7 +76,7 @@ static void symbolic_window(Kernel *k, Accesses accesses, int dimension, const E
     EACH (var, vars) {
         if (find_expr(k->sizes, *var) >= 0)
             continue;
-        Expr step = simplify(k->an, sub(cx, replace_var(cx, base, *var, add(cx, *var, 1)), base));
+        Expr step = index_step(k, base, *var);
         bool fits = uses_only(step, k->sizes);
         EACH (access, accesses) {
             int mark = assume_all_around(k, access->around);

@@ -202,14 +202,12 @@ Lowered lower(Ctx *cx, const Func *func, const Target *target, const Preferences
 {
     Kernel host = {cx, target, new_analyzer(cx, func), .alignments = NEW(cx, Map), .flat_buffers = NEW(cx, Map)};
     host.host_symbols = NEW(cx, HostSymbols);
-    host.sizes = copy_exprs(cx, func->symbols);
+    host.sizes = sizes_of(cx, func);
     Func *result = ctx_copy(cx, func, 1, sizeof *func);
     result->params.at = NEW_ARRAY(cx, Param, func->params.count);
     cx->here = func->loc;
     for (int i = 0; i < func->params.count; i++) {
         Param param = func->params.at[i];
-        if (param.var)
-            PUSH(cx, &host.sizes, param.var);
         result->params.at[i] = param.var ? param : (Param){.buffer = flat_buffer(&host, param.buffer)};
         if (param.buffer)
             PUSH(cx, &host.params, result->params.at[i].buffer);

@@ -17,14 +17,11 @@ static bool differs(Expander *self, Expr e)
 static bool header_differs(Expander *self, Stmt s)
 {
     switch (s->kind) {
-    case STMT_FOR: return differs(self, s->loop.extent);
-    case STMT_WHILE:
-    case STMT_IF: return differs(self, s->branch.condition);
     case STMT_LET: return differs(self, s->let.value);
     case STMT_STORE:
         return differs(self, s->store.value) ||
                differs(self, load(self->base.rw.cx, s->store.buffer, s->store.indices));
-    default: return false;
+    default: return control_of(s) && differs(self, control_of(s));
     }
 }
 

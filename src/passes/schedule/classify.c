@@ -37,10 +37,7 @@ static BlockIters used_iters(Ctx *cx, Place block)
 static bool is_self_contained(Schedule *sch, Stmt block, BlockIters iters)
 {
     Ctx *cx = sch->cx;
-    Closure closure = {copy_exprs(cx, sch->source->symbols), true};
-    EACH (param, sch->source->params)
-        if (param->var)
-            PUSH(cx, &closure.allowed, param->var);
+    Closure closure = {sizes_of(cx, sch->source), true};
     EACH (iter, iters) {
         visit_expr(iter->domain.extent, note_foreign_var, &closure);
         closure.is_closed &= (iter->kind == ITER_SPATIAL || iter->kind == ITER_REDUCE) && is_signed(iter->var->type) &&

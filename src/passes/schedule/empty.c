@@ -39,11 +39,7 @@ static Expr has_terms(Schedule *sch, Stmt block)
 
 static bool depends_only_on_call(Schedule *sch, Expr e)
 {
-    Exprs given = copy_exprs(sch->cx, sch->source->symbols);
-    EACH (param, sch->source->params)
-        if (!param->buffer)
-            PUSH(sch->cx, &given, param->var);
-    return !e->reads_memory && uses_only(e, given);
+    return !e->reads_memory && uses_only(e, sizes_of(sch->cx, sch->source));
 }
 
 static bool is_only_writer(Schedule *sch, Stmt block, Buffer buffer)

@@ -62,10 +62,7 @@ static void check_inside_axis(Nesting nesting, Stmt s)
     if (is_bound_loop(s) && s->loop.axis == nesting.outer->loop.axis &&
         (map_get(bound_at, s->loop.var) || map_get(bound_at, nesting.outer->loop.var)))
         check_takes_over(&nesting, s);
-    Expr control = s->kind == STMT_FOR     ? s->loop.extent
-                   : s->kind == STMT_BLOCK ? s->block.predicate
-                   : s->kind == STMT_IF    ? s->branch.condition
-                                           : NULL;
+    Expr control = control_of(s);
     nesting.is_guarded |= control && uses_any_var(control, nesting.varying);
     if (s->kind == STMT_LET)
         note_varying(&nesting, s->let.var, s->let.value);

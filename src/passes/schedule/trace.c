@@ -38,16 +38,11 @@ static TraceValue evaluate_node(Trace *trace, const Node *node);
 
 static Expr named_index(Trace *trace, const Node *node, Exprs params)
 {
-    const Func *func = trace->sch->source;
-    EACH (param, params)
-        if (same_text((*param)->name, node->text))
-            return *param;
-    EACH (symbol, func->symbols)
-        if (same_text((*symbol)->name, node->text))
-            return *symbol;
-    EACH (param, func->params)
-        if (param->var && is_integer(param->var->type) && same_text(param->var->name, node->text))
-            return param->var;
+    Ctx *cx = trace->sch->cx;
+    Exprs vars = joined_exprs(cx, params, sizes_of(cx, trace->sch->source));
+    EACH (var, vars)
+        if (is_integer((*var)->type) && same_text((*var)->name, node->text))
+            return *var;
     return NULL;
 }
 

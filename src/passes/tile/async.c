@@ -40,10 +40,7 @@ bool writes_shared_once(Kernel *k, Stmt s)
     EACH (access, accesses) {
         if (!access->is_write || access->buffer->scope != SCOPE_SHARED)
             continue;
-        Exprs vars = {0};
-        for (Axis axis = AXIS_THREAD_X; axis <= AXIS_THREAD_Z; axis++)
-            if (!is_int(k->index[axis]))
-                PUSH(cx, &vars, k->index[axis]);
+        Exprs vars = axis_vars(k, AXIS_THREAD_X, AXIS_THREAD_Z);
         vars_between(cx, access->around, NULL, &vars);
         int mark = assume_all_around(k, access->around);
         is_once &= determines(k, access->indices, vars, vars);

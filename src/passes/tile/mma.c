@@ -127,7 +127,7 @@ static Expr piece(Ctx *cx, const FragmentTile *tile, int64_t first, int64_t seco
     if (fragment->is_opaque)
         return registers(cx, tile, index_constant(cx, 0), fragment->registers);
     const Layout *layout = fragment->instruction->layouts[fragment->operand];
-    int count = layout_count(layout, HELD_BY_REGISTER);
+    int count = operand_registers(fragment->instruction, fragment->operand);
     int64_t across = ceil_div(fragment->extents[1], layout_extent(layout, 1));
     return registers(cx, tile, index_constant(cx, (first * across + second) * count), count);
 }

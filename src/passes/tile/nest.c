@@ -30,13 +30,6 @@ int64_t nest_extent(const Nest *nest, Expr var)
     return nest->extents.at[find_expr(nest->vars, var)];
 }
 
-static Expr before_widening(Expr e)
-{
-    bool widens = e->op == OP_CAST && is_float(e->type) == is_float(e->args[0]->type) &&
-                  element_bytes(e->type) > element_bytes(e->args[0]->type);
-    return widens ? e->args[0] : e;
-}
-
 bool match_multiply_add(const Nest *nest, Expr factors[2])
 {
     Expr sum = nest->value;
