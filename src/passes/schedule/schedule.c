@@ -6,7 +6,7 @@
 typedef struct {
     Rewriter rw;
     Schedule *sch;
-} Pass;
+} Adopter;
 
 /* Gives each loop a variable of its own that counts from 0, and each block an identity. */
 static Stmt adopt_stmt(Rewriter *rw, Stmt s)
@@ -18,7 +18,7 @@ static Stmt adopt_stmt(Rewriter *rw, Stmt s)
         node.loop.var = new_var(cx, s->loop.var->name, s->loop.var->type);
         node.loop.min = constant(cx, node.loop.var->type, 0);
         node.body = replace_var_stmt(cx, s->body, s->loop.var, add(cx, node.loop.var, s->loop.min));
-        return s->loop.min->reads_memory ? s : make_stmt(cx, node);
+        return make_stmt(cx, node);
     }
     if (s->kind != STMT_BLOCK)
         return s;
@@ -27,7 +27,7 @@ static Stmt adopt_stmt(Rewriter *rw, Stmt s)
         add_buffer(cx, &traits.declared_reads, region->buffer);
     node.block.has_regions = false;
     node.block.reads = node.block.writes = (Regions){0};
-    return block_with_traits(((Pass *)rw)->sch, node, traits);
+    return block_with_traits(((Adopter *)rw)->sch, node, traits);
 }
 
 static bool starts_from_data(Stmt s)
@@ -59,7 +59,7 @@ Schedule *start_schedule(Ctx *cx, const Func *func, uint64_t seed)
     EACH (loop, loops)
         if ((*loop)->loop.var->type.scalar == SCALAR_I64)
             sch->index_type = TYPE(I64);
-    Pass adopter = {{cx, .stmt = adopt_stmt}, sch};
+    Adopter adopter = {{cx, .stmt = adopt_stmt}, sch};
     sch->draft.body = rewrite_stmt(&adopter.rw, sch->draft.body);
     start_analyzer(sch);
     classify_blocks(sch);
@@ -102,61 +102,6 @@ bool try_step(Schedule *sch, void (*step)(Schedule *sch, void *data), void *data
     sch->draft = before;
     start_analyzer(sch);
     return false;
-}
-
-static bool is_spelled_before(Expr a, Expr b)
-{
-    if (a->op != b->op || a->count != b->count)
-        return a->op != b->op ? a->op < b->op : a->count < b->count;
-    for (int i = 0; i < a->count; i++)
-        if (a->args[i] != b->args[i])
-            return is_spelled_before(a->args[i], b->args[i]);
-    return is_int(a) ? a->integer < b->integer : a->op == OP_VAR && a->id < b->id;
-}
-
-static Expr coefficient(Expr term)
-{
-    return term->op == OP_MUL && is_int(term->args[1]) ? term->args[1] : NULL;
-}
-
-/* The simplifier orders like terms by age, which depends on what was tried before. A replay must not. */
-static Expr in_fixed_order(Rewriter *rw, Expr e)
-{
-    e = rewrite_operands(rw, e);
-    if (is_float(e->type) || (e->op != OP_ADD && e->op != OP_SUB && e->op != OP_MUL))
-        return e;
-    Expr rest = e->args[0]->op == e->op ? e->args[0]->args[0] : NULL;
-    Expr previous = rest ? e->args[0]->args[1] : e->args[0], last = e->args[1];
-    if ((!rest && e->op == OP_SUB) || is_int(previous) || is_int(last) || coefficient(previous) != coefficient(last) ||
-        (previous->op == OP_MUL) != (last->op == OP_MUL) || previous->op == OP_SUB ||
-        !is_spelled_before(last, previous))
-        return e;
-    return binary(rw->cx, e->op, rest ? in_fixed_order(rw, binary(rw->cx, e->op, rest, last)) : last, previous);
-}
-
-static Expr simplify_indices(Rewriter *rw, Expr e)
-{
-    if (!e->is_data && e->type.lanes == 1 && !is_float(e->type))
-        return rewrite_expr(&(Rewriter){rw->cx, .expr = in_fixed_order}, simplify(((Pass *)rw)->sch->an, e));
-    return rewrite_operands(rw, e);
-}
-
-/* Unlike simplify_stmt it keeps every loop and child, which annotations may count. */
-static Stmt tidy_stmt(Rewriter *rw, Stmt s)
-{
-    Schedule *sch = ((Pass *)rw)->sch;
-    s = rewrite_header(&(Pass){{rw->cx, .expr = simplify_indices}, sch}.rw, s);
-    int mark = facts_mark(sch->an);
-    if (s->kind == STMT_FOR || s->kind == STMT_BLOCK)
-        assume_inside(sch->an, s);
-    s = rewrite_children(rw, s);
-    forget_since(sch->an, mark);
-    return s;
-}
-
-Stmt with_simple_indices(Schedule *sch, Stmt s)
-{
-    return rewrite_stmt(&(Pass){{sch->cx, .stmt = tidy_stmt}, sch}.rw, s);
 }
 
 const Func *scheduled_func(Schedule *sch)

@@ -101,8 +101,7 @@ static void check_binding(const Binding *binding, Touches touches)
         if ((!touch->is_write || !has_copies) && !is_in_reach(binding, touch))
             fail(cx, binding->step,
                  "%s uses elements of '%s' that %s may write in another iteration of '%s', but along %s they cannot "
-                 "pass "
-                 "through %s memory",
+                 "pass through %s memory",
                  toucher_name(cx, touch), buffer->name, toucher_name(cx, binding->write),
                  binding->loop->stmt->loop.var->name, axis_name(binding->axis), scope_name(buffer->scope));
 }
