@@ -114,11 +114,14 @@ static bool reads_its_target(Ctx *cx, Stmt block)
     return has_buffer(footprint(cx, block).read, block->body->store.buffer);
 }
 
-/* Whether iterations that store to one element store the same, and none reads what another stores. */
+/* Whether iterations that store to one element store the same, and none reads what another stores. Each thread
+ * reads the extent anew, so that must not change either. */
 static bool runs_in_any_order(Kernel *k, Stmt loop, Stmt copy)
 {
     Ctx *cx = k->cx;
     Expr value = copy->store.value;
+    if (expr_reads(loop->loop.extent, copy->store.buffer))
+        return false;
     EACH (index, copy->store.indices) {
         Expr known = before_widening(*index);
         value = replace_expr(cx, value, known, new_var(cx, "index", known->type));

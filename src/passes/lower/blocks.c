@@ -81,7 +81,6 @@ static Site describe(Kernel *k, Frame *frame, Stmt block)
         Stmt loop = frame->stmt;
         if (loop->kind != STMT_FOR || !any_uses(site.offsets, loop->loop.var))
             continue;
-
         if (is_bound_loop(loop) && updates_in_place(cx, block) && !find_stmt(cx, site.frame->stmt, is_reduce) &&
             !stays_in_thread(cx, site.frame, frame))
             PUSH(cx, &site.threads, loop);
@@ -139,13 +138,19 @@ static bool reads_other_results(Ctx *cx, Stmt block)
     return false;
 }
 
+/* Whether an extent or a guard would see when the block's init runs. */
+static bool reads_results(const Site *site, Expr e)
+{
+    return e->reads_memory && expr_reads_any(e, footprint(site->kernel->cx, site->block).written);
+}
+
 static bool leave_loop(Site *site, Stmt loop)
 {
     Ctx *cx = site->kernel->cx;
     Expr var = loop->loop.var, extent = loop->loop.extent;
     if (find_expr(site->left, var) >= 0 || equals_int(extent, 1))
         return true;
-    if (extent->is_data && !any_uses(site->offsets, var))
+    if ((extent->is_data && !any_uses(site->offsets, var)) || reads_results(site, extent))
         return false;
     EACH (inner, site->kept)
         if (uses_var((*inner)->loop.extent, var))
@@ -252,7 +257,7 @@ static Stmt lower_block(Kernel *k, Frame *frame, Stmt block)
     Site site = describe(k, frame, block);
     if (site.threads.count)
         return guarded(cx, block->block.predicate, reduce_across_threads(&site));
-    if (block->block.init)
+    if (block->block.init && !reads_results(&site, block->block.predicate))
         find_anchor(&site);
     if (site.anchor != frame) {
         PUSH(cx, &site.anchor->before, in_kept_loops(&site, initialization(&site)));

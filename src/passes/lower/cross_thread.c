@@ -91,6 +91,9 @@ static void check_targets(Site *site, Exprs targets)
         if (!is_one_element)
             fail(cx, cx->here, "a block that reduces across threads must update one element of '%s'",
                  (*target)->buffer->name);
+        if (expr_reads(site->block->block.predicate, (*target)->buffer))
+            fail(cx, cx->here, "a block that reduces across threads cannot be guarded by its own result in '%s'",
+                 (*target)->buffer->name);
     }
 }
 

@@ -22,7 +22,8 @@ static Stmt lower_tile(Rewriter *rw, Stmt s)
     if (s->tile.op != TILE_MMA || !read_nest(k, s, &nest) || nest.vars.count != 1 || nest.extents.at[0] != DOT_BYTES ||
         !match_multiply_add(&nest, factors) || !is_byte_integer(factors[0]->type) ||
         !is_byte_integer(factors[1]->type) || element_bytes(nest.target->type) != 4 ||
-        uses_var(nest.guard, nest.vars.at[0]) || uses_var(nest.target, nest.vars.at[0]))
+        uses_var(nest.guard, nest.vars.at[0]) || uses_var(nest.target, nest.vars.at[0]) ||
+        expr_reads(nest.guard, nest.target->buffer))
         return s->body;
     Expr a = four_of(k, factors[0], nest.vars.at[0]);
     Expr b = four_of(k, factors[1], nest.vars.at[0]);

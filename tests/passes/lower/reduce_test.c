@@ -102,3 +102,18 @@ TEST_EACH(sums_match_a_sum_in_c, 12)
     }
     free_memory(&memory);
 }
+
+TEST(a_guard_on_the_result_is_refused)
+{
+    Script s = {0};
+    line(&s, 0, "@T.prim_func");
+    line(&s, 0, "def f(X: T.Buffer((32,), 'int32'), R: T.Buffer((1,), 'int32')):");
+    line(&s, 1, "for t in T.thread_binding(32, thread='threadIdx.x'):");
+    line(&s, 2, "with T.sblock('R'):");
+    line(&s, 3, "c = T.axis.reduce(32, t)");
+    line(&s, 3, "T.where(R[0] < 100)");
+    line(&s, 3, "R[0] += X[c]");
+    tirc_error error;
+    ck_assert(!can_lower(&(Trial){s.text, "sm_80", .function = NULL}, &error));
+    ck_assert_ptr_nonnull(strstr(error.cause, "guarded by its own result in 'R'"));
+}
