@@ -114,7 +114,7 @@ static Stmt simplify_block(Simplifier *self, Stmt s)
 static Stmt simplify_wrapper(Simplifier *self, Stmt s)
 {
     bool outer = self->keeps_loops;
-    self->keeps_loops |= s->kind == STMT_TILE && (s->tile.op == TILE_COPY || s->tile.op == TILE_MMA);
+    self->keeps_loops |= is_copy_or_mma(s);
     Stmt body = rewrite_stmt(&self->rw, s->body);
     self->keeps_loops = outer;
     return is_nothing(body) ? body : with_body(self->rw.cx, s, body);

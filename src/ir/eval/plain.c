@@ -296,7 +296,7 @@ static Stmt restate_by_kind(Restater *self, Stmt s)
     case STMT_STORE: return restate_store(self, s);
     case STMT_BLOCK: return restate_block(self, s);
     case STMT_TILE:
-        if (s->tile.op == TILE_COPY || s->tile.op == TILE_MMA)
+        if (is_copy_or_mma(s))
             return tile(cx, s->tile.op, s->tile.group, restate(self, s->body));
         return restate(self, s->body);
     default: return nothing(cx); /* the threads' own operations, which why_no_serial_meaning reports */

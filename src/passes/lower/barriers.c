@@ -214,7 +214,7 @@ static Summary summarize(Inserter *self, Stmt s, const Enclosing *around)
         return summarize_wait(self, s, around);
     if (s->kind == STMT_SEQ || s->kind == STMT_ALLOC)
         return summarize_body(self, s, around, false);
-    if (!s->body || is_tile(s, TILE_COPY) || is_tile(s, TILE_MMA))
+    if (!s->body || is_copy_or_mma(s))
         return without_barriers(self, s, collect_accesses(cx, s, around, NULL));
     Summary summary = summarize_compound(self, s, around);
     if (is_tile(s, TILE_ASYNC))

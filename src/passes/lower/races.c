@@ -60,10 +60,8 @@ static Stmt check_stores(Rewriter *rw, Stmt s)
     RaceFinder inner = *(RaceFinder *)rw;
     if (s->kind == STMT_STORE)
         check_store(&inner, s);
-    if (s->kind == STMT_IF || s->kind == STMT_WHILE)
-        note_tests(&inner, s->branch.condition);
-    if (s->kind == STMT_FOR)
-        note_tests(&inner, s->loop.extent);
+    if (control_of(s))
+        note_tests(&inner, control_of(s));
     for (Axis axis = 0; axis < AXIS_COUNT && s->kind == STMT_LET; axis++)
         if (!is_int(inner.base.kernel->index[axis]) && depends_on(&inner, s->let.value, axis))
             PUSH(rw->cx, &inner.followers[axis], s->let.var);
