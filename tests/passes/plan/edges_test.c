@@ -371,3 +371,25 @@ TEST(a_load_that_only_its_branch_makes_the_points_own_is_not_made_early)
         "            Y[i // 2, i % 2, j] = Y[i // 2, i % 2, j] + 1\n";
     expect_correct(&(Trial){source, .target = "sm_80"}, NULL);
 }
+
+static const char *const turned_indices[] = {
+    "Y[i, j] = T.if_then_else(i < j, X[j, i], L[X[j, i] & 7])",
+    "Y[i, j] = L[X[j, i] & 7] + T.if_then_else(i < j, X[j, i], 0)",
+    "Y[i, j] = L[X[j, i] & 7]\n        if i < j:\n            Z[i, j] = X[j, i]",
+};
+
+TEST_EACH(a_turned_load_serves_an_index_outside_its_own_branch, COUNT_OF(turned_indices))
+{
+    Script script = {0};
+    line(&script, 0, "@T.prim_func");
+    line(&script, 0, "def f(X: T.Buffer((64, 64), 'int32'), L: T.Buffer((8,), 'int32'),");
+    line(&script, 1, "Y: T.Buffer((64, 64), 'int32'), Z: T.Buffer((64, 64), 'int32')):");
+    line(&script, 1, "for i, j in T.grid(64, 64):");
+    line(&script, 2, "%s", turned_indices[_i]);
+    const int32_t table[8] = {10, 11, 12, 13, 14, 15, 16, 17};
+    const int32_t codes[SIDE * SIDE] = {[1] = 5};
+    Memory memory;
+    expect_correct(&(Trial){script.text, warp_kinds[_i], .inputs = {codes, table}}, &memory);
+    ck_assert_int_eq(((int32_t *)memory.after[2])[SIDE], 15);
+    free_memory(&memory);
+}

@@ -1,6 +1,7 @@
 /* A map with inputs that are contiguous along another iterator than its target. A block reads a tile of each along that
  * iterator into shared memory, and then does the map along the target's. */
 #include "base/integer.h"
+#include "passes/lower/pack.h"
 #include "passes/plan/fetch.h"
 #include "passes/plan/model.h"
 #include "passes/plan/stream/cost.h"
@@ -232,8 +233,10 @@ static Stmt plan_transpose_variant(Variant *variant, const void *work)
     Outputs copies = {0};
     Exprs exprs = copy_exprs(cx, t->mapping.exprs);
     Exprs conditions = load_conditions(b, guarded_values(cx, outputs_from(cx, exprs)), t->turned);
+    Exprs in_indices = global_loads(cx, operands_at(cx, global_loads(cx, exprs), 0));
     for (int i = 0; i < t->turned.count; i++) {
-        if (!conditions.at[i])
+        /* The tile has zeros where the condition fails, and the condition says nothing of the uses in indices. */
+        if (!conditions.at[i] || (!equals_int(conditions.at[i], 1) && find_expr(in_indices, t->turned.at[i]) >= 0))
             continue;
         Expr turned = t->turned.at[i], element = shared_element(b, turned, sides, t->cell);
         Expr value = zero_unless(cx, conditions.at[i], turned);
