@@ -3,7 +3,7 @@
 #include "passes/plan/graph/reading.h"
 #include "passes/plan/graph/stage.h"
 
-enum { MAX_INLINED_BINDING = 256 };
+enum { MAX_INLINED_BINDING = 256, MAX_FIXED_RUN = 1 << 16 };
 
 typedef struct {
     KernelRewriter base;
@@ -30,6 +30,16 @@ static Range hull_in_loops(Plainer *self, Expr e)
     return hull;
 }
 
+/* Of a minimum of two extents with these bounds. A small constant is a tile's or a window's, and is best kept fixed. A
+ * large one may stand for no limit at all. NULL if there is none worth having. */
+static Expr longest_minimum(Kernel *k, Expr a, Expr b)
+{
+    if (is_int(a) == is_int(b))
+        return is_size(k, a) && is_size(k, b) ? minimum(k->cx, a, b) : is_size(k, a) ? a : is_size(k, b) ? b : NULL;
+    Expr fixed = is_int(a) ? a : b, other = is_int(a) ? b : a;
+    return fixed->integer <= MAX_FIXED_RUN ? fixed : is_size(k, other) ? minimum(k->cx, a, b) : NULL;
+}
+
 /* Arithmetic on sizes that the extent never exceeds, or else the extent itself. */
 static Expr longest_run(Plainer *self, Expr extent)
 {
@@ -39,12 +49,12 @@ static Expr longest_run(Plainer *self, Expr extent)
         return extent;
     if (extent->op == OP_MIN || extent->op == OP_MAX) {
         Expr a = longest_run(self, extent->args[0]), b = longest_run(self, extent->args[1]);
+        if (extent->op == OP_MIN) {
+            Expr longest = longest_minimum(k, a, b);
+            return longest ? longest : extent;
+        }
         if (is_size(k, a) && is_size(k, b))
-            return extent->op == OP_MIN && (is_int(a) || is_int(b)) && !(is_int(a) && is_int(b))
-                       ? (is_int(a) ? a : b)
-                       : binary(cx, extent->op, a, b);
-        if (extent->op == OP_MIN && (is_size(k, a) || is_size(k, b)))
-            return is_size(k, a) ? a : b;
+            return maximum(cx, a, b);
     }
     Range hull = hull_in_loops(self, extent);
     Expr longest = hull.min ? simplify(k->an, sub(cx, add(cx, hull.min, hull.extent), 1)) : extent;
