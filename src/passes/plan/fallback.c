@@ -1,5 +1,5 @@
-/* Runs any stage: one thread for each iteration of the loops that are independent, and the rest as it is written. The
- * host runs a dependent loop, or the statements of a sequence in turn, where that frees more of the loops inside. */
+/* Runs an opaque stage: a thread for each iteration of the independent loops, and the rest as it is written. The host
+ * runs a dependent loop, or the statements of a sequence in turn, where that frees more of the loops inside. */
 #include "passes/lower/passes.h"
 #include "passes/plan/builder.h"
 #include "passes/plan/graph/dependence.h"
@@ -240,9 +240,7 @@ static Launches choose_launches(Planner *p, Stmt s)
 static void explain_kernel(Builder *b, const Launches *launch)
 {
     Ctx *cx = b->k.cx;
-    const Stage *stage = b->planner->group.at[0];
-    if (stage->obstacle)
-        add_note(b, "why not", "no faster family takes it, since %s", stage->obstacle);
+    add_note(b, "why not", "no faster family takes it, since %s", b->planner->group.at[0]->obstacle);
     Text names = {0};
     EACH (iter, launch->parallel)
         text_printf(cx, &names, names.count ? ", %s" : "%s", iter->var->name);
@@ -304,8 +302,6 @@ static Stmt build_launches(Planner *p, const Launches *launches)
 
 Stmt plan_as_written(Planner *p)
 {
-    const Stage *stage = p->group.at[0];
-    Launches launches = stage->kind == STAGE_OPAQUE ? choose_launches(p, stage->source)
-                                                    : (Launches){stage->spatial, .point = point_code(p->cx, stage)};
+    Launches launches = choose_launches(p, p->group.at[0]->source);
     return build_launches(p, &launches);
 }

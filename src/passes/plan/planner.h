@@ -57,7 +57,7 @@ Stmt plan_attention(Planner *p);
 Stmt plan_contraction(Planner *p);
 Stmt plan_reduction(Planner *p);   /* takes any reduction, and a map that is best done with a later one */
 Stmt plan_elementwise(Planner *p); /* takes any map */
-Stmt plan_fallback(Planner *p);    /* takes anything */
+Stmt plan_fallback(Planner *p);    /* takes any opaque stage */
 
 /* What the fallback does in the calls for which it finds nothing better. */
 Stmt plan_as_written(Planner *p);

@@ -61,8 +61,6 @@ Stmt plan_fallback(Planner *p)
 {
     Ctx *cx = p->cx;
     const Stage *stage = p->group.at[0];
-    if (stage->kind != STAGE_OPAQUE)
-        return plan_as_written(p);
     Expr suits = wide_pitches(p->host, stage->source);
     Stmt faster = suits ? plan_again_under(p, suits) : NULL;
     const Stage *search = faster ? NULL : as_search(p->host, stage);

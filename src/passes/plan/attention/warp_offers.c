@@ -171,7 +171,7 @@ void propose_warp_kernels(const Problem *problem, Proposals *proposals)
         for (int rows = least; rows <= 2 * least; rows *= 2)
             for (t.warps = 1; t.warps <= MAX_WARPS; t.warps *= 2) {
                 t.blocking.rows = rows * t.warps;
-                if (t.blocking.rows == least || t.blocking.rows < 2 * problem->likely_rows || rows == least)
+                if (rows == least || t.blocking.rows < 2 * problem->likely_rows)
                     try_shape(problem, t, proposals);
             }
     }

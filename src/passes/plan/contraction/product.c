@@ -353,7 +353,7 @@ bool read_factors(Planner *p, const Stage *stage, Product *product)
 
 bool read_product_stage(Planner *p, const Stage *stage, Product *product)
 {
-    if (stage->kind != STAGE_REDUCTION || reducer_op(stage) != OP_ADD || !stage->reduced.count)
+    if (reducer_op(stage) != OP_ADD || !stage->reduced.count)
         return false;
     Reader self = new_reader(p, stage);
     split_groups(&self);
