@@ -296,3 +296,10 @@ FetchedOutputs fetch_outputs(Builder *b, int output_count, Exprs lanes, int slot
     result.stores = seq(cx, stores);
     return result;
 }
+
+Stmt store_outputs(Builder *b, int output_count, Exprs lanes)
+{
+    Ctx *cx = b->k.cx;
+    FetchedOutputs outputs = fetch_outputs(b, output_count, lanes, 1);
+    return SEQ(cx, issue_fetch(cx, &outputs.fetch, boolean(cx, true)), outputs.stores);
+}

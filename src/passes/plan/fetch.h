@@ -51,3 +51,5 @@ typedef struct {
 } FetchedOutputs;
 /* `lanes` may be over data variables, such as a reduction's results, that differ between lanes. */
 FetchedOutputs fetch_outputs(Builder *b, int output_count, Exprs lanes, int slots);
+/* Those with one slot: the loads, and then the stores. */
+Stmt store_outputs(Builder *b, int output_count, Exprs lanes);

@@ -51,8 +51,6 @@ Iters sorted_by_pace(Ctx *cx, Iters iters, double *paces)
     return sorted;
 }
 
-/* Siblings --------------------------------------------------------------------------------------------------------- */
-
 bool pair_iters(Ctx *cx, Iters from, Iters to, Map *place)
 {
     for (int i = 0; i < from.count && from.count == to.count; i++) {
@@ -90,7 +88,15 @@ void assume_iters(Ctx *cx, Analyzer *an, Iters iters)
         assume_iter(cx, an, *iter);
 }
 
-/* As code ---------------------------------------------------------------------------------------------------------- */
+bool holds_throughout(Kernel *k, Iters iters, Expr given, Expr claim)
+{
+    int mark = facts_mark(k->an);
+    assume_iters(k->cx, k->an, iters);
+    assume(k->an, given);
+    bool holds = prove(k->an, claim);
+    forget_since(k->an, mark);
+    return holds;
+}
 
 Stmt in_loops(Ctx *cx, Iters iters, Stmt body)
 {

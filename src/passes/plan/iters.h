@@ -34,6 +34,8 @@ Expr volume(Ctx *cx, Iters iters);
 /* These also assume that no extent is 0. */
 void assume_iter(Ctx *cx, Analyzer *an, Iter iter);
 void assume_iters(Ctx *cx, Analyzer *an, Iters iters);
+/* Whether the claim is known at every point at which `given` holds. */
+bool holds_throughout(Kernel *k, Iters iters, Expr given, Expr claim);
 Stmt in_loops(Ctx *cx, Iters iters, Stmt body);
 /* Maps the variables to the digits of `position`, which counts through the space. The outermost digit has no bound. */
 void place_iters(Ctx *cx, Iters iters, Expr position, Map *place);

@@ -212,12 +212,6 @@ static bool is_rounded(Expr e, Expr var, DType type)
     return e != var;
 }
 
-static Outputs in_own_terms(Matcher *self, Outputs outputs)
-{
-    Ctx *cx = self->planner->cx;
-    return substitute_outputs(cx, outputs, &self->results);
-}
-
 static bool is_self_contained(Matcher *self)
 {
     Planner *p = self->planner;
@@ -274,8 +268,8 @@ static bool read_results(Matcher *self, const Weighting *w)
     for (int i = 0, count = self->flow.visits.count; i < count; i++)
         if (!keep_outputs(self, self->flow.visits.at[i]))
             return false;
-    a->outputs = in_own_terms(self, outputs_from(cx, exprs));
-    a->row_outputs = in_own_terms(self, a->row_outputs);
+    a->outputs = substitute_outputs(cx, outputs_from(cx, exprs), &self->results);
+    a->row_outputs = substitute_outputs(cx, a->row_outputs, &self->results);
     return true;
 }
 

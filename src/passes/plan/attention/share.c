@@ -83,6 +83,11 @@ Expr larger_of(Ctx *cx, Expr a, Expr b)
     return is_float(a->type) ? machine(cx, a->type, "llvm.maxnum.f32", EXPRS(cx, a, b)) : maximum(cx, a, b);
 }
 
+Expr sum_of(Ctx *cx, Expr a, Expr b)
+{
+    return add(cx, a, b);
+}
+
 Stmt combine_in_warp(Ctx *cx, Expr (*combine)(Ctx *cx, Expr a, Expr b), Expr element, int bits)
 {
     Stmts steps = {0};

@@ -240,11 +240,6 @@ static Expr combine_all(Ctx *cx, Expr (*combine)(Ctx *cx, Expr a, Expr b), Exprs
     return partial.at[0];
 }
 
-Expr sum_of(Ctx *cx, Expr a, Expr b)
-{
-    return add(cx, a, b);
-}
-
 /* The exponent is score * slope + shift, in one operation. With a reference that is too large for that, the difference
  * is taken here, in every tile. Adding 0 keeps the product from being fused with it, so the peak's own difference is 0.
  */

@@ -38,11 +38,6 @@ static Expr for_any_row(Planner *p, Iter row, Expr condition, bool *is_exact)
     return simplify(p->host->an, result);
 }
 
-static bool is_defined_if(Planner *p, Expr condition, Expr e)
-{
-    return is_always_defined(p->host, zero_unless(p->cx, condition, e));
-}
-
 bool guard_factors(Planner *p, Attention *a)
 {
     Ctx *cx = p->cx;
@@ -53,13 +48,13 @@ bool guard_factors(Planner *p, Attention *a)
     bool is_exact = true;
     EACH (row, a->rows)
         has_rows = uses_var(has_rows, row->var) ? for_any_row(p, *row, has_rows, &is_exact) : has_rows;
-    bool can_read = is_exact || (is_defined_if(p, has_rows, a->key) && is_defined_if(p, has_rows, a->value));
+    a->key = zero_unless(cx, has_rows, a->key);
+    a->value = zero_unless(cx, has_rows, a->value);
+    bool can_read = is_exact || (is_always_defined(p->host, a->key) && is_always_defined(p->host, a->value));
     Expr zero = constant(cx, a->query->type, 0);
     if (!is_always_defined(p->host, a->query))
         a->query = if_then_else(cx, a->is_empty, zero, a->query);
     forget_since(an, mark);
-    a->key = zero_unless(cx, has_rows, a->key);
-    a->value = zero_unless(cx, has_rows, a->value);
     return can_read || decline(p, "a key that no query counts may be out of bounds");
 }
 

@@ -145,6 +145,16 @@ static void find_sides(const Reader *self, Expr term, Expr sides[2])
     }
 }
 
+/* False if the terms are no products, and then each side is the whole term. */
+static bool read_sides(Reader *self, Expr sides[2])
+{
+    Expr term = bare_term(self);
+    sides[0] = sides[1] = term;
+    if (term->op == OP_MUL)
+        find_sides(self, term, sides);
+    return term->op == OP_MUL;
+}
+
 typedef struct {
     Iter iter;
     int64_t group;
@@ -160,9 +170,8 @@ static bool note_grouping(Expr e, void *data)
 
 static bool is_on_both_sides(Reader probe, Expr var)
 {
-    Expr term = bare_term(&probe), sides[2] = {term, term};
-    if (term->op == OP_MUL)
-        find_sides(&probe, term, sides);
+    Expr sides[2];
+    read_sides(&probe, sides);
     return uses_var(sides[0], var) && uses_var(sides[1], var);
 }
 
@@ -289,15 +298,6 @@ static Outputs outputs_of_sum(const Reader *self, Expr sum)
     EACH (e, exprs)
         *e = replace_var(cx, *e, self->stage.results.at[0], result);
     return outputs_from(cx, exprs);
-}
-
-/* False unless the terms are products. */
-static bool read_sides(Reader *self, Expr sides[2])
-{
-    Expr term = bare_term(self);
-    if (term->op == OP_MUL)
-        find_sides(self, term, sides);
-    return term->op == OP_MUL;
 }
 
 static bool read_sum(Reader *self, Product *product)

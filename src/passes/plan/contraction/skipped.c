@@ -95,8 +95,7 @@ static Stmt term_by_term(Planner *p, const Stage *stage, Expr is_needed)
 
     Stmt body = guarded(cx, stage->condition, assign_element(cx, sum, add(cx, sum, stage->terms.at[0])));
     body = in_loops(cx, stage->reduced, body);
-    FetchedOutputs outputs = fetch_outputs(b, stage->outputs.count, output_exprs(cx, stage->outputs), 1);
-    Stmt stores = SEQ(cx, issue_fetch(cx, &outputs.fetch, boolean(cx, true)), outputs.stores);
+    Stmt stores = store_outputs(b, stage->outputs.count, output_exprs(cx, stage->outputs));
     body = SEQ(cx, assign_element(cx, sum, stage->inits.at[0]), body, let(cx, stage->results.at[0], sum, stores));
 
     Expr round = new_index(cx, "round"), position = add(cx, mul(cx, round, threads), first),

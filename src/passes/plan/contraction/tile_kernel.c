@@ -95,7 +95,7 @@ static Stmt ring_loop(TileKernel *self, Expr number)
 
     int mark = facts_mark(self->builder->k.an);
     assume_range(self->builder->k.an, number, index_constant(cx, 0), self->work.steps);
-    Expr ahead = add(cx, number, tiling->stages - 1);
+    Expr ahead = add(cx, number, tiles_ahead(&self->ring));
     PUSH(cx, &body, SEQ(cx, start_tiles(&self->ring, ahead), keep_order(&self->builder->k)));
     Stmt turn = turn_ring(&self->ring, ahead);
     for (int step = 0; step < self->steps; step++) {

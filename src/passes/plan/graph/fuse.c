@@ -172,16 +172,13 @@ static const Stage *with_idle_points_summed(Kernel *k, const Stage *product)
     Ctx *cx = k->cx;
     if (is_int(product->condition))
         return product;
+    Iters points = joined_iters(cx, product->spatial, product->reduced);
     int mark = facts_mark(k->an);
-    assume_iters(cx, k->an, joined_iters(cx, product->spatial, product->reduced));
+    assume_iters(cx, k->an, points);
     bool holds = is_always_defined(k, product->terms.at[0]);
-    EACH (output, product->outputs) {
-        int inner = facts_mark(k->an);
-        assume(k->an, output->guard);
-        holds = holds && prove(k->an, product->condition);
-        forget_since(k->an, inner);
-    }
     forget_since(k->an, mark);
+    EACH (output, product->outputs)
+        holds = holds && holds_throughout(k, points, output->guard, product->condition);
     Stage *whole = ctx_copy(cx, product, 1, sizeof *product);
     whole->condition = holds ? boolean(cx, true) : product->condition;
     return whole;

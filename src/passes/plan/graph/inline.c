@@ -141,16 +141,6 @@ void complete_buffer(Fusion *self, Placed *map)
 
 /* Inits ------------------------------------------------------------------------------------------------------------ */
 
-static bool holds_for_every_term(Kernel *k, const Stage *reduction, Expr condition)
-{
-    int mark = facts_mark(k->an);
-    assume_iters(k->cx, k->an, reduction->reduced);
-    assume(k->an, reduction->condition);
-    bool holds = prove(k->an, condition);
-    forget_since(k->an, mark);
-    return holds;
-}
-
 /* Where an init was not stored there are no terms either, and the reduction leaves the element alone. A map that works
  * in place is done away with here, since its value can be computed only instead of it. */
 static bool absorb_last_store(Fusion *self, Stage *stage, int member)
@@ -160,7 +150,7 @@ static bool absorb_last_store(Fusion *self, Stage *stage, int member)
     Expr target = stage->outputs.at[member].target;
     Placed *map = last_writer(self, target->buffer);
     Piece piece = map ? piece_of(self, map, target, target->buffer) : (Piece){0};
-    if (!piece.value || !holds_for_every_term(k, stage, piece.is_stored))
+    if (!piece.value || !holds_throughout(k, stage->reduced, stage->condition, piece.is_stored))
         return false;
     Stage trial = *stage;
     trial.inits = copy_exprs(cx, stage->inits);

@@ -73,10 +73,5 @@ bool overwrites(Kernel *k, const Stage *later, const Output *by, const Stage *ea
         return false;
     Expr is_stored =
         both(cx, reaches(cx, &inverse, output->target), at_element(cx, &inverse, by->guard, output->target));
-    int mark = facts_mark(k->an);
-    assume_iters(cx, k->an, earlier->spatial);
-    assume(k->an, output->guard);
-    bool holds = prove(k->an, is_stored);
-    forget_since(k->an, mark);
-    return holds;
+    return holds_throughout(k, earlier->spatial, output->guard, is_stored);
 }

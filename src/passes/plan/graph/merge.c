@@ -153,11 +153,7 @@ static bool is_always_produced(Fusion *self, Placed *producer, const Stage *map,
     for (int i = 0; i < map->outputs.count && holds; i++) {
         const Output *output = &map->outputs.at[i];
         Expr exists = always_loads(output->value, element) ? boolean(cx, true) : is_in_bounds(cx, element);
-        int mark = facts_mark(k->an);
-        assume_iters(cx, k->an, map->spatial);
-        assume(k->an, output->guard);
-        holds = prove(k->an, both(cx, exists, reaches(cx, inverse, element)));
-        forget_since(k->an, mark);
+        holds = holds_throughout(k, map->spatial, output->guard, both(cx, exists, reaches(cx, inverse, element)));
     }
     return holds;
 }
@@ -200,6 +196,8 @@ bool append_to_producer(Fusion *self, const Stage *map, bool only_to_contraction
         limit = latest->position;
     }
 }
+
+/* Siblings --------------------------------------------------------------------------------------------------------- */
 
 static bool can_share_a_loop(Ctx *cx, const Placed *first, const Stage *second, Footprint used, const Map *place)
 {

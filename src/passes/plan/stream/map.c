@@ -100,8 +100,7 @@ static Stmt map_tail(Builder *b, const Mapping *mapping, Run run, Expr first)
     Expr left_over = simplify(b->k.an, floormod(cx, run.whole.extent, run.lanes));
     if (equals_int(left_over, 0))
         return NULL;
-    FetchedOutputs outputs = fetch_outputs(b, mapping->exprs.count / OUTPUT_EXPRS, mapping->exprs, 1);
-    Stmt work = SEQ(cx, issue_fetch(cx, &outputs.fetch, boolean(cx, true)), outputs.stores);
+    Stmt work = store_outputs(b, mapping->exprs.count / OUTPUT_EXPRS, mapping->exprs);
     Expr point = add(cx, mul(cx, run.runs.extent, run.lanes), first);
     return guarded(cx, less(cx, first, left_over), replace_var_stmt(cx, work, run.whole.var, point));
 }

@@ -131,9 +131,9 @@ static Stmt store_row_outputs(const RowKernel *kernel, Outputs outputs)
         return NULL;
     int mark = facts_mark(b->k.an);
     assume(b->k.an, kernel->row_facts);
-    FetchedOutputs fetched = fetch_outputs(b, outputs.count, for_each_row(kernel, output_exprs(cx, outputs)), 1);
+    Stmt stores = store_outputs(b, outputs.count, for_each_row(kernel, output_exprs(cx, outputs)));
     forget_since(b->k.an, mark);
-    return SEQ(cx, issue_fetch(cx, &fetched.fetch, boolean(cx, true)), fetched.stores);
+    return stores;
 }
 
 static Stmt reduce_pass(RowKernel *kernel, int number, Expr needs_total)
