@@ -396,13 +396,15 @@ TEST_EACH(a_turned_load_serves_an_index_outside_its_own_branch, COUNT_OF(turned_
 
 /* Nothing bounds the second before the launch. */
 static const char *const row_loops[] = {"for i in range(n)", "for i in range(X[0] * n)"};
+static const char *const huge_windows[] = {"T.min(i + 1, 1 << 30)", "i % (1 << 30) + 1", "(i & 0x3fffffff) + 1"};
 
-TEST_EACH(a_huge_window_is_no_longer_than_the_row, COUNT_OF(row_loops))
+TEST_EACH(a_huge_window_is_no_longer_than_the_row, 2 * COUNT_OF(huge_windows))
 {
     Script script = {0};
-    line(&script, 0, FUNCTION("X: T.Buffer(('n',), 'int32'), Y: T.Buffer(('n',), 'int32')") "    %s:", row_loops[_i]);
+    line(&script, 0,
+         FUNCTION("X: T.Buffer(('n',), 'int32'), Y: T.Buffer(('n',), 'int32')") "    %s:", row_loops[_i % 2]);
     line(&script, 2, "Y[n - 1 - i] = 0");
-    line(&script, 2, "for k in range(T.min(i + 1, 1 << 30)):");
+    line(&script, 2, "for k in range(%s):", huge_windows[_i / 2]);
     line(&script, 3, "Y[n - 1 - i] += X[i - k]");
     const int32_t terms[5] = {1, 2, 3, 4, 5};
     Memory memory;

@@ -30,6 +30,15 @@ static Range hull_in_loops(Plainer *self, Expr e)
     return hull;
 }
 
+static bool uses_only_fixed_loops(const Plainer *self, Expr e)
+{
+    Exprs fixed = {0};
+    for (int i = 0; i < self->loops.vars.count; i++)
+        if (is_int(self->loops.extents.at[i]))
+            PUSH(self->loops.cx, &fixed, self->loops.vars.at[i]);
+    return uses_only(e, fixed);
+}
+
 /* Of a minimum of two extents with these bounds. A small constant is a tile's or a window's, and is best kept fixed. A
  * large one may stand for no limit at all. NULL if there is none worth having. */
 static Expr longest_minimum(Kernel *k, Expr a, Expr b)
@@ -58,7 +67,9 @@ static Expr longest_run(Plainer *self, Expr extent)
     }
     Range hull = hull_in_loops(self, extent);
     Expr longest = hull.min ? simplify(k->an, sub(cx, add(cx, hull.min, hull.extent), 1)) : extent;
-    return is_size(k, longest) ? longest : extent;
+    /* As of i % (1 << 30), which the sizes may keep far shorter. */
+    bool is_loose = is_int(longest) && longest->integer > MAX_FIXED_RUN && !uses_only_fixed_loops(self, extent);
+    return is_size(k, longest) && !is_loose ? longest : extent;
 }
 
 /* A loop whose extent only the device knows cannot be longer than a dimension that each iteration indexes by its
