@@ -330,9 +330,8 @@ static void try_case(Case *c)
 
 static void try_cases(void (*make)(Case *c), int test_case)
 {
-    const char *episodes = getenv("TIRC_EPISODES");
     Dice dice = dice_for(test_case);
-    for (long left = episodes ? strtol(episodes, NULL, 10) : DEFAULT_EPISODES; left > 0; left--) {
+    for (int left = episodes(DEFAULT_EPISODES); left > 0; left--) {
         Case *c = calloc(1, sizeof *c);
         c->dice.state = (uint64_t)roll(&dice, INT32_MAX) << 20;
         c->trial.target = test_case % 3 == 0 && one_in(c, 2) ? "sm_90a" : warp_kinds[test_case % 3];

@@ -1,10 +1,10 @@
 #include "../lower/harness.h"
 
+#include "base/ctx.h"
+
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-
-#define COUNT_OF(array) ((int)(sizeof(array) / sizeof((array)[0])))
 
 static Trial trial_of(const char *function, int m, int n, int test_case)
 {
