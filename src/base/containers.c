@@ -52,6 +52,12 @@ void map_put(Ctx *cx, Map *map, const void *key, const void *value)
     *slot = map->entries.count;
 }
 
+void map_put_all(Ctx *cx, Map *map, const Map *more)
+{
+    EACH (entry, more->entries)
+        map_put(cx, map, entry->key, entry->value);
+}
+
 /* Returns the place for `length` more bytes and a NUL. */
 static char *extend(Ctx *cx, Text *text, size_t length)
 {

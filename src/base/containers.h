@@ -43,6 +43,7 @@ typedef struct {
 /* NULL if absent. Putting NULL is how an entry is removed. */
 void *map_get(const Map *map, const void *key);
 void map_put(Ctx *cx, Map *map, const void *key, const void *value);
+void map_put_all(Ctx *cx, Map *map, const Map *more);
 
 /* A growing string; `at` is NUL-terminated once anything was appended. */
 typedef VEC(char) Text;

@@ -72,8 +72,7 @@ Map place_row(const Share *share, Expr in_tile, Expr *is_inside)
     Expr row = add(cx, share->first_row, in_tile), rows = share->problem->rows;
     *is_inside = simplify(b->k.an, less(cx, row, rows));
     Map place = {0};
-    EACH (entry, share->place.entries)
-        map_put(cx, &place, entry->key, entry->value);
+    map_put_all(cx, &place, &share->place);
     place_iters(cx, share->problem->a.rows, simplify(b->k.an, minimum(cx, row, sub(cx, rows, 1))), &place);
     return place;
 }

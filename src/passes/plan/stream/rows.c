@@ -62,8 +62,7 @@ static void place_threads(RowKernel *kernel)
         kernel->row_facts = both(cx, kernel->row_facts, less(cx, (Expr)map_get(&place, row->var), row->extent));
     kernel->rows = NEW_ARRAY(cx, Map, t->row_lanes);
     for (int lane = 0; lane < t->row_lanes; lane++) {
-        EACH (entry, place.entries)
-            map_put(cx, &kernel->rows[lane], entry->key, entry->value);
+        map_put_all(cx, &kernel->rows[lane], &place);
         map_put(cx, &kernel->rows[lane], run.whole.var,
                 add(cx, mul(cx, (Expr)map_get(&place, run.runs.var), run.lanes), lane));
     }

@@ -149,10 +149,8 @@ static Exprs at_points(const Visit *v, Exprs exprs)
     Exprs all = {0};
     for (int point = 0; point < v->points; point++) {
         Map place = {0};
-        EACH (entry, v->kernel->rows[row_of(v, point)].entries)
-            map_put(k->cx, &place, entry->key, entry->value);
-        EACH (entry, v->stretch->lanes.at[column_of(v, point)].entries)
-            map_put(k->cx, &place, entry->key, entry->value);
+        map_put_all(k->cx, &place, &v->kernel->rows[row_of(v, point)]);
+        map_put_all(k->cx, &place, &v->stretch->lanes.at[column_of(v, point)]);
         EACH (held, v->kernel->reuse.per_point)
             map_put(k->cx, &place, held->var, held_registers(v, held, point, 1));
         EACH (e, exprs)
