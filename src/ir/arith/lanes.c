@@ -105,7 +105,7 @@ static Expr fold_lines(Analyzer *an, Expr e)
     Line a, b;
     if (e->count != 2 || !as_line(an->cx, e->args[0], &a) || !as_line(an->cx, e->args[1], &b))
         return NULL;
-    if (e->op == OP_ADD || e->op == OP_SUB || e->op == OP_MUL)
+    if (is_ring_op(e->op))
         return fold_linear(an, e, a, b);
     if (!is_index_value(e->args[0]) || e->is_data)
         return NULL;

@@ -71,7 +71,7 @@ static Sum bits_value(Analyzer *an, Expr e)
         return lost_sum();
     Sum x = normal_sum(an, e->args[0]);
     Sum by = normal_sum(an, e->args[1]);
-    if (!is_constant_sum(by) || by.constant < 0 || by.constant == INT64_MAX || !is_nonnegative(an, x))
+    if (!is_constant_sum(by) || by.constant < 0 || !is_nonnegative(an, x))
         return lost_sum();
     if (e->op == OP_BIT_AND) {
         int64_t unit = by.constant ? by.constant & -by.constant : 1;

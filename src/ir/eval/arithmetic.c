@@ -50,7 +50,7 @@ static Run *integer_step(Op op, DType type)
                                              [OP_LT] = less_signed,           [OP_LE] = less_equal_signed,
                                              [OP_FLOORMOD] = remainder_signed};
     static Run *const of_any[OP_COUNT] = {
-        [OP_EQ] = equal_integers, [OP_AND] = and_integers, [OP_BIT_AND] = and_integers, [OP_SHR] = shift_natural_right};
+        [OP_EQ] = equal_integers, [OP_BIT_AND] = and_integers, [OP_SHR] = shift_natural_right};
     return is_signed(type) && of_signed[op] ? of_signed[op] : of_any[op];
 }
 

@@ -126,11 +126,8 @@ static Result compile_operation(Compiler *self, Expr e)
     } else {
         /* max(best, x) forgets what came before a NaN, so even in plain loops another order gives another result. */
         bool in_reduction = (e->op == OP_MIN || e->op == OP_MAX) && e->args[0] == self->target;
-        if (self->reductions.count && is_float(from)) {
-            Buffers written = footprint(self->cx, LAST(self->reductions)).written;
-            EACH (buffer, written)
-                in_reduction |= expr_reads(e, *buffer);
-        }
+        if (self->reductions.count && is_float(from))
+            in_reduction |= expr_reads_any(e, footprint(self->cx, LAST(self->reductions)).written);
         step.run = operation_step(self->m, e->op, from, in_reduction);
         step.format = step.from;
     }

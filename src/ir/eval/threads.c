@@ -260,16 +260,6 @@ static Stmt distribute_binding(Ctx *cx, Expr var, Expr value, Stmt body, Stmts a
     return distribute_allocation(cx, saved, SEQ(cx, store(cx, saved, (Exprs){0}, value), body), around);
 }
 
-/* The condition will be evaluated many times, so what it reads must not change meanwhile. */
-static bool is_stable(Ctx *cx, Expr condition, Stmt s)
-{
-    Buffers written = footprint(cx, s).written;
-    EACH (buffer, written)
-        if (expr_reads(condition, *buffer))
-            return false;
-    return true;
-}
-
 static Stmt distribute_branch(Ctx *cx, Stmt s, Stmts around)
 {
     Expr condition = s->branch.condition;
@@ -278,7 +268,8 @@ static Stmt distribute_branch(Ctx *cx, Stmt s, Stmts around)
         Stmt body = distribute(cx, s->body, around);
         return if_else(cx, condition, body, distribute(cx, otherwise, around));
     }
-    if (!is_stable(cx, condition, s)) {
+    /* The condition will be evaluated many times, so what it reads must not change meanwhile. */
+    if (expr_reads_any(condition, footprint(cx, s).written)) {
         Expr var = new_data_var(cx, "condition", TYPE(BOOL));
         return distribute_binding(cx, var, condition, if_else(cx, var, s->body, otherwise), around);
     }
