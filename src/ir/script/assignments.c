@@ -91,8 +91,14 @@ static Items unpack(Elaborator *el, const Node *target, Item item)
 }
 
 /* Reads memory now, before the stores of the same statement change it. */
-static Item snapshot(Elaborator *el, Item item)
+static Item snapshot(Elaborator *el, const Node *target, Item item)
 {
+    if (target->kind == NODE_TUPLE) {
+        Items items = unpack(el, target, item), values = {0};
+        for (int i = 0; i < items.count; i++)
+            PUSH(el->cx, &values, snapshot(el, target->kids.at[i], items.at[i]));
+        return tuple_item(el, values);
+    }
     if (!is_expr_item(item) || !item.expr->reads_memory)
         return item;
     return expr_item(open_let(el, "value", item.expr, true));
@@ -111,12 +117,9 @@ static void assign(Elaborator *el, const Node *target, Item item, Declared decla
     if (target->kind == NODE_NAME) {
         assign_name(el, target, item, declared);
     } else if (target->kind == NODE_TUPLE) {
-        Items items = unpack(el, target, item), values = {0};
-        bool stores = stores_to(el, target);
-        EACH (value, items)
-            PUSH(el->cx, &values, stores && el->frame ? snapshot(el, *value) : *value);
-        for (int i = 0; i < values.count; i++)
-            assign(el, target->kids.at[i], values.at[i], declared);
+        Items items = unpack(el, target, item);
+        for (int i = 0; i < items.count; i++)
+            assign(el, target->kids.at[i], items.at[i], declared);
     } else if (target->kind == NODE_SUBSCRIPT && el->frame) {
         emit(el, store_subscript(el, target, item));
     } else {
@@ -144,8 +147,9 @@ void elaborate_assignment(Elaborator *el, const Line *line)
     }
     Declared declared = read_annotation(el, line->annotation);
     Item item = eval_assigned(el, line->value, first);
-    if (line->targets.count > 1 && el->frame)
-        item = snapshot(el, item);
+    bool stores_several = line->targets.count > 1 || (first->kind == NODE_TUPLE && stores_to(el, first));
+    for (int i = 0; el->frame && stores_several && i < line->targets.count; i++)
+        item = snapshot(el, line->targets.at[i], item);
     EACH (target, line->targets)
         assign(el, *target, item, declared);
 }
