@@ -79,7 +79,9 @@ static Expr affine(Ctx *cx, Expr index, Expr scale, Expr shift)
                     index->type.lanes);
     if (scale && !equals_int(scale, 1))
         index = mul(cx, index, scale);
-    return shift && !equals_int(shift, 0) ? add(cx, shift, index) : index;
+    if (!shift || equals_int(shift, 0))
+        return index;
+    return add(cx, element_bytes(shift->type) < 4 ? cast(cx, TYPE(I32), shift) : shift, index);
 }
 
 void check_view_rank(Ctx *cx, const View *view, int count)
@@ -93,8 +95,11 @@ static Expr view_offset(Ctx *cx, const View *view, Exprs indices)
 {
     Expr offset = view->offset;
     check_view_rank(cx, view, indices.count);
-    for (int i = 0; i < indices.count; i++)
+    for (int i = 0; i < indices.count; i++) {
+        if (i < indices.count - 1 && indices.at[i]->type.lanes > 1)
+            fail(cx, cx->here, "only the last index of '%s' may be a vector", view->name);
         offset = affine(cx, indices.at[i], view->strides.at[i], offset);
+    }
     return offset;
 }
 
@@ -239,7 +244,8 @@ static void resolve(Ctx *cx, const View *view, Exprs indices, Elements *parts)
         }
     } else if (view->kind == VIEW_ALIAS) {
         Expr first = view_offset(cx, view, indices);
-        Expr offsets = width > 1 ? ramp(cx, mul(cx, first, width), constant(cx, first->type, 1), width) : first;
+        Expr offsets =
+            width > 1 ? ramp(cx, mul(cx, first, index_constant(cx, width)), index_constant(cx, 1), width) : first;
         resolve_offsets(cx, view->buffer, offsets, parts);
     } else {
         if (width > 1)

@@ -35,7 +35,7 @@ static const Row views[] = {
      "M[1, 0] = T.slice(stored, 1, 1)"},
     {"V = T.decl_buffer(16, \"int32\", data=Q.data)\n"
      "I[0] = V[n]",
-     "I[0] = T.reinterpret(\"int32\", Q[T.Ramp(n * 4, 1, 4)])"},
+     "I[0] = T.reinterpret(\"int32\", Q[T.Ramp(T.Cast(\"int64\", n) * 4, 1, 4)])"},
     {"data = T.allocate([8], \"float32\", \"local\")\n"
      "B = T.decl_buffer((2, 4), data=data)\n"
      "B[1, 1] = x",
@@ -115,6 +115,9 @@ static const Row bad_views[] = {
     {"V = T.match_buffer(M[0:2, 0:4], (4,))", "3:6: 'V' has 1 dimensions, so"},
     {"V = T.match_buffer(M[0:2, 0:4], (2, 4), \"int8\")", "3:6: 'V' is int8, but the region"},
     {"V = T.decl_buffer(256, \"int8\", data=A.data)", "3:6: 'V' cannot view the float32 elements"},
+    {"V = T.decl_buffer((8, 8), data=A.data)\n"
+     "V[0:2, 0:2] = 0",
+     "4:2: only the last index of 'V' may be a vector"},
     {"A[0:n] = 0", "3:4: a slice that is loaded or stored needs a constant length"},
     {"T.tvm_fill_fragment(M.data, 16, 16, 16, 0, 0)",
      "3:2: T.tvm_fill_fragment needs an array of scalars in a wmma scope"},
