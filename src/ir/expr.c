@@ -123,7 +123,8 @@ Expr cast(Ctx *cx, DType type, Expr value)
              type_name(type).text);
     if (is_constant(value))
         return value_constant(cx, type, cast_value(type, value->type, value->value));
-    if (value->op == OP_BROADCAST)
+    bool is_converted_count = value->op == OP_CAST && value->args[0]->op == OP_CLZ && is_integer(value->type);
+    if (value->op == OP_BROADCAST || is_converted_count)
         return cast(cx, type, value->args[0]);
     return node(cx, OP_CAST, type, 1, &value);
 }

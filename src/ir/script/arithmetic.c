@@ -45,14 +45,27 @@ static Item python_integers(Ctx *cx, Op op, int64_t a, int64_t b)
     return is_comparison(op) ? bool_item(result.integer) : int_item(result.integer);
 }
 
+/* Python takes the exact remainder first, so 1.0 // 0.1 is 9.0. */
+static Item python_floor_division(Op op, double a, double b)
+{
+    double rest = fmod(a, b);
+    bool borrows = rest != 0 && (rest < 0) != (b < 0);
+    if (op == OP_FLOORMOD)
+        return real_item(borrows ? rest + b : copysign(rest, b));
+    return real_item(copysign(round((a - rest) / b) - borrows, a / b));
+}
+
 static Item python_numbers(Elaborator *el, Op op, Item a, Item b)
 {
     if (a.kind == ITEM_INT && b.kind == ITEM_INT && op != OP_DIV && !(op == OP_POW && b.integer < 0))
         return python_integers(el->cx, op, a.integer, b.integer);
-    Expr right = as_expr_like(el, b, TYPE(F64));
-    if (op == OP_DIV && right->real == 0)
+    Expr left = as_expr_like(el, a, TYPE(F64)), right = as_expr_like(el, b, TYPE(F64));
+    bool floors = op == OP_FLOORDIV || op == OP_FLOORMOD;
+    if ((op == OP_DIV || floors) && right->real == 0)
         fail(el->cx, el->cx->here, "division by zero");
-    Expr result = apply_binary(el, op, expr_item(as_expr_like(el, a, TYPE(F64))), expr_item(right)).expr;
+    if (floors)
+        return python_floor_division(op, left->real, right->real);
+    Expr result = apply_binary(el, op, expr_item(left), expr_item(right)).expr;
     return is_comparison(op) ? bool_item(result->integer) : real_item(result->real);
 }
 
@@ -63,16 +76,50 @@ static Expr literal_beside(Elaborator *el, Item literal, DType other)
     return takes_other ? as_expr_like(el, literal, with_lanes(other, 1)) : as_expr(el, literal);
 }
 
+/* Whether the number is within the type's range. */
+static bool can_hold(DType type, Item number)
+{
+    if (!is_float(type))
+        return number.kind == ITEM_INT && number.integer >= integer_min(type) && number.integer <= integer_max(type);
+    double value = number.kind == ITEM_INT ? (double)number.integer : number.real;
+    if (element_bytes(type) == 1)
+        return isnan(value) || fabs(value) <= float_max(type);
+    return isinf(value) || !isinf(round_float(type, value));
+}
+
 /* In a comparison a literal takes the other side's type, if that can hold it. */
 static Expr literal_compared(Elaborator *el, Item literal, DType other)
 {
-    if (literal.kind == ITEM_REAL)
-        return as_expr_like(el, literal, is_float(other) ? with_lanes(other, 1) : TYPE(F32));
-    bool fits = is_float(other) || (literal.integer >= integer_min(other) && literal.integer <= integer_max(other));
-    return as_expr_like(el, literal, fits ? with_lanes(other, 1) : TYPE(I64));
+    if (can_hold(other, literal))
+        return as_expr_like(el, literal, with_lanes(other, 1));
+    if (literal.kind == ITEM_REAL || is_float(other))
+        return as_expr_like(el, literal, can_hold(TYPE(F32), literal) ? TYPE(F32) : TYPE(F64));
+    if (other.scalar == SCALAR_U64)
+        fail(el->cx, el->cx->here, "a uint64 cannot be compared with a negative number; cast it first");
+    return as_expr_like(el, literal, TYPE(I64));
 }
 
-static void match_with(Elaborator *el, Item a, Item b, Expr matched[2], Expr (*type_literal)(Elaborator *, Item, DType))
+/* TVM's bitwise operations do not widen a narrow integer for a literal's sake, so q << 4 drops an int8's upper bits. */
+static Expr literal_as_bits(Elaborator *el, Item literal, DType other)
+{
+    bool takes_other = is_integer(other) && element_bytes(other) < 4 && can_hold(other, literal);
+    return takes_other ? as_expr_like(el, literal, with_lanes(other, 1)) : literal_beside(el, literal, other);
+}
+
+typedef Expr LiteralRule(Elaborator *el, Item literal, DType other);
+
+static LiteralRule *literal_rule(Op op, Item a, Item b)
+{
+    if (is_comparison(op))
+        return literal_compared;
+    if (op != OP_SHL && op != OP_SHR)
+        return op_info(op)->takes == TAKES_BITS ? literal_as_bits : literal_beside;
+    /* A shift by the narrow type's whole width has no meaning in that type. */
+    bool needs_room = is_expr_item(a) && b.kind == ITEM_INT && b.integer / 8 >= element_bytes(a.expr->type);
+    return needs_room ? literal_beside : literal_as_bits;
+}
+
+static void match_with(Elaborator *el, Item a, Item b, Expr matched[2], LiteralRule *type_literal)
 {
     matched[0] = as_expr(el, a);
     matched[1] = as_expr(el, b);
@@ -80,11 +127,6 @@ static void match_with(Elaborator *el, Item a, Item b, Expr matched[2], Expr (*t
         matched[0] = type_literal(el, a, matched[1]->type);
     if (is_python_number(b) && !is_python_number(a))
         matched[1] = type_literal(el, b, matched[0]->type);
-}
-
-void match_operands(Elaborator *el, Item a, Item b, Expr matched[2])
-{
-    match_with(el, a, b, matched, literal_beside);
 }
 
 static Item python_constants(Elaborator *el, Op op, Item a, Item b)
@@ -107,7 +149,7 @@ Item apply_binary(Elaborator *el, Op op, Item a, Item b)
     if (folded.kind != ITEM_NONE)
         return folded;
     Expr operands[3] = {0};
-    match_with(el, a, b, operands, is_comparison(op) ? literal_compared : literal_beside);
+    match_with(el, a, b, operands, literal_rule(op, a, b));
     bool has_float = is_float(operands[0]->type) || is_float(operands[1]->type);
     if (op == OP_DIV && !has_float)
         fail(cx, cx->here, "'/' between integers is ambiguous; use // or T.truncdiv, or cast to a float");
@@ -127,6 +169,8 @@ Item apply_unary(Elaborator *el, Op op, Item a)
     if (op == OP_BIT_NOT && a.kind == ITEM_INT)
         return int_item((int64_t)~(uint64_t)a.integer);
     Expr e = as_expr(el, a);
+    if (op == OP_CLZ)
+        return expr_item(cast(cx, with_lanes(TYPE(I32), e->type.lanes), unary(cx, op, e)));
     if (is_float(e->type) || op_info(op)->takes != TAKES_FLOATS)
         return expr_item(unary(cx, op, e));
     bool rounds = op == OP_FLOOR || op == OP_CEIL || op == OP_TRUNC || op == OP_ROUND;
@@ -143,7 +187,7 @@ Item negate(Elaborator *el, Item a)
 Expr choose(Elaborator *el, Item condition, Item if_true, Item if_false)
 {
     Expr arms[2];
-    match_operands(el, if_true, if_false, arms);
+    match_with(el, if_true, if_false, arms, literal_beside);
     return if_then_else(el->cx, as_condition(el, condition), arms[0], arms[1]);
 }
 

@@ -133,7 +133,7 @@ static Item call_axis(Elaborator *el, const Call *call)
     Item parts[] = {start, LAST(domain), required(el, call, "binding"), start};
     if (type.kind != ITEM_NONE)
         parts[3] = expr_item(constant(el->cx, as_type(el, type), 0));
-    Exprs at = as_integers(el, parts, COUNT_OF(parts), TYPE(I32));
+    Exprs at = as_bounds(el, parts, COUNT_OF(parts), TYPE(I32));
     BlockIter iter = {.kind = (IterKind)call->variant, .binding = at.at[2]};
     iter.domain = range_between(el->cx, at.at[0], at.at[1]);
     return inline_item(add_iter(el, call, iter, 0));

@@ -91,6 +91,8 @@ Expr as_converted(Elaborator *el, Item item, DType type);
 Expr as_condition(Elaborator *el, Item item);
 /* Scalar integers of one type: the widest among those that have one, else `otherwise`. */
 Exprs as_integers(Elaborator *el, const Item *items, int count, DType otherwise);
+/* The same for what a variable runs over: at least 32 bits, and int64 unless that type holds all of them. */
+Exprs as_bounds(Elaborator *el, const Item *items, int count, DType otherwise);
 int64_t as_constant(Elaborator *el, Item item);
 /* A constant from 0 to `most`. */
 int as_count(Elaborator *el, Item item, int most);
@@ -102,8 +104,6 @@ AttrValue as_attr_value(Elaborator *el, Item item);
 
 /* Arithmetic */
 
-/* Gives two operands their types, as TVM does when they meet. */
-void match_operands(Elaborator *el, Item a, Item b, Expr matched[2]);
 Item apply_binary(Elaborator *el, Op op, Item a, Item b);
 Item apply_unary(Elaborator *el, Op op, Item a);
 Item negate(Elaborator *el, Item a);

@@ -138,7 +138,7 @@ Expr as_condition(Elaborator *el, Item item)
     return is_integer(e->type) ? binary(el->cx, OP_NE, e, 0) : e;
 }
 
-Exprs as_integers(Elaborator *el, const Item *items, int count, DType otherwise)
+static DType integer_type_of(Elaborator *el, const Item *items, int count, DType otherwise)
 {
     DType type = TYPE(VOID);
     for (int i = 0; i < count; i++) {
@@ -153,10 +153,40 @@ Exprs as_integers(Elaborator *el, const Item *items, int count, DType otherwise)
     for (int i = 0; i < count; i++)
         if (items[i].kind == ITEM_INT && wrap_integer(type, items[i].integer) != items[i].integer)
             type = element_bytes(type) < 4 ? TYPE(I32) : TYPE(I64);
+    return type;
+}
+
+static Exprs all_converted(Elaborator *el, const Item *items, int count, DType type)
+{
     Exprs list = {0};
     for (int i = 0; i < count; i++)
         PUSH(el->cx, &list, as_converted(el, items[i], type));
     return list;
+}
+
+Exprs as_integers(Elaborator *el, const Item *items, int count, DType otherwise)
+{
+    return all_converted(el, items, count, integer_type_of(el, items, count, otherwise));
+}
+
+static bool is_always_within(Item item, DType type)
+{
+    if (item.kind == ITEM_INT)
+        return item.integer >= integer_min(type);
+    return integer_min(item.expr->type) >= integer_min(type) && integer_max(item.expr->type) <= integer_max(type);
+}
+
+Exprs as_bounds(Elaborator *el, const Item *items, int count, DType otherwise)
+{
+    if (!is_integer(otherwise) || otherwise.lanes != 1)
+        fail(el->cx, el->cx->here, "expected an integer type, not %s", type_name(otherwise).text);
+    DType type = integer_type_of(el, items, count, otherwise);
+    if (element_bytes(type) < 4)
+        type = TYPE(I32);
+    for (int i = 0; i < count; i++)
+        if (!is_always_within(items[i], type))
+            type = TYPE(I64);
+    return all_converted(el, items, count, type);
 }
 
 int64_t as_constant(Elaborator *el, Item item)

@@ -45,18 +45,36 @@ static Expr open_loop_from_zero(Elaborator *el, struct StmtNode loop, const char
     return open_loop(el, loop, name, (Range){constant(el->cx, extent->type, 0), extent});
 }
 
+/* Not positive if `stop` comes first. */
+static Expr distance(Ctx *cx, Expr start, Expr stop)
+{
+    Expr extent = range_between(cx, start, stop).extent;
+    if (is_signed(extent->type) || equals_int(start, 0))
+        return extent;
+    bool has_wrapped = is_int(extent) && (uint64_t)extent->integer > (uint64_t)integer_max(extent->type) / 2;
+    return has_wrapped || extent == sub(cx, stop, start) ? sub(cx, maximum(cx, stop, start), start) : extent;
+}
+
+/* The loop's body may change what the value reads. */
+static Expr read_once(Elaborator *el, const char *name, Expr value)
+{
+    return value->reads_memory ? open_let(el, name, value, true) : value;
+}
+
 /* The IR's loops step by one, so the name stands for start + counter * step. */
 static Item open_stepped_loop(Elaborator *el, struct StmtNode loop, Expr start, Expr stop, Expr step)
 {
     Ctx *cx = el->cx;
     const char *name = target_name(el, 0);
     if (equals_int(step, 1))
-        return inline_item(open_loop(el, loop, name, range_between(cx, start, stop)));
+        return inline_item(open_loop(el, loop, name, (Range){start, distance(cx, start, stop)}));
     if (equals_int(step, 0))
         fail(cx, cx->here, "a loop's step cannot be 0");
     Expr rising = less(cx, 0, step);
-    Expr span = if_then_else(cx, rising, range_between(cx, start, stop).extent, range_between(cx, stop, start).extent);
+    Expr span = if_then_else(cx, rising, distance(cx, start, stop), distance(cx, stop, start));
     Expr stride = if_then_else(cx, rising, step, sub(cx, 0, step));
+    start = read_once(el, "start", start);
+    step = read_once(el, "step", step);
     Expr counter = open_loop_from_zero(el, loop, name, floordiv(cx, add(cx, span, sub(cx, stride, 1)), stride));
     return inline_item(add(cx, start, mul(cx, counter, step)));
 }
@@ -76,9 +94,7 @@ static Item call_loop(Elaborator *el, const Call *call)
         start = NO_ITEM;
     }
     Item bounds[] = {start.kind == ITEM_NONE ? int_item(0) : start, stop, step.kind == ITEM_NONE ? int_item(1) : step};
-    Exprs at = as_integers(el, bounds, 3, optional_dtype(el, call, TYPE(I32)));
-    if (!is_integer(at.at[0]->type) || at.at[0]->type.lanes != 1)
-        fail_item(el, bounds[1], "an integer type for the loop");
+    Exprs at = as_bounds(el, bounds, 3, optional_dtype(el, call, TYPE(I32)));
     return open_stepped_loop(el, loop, at.at[0], at.at[1], at.at[2]);
 }
 
@@ -87,7 +103,7 @@ static Item call_grid(Elaborator *el, const Call *call)
     Items extents = rest_items(el, call);
     Exprs vars = {0};
     EACH (extent, extents) {
-        Expr count = as_integers(el, extent, 1, TYPE(I32)).at[0];
+        Expr count = as_bounds(el, extent, 1, TYPE(I32)).at[0];
         PUSH(el->cx, &vars, open_loop_from_zero(el, (struct StmtNode){0}, target_name(el, vars.count), count));
     }
     return vars.count == 1 ? inline_item(vars.at[0]) : exprs_item(el, vars);
@@ -127,7 +143,7 @@ static Item launch(Elaborator *el, Item item, Item extent)
     if (!same_type(thread->type, TYPE(I32)) && !same_type(thread->type, TYPE(I64)))
         fail(el->cx, el->cx->here, "a thread's index is int32 or int64, not %s", type_name(thread->type).text);
     struct StmtNode loop = {.loop = {.kind = LOOP_BOUND, .axis = axis_of(el, thread->tag)}};
-    Expr var = open_loop_from_zero(el, loop, thread->name, as_integers(el, &extent, 1, thread->type).at[0]);
+    Expr var = open_loop_from_zero(el, loop, thread->name, as_bounds(el, &extent, 1, thread->type).at[0]);
     map_put(el->cx, &el->threads, var, thread);
     if (item.kind != ITEM_STRING)
         bind_name(el, thread->name, expr_item(var));

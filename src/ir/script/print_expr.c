@@ -142,8 +142,26 @@ static void put_arguments(Printer *p, Expr e)
         text_printf(p->cx, &p->out, ", %d", e->type.lanes);
 }
 
+/* A script's T.clz is an int32, whereas the operation has its operand's type. */
+static void put_leading_zeros(Printer *p, DType type, Expr operand)
+{
+    bool is_cast = type.scalar != SCALAR_I32;
+    if (is_cast) {
+        put(p, "T.Cast(");
+        put_type_argument(p, type);
+    }
+    put(p, "T.clz(");
+    put_expr(p, operand);
+    put(p, is_cast ? "))" : ")");
+}
+
 static void put_call(Printer *p, Expr e)
 {
+    Expr uncast = e->op == OP_CAST ? e->args[0] : e;
+    if (uncast->op == OP_CLZ) {
+        put_leading_zeros(p, e->type, uncast->args[0]);
+        return;
+    }
     text_printf(p->cx, &p->out, "T.%s(", op_info(e->op)->name);
     if (e->op == OP_ADDRESS)
         put_access(p, e->buffer, operands_of(e));

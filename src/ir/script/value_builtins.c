@@ -29,6 +29,19 @@ Item construct_value(Elaborator *el, const Call *call, DType type)
     return expr_item(as_converted(el, value, type));
 }
 
+/* Python numbers take the widest float type among the operands. */
+static Item fused_multiply_add(Elaborator *el, Items args)
+{
+    DType type = TYPE(VOID);
+    EACH (arg, args)
+        if (is_expr_item(*arg) && is_float(arg->expr->type) && element_bytes(arg->expr->type) > element_bytes(type))
+            type = with_lanes(arg->expr->type, 1);
+    Exprs operands = {0};
+    EACH (arg, args)
+        PUSH(el->cx, &operands, as_expr_like(el, *arg, is_float(type) ? type : TYPE(F32)));
+    return expr_item(operation(el->cx, OP_FMA, operands.at));
+}
+
 Item call_operation(Elaborator *el, const Call *call, Op op)
 {
     Items args = rest_items(el, call);
@@ -39,12 +52,8 @@ Item call_operation(Elaborator *el, const Call *call, Op op)
              args.count);
     if (arity == 1)
         return apply_unary(el, op, args.at[0]);
-    if (arity == 3) {
-        Expr operands[3];
-        match_operands(el, args.at[0], args.at[1], operands);
-        operands[2] = as_expr_like(el, args.at[2], operands[0]->type);
-        return expr_item(operation(el->cx, op, operands));
-    }
+    if (op == OP_FMA)
+        return fused_multiply_add(el, args);
     Item result = args.at[0];
     if (op_info(op)->takes == TAKES_FLOATS && op != OP_DIV && is_python_number(result) && is_python_number(args.at[1]))
         result = expr_item(as_converted(el, result, TYPE(F32)));

@@ -174,6 +174,8 @@ static const Row mistakes[] = {
      "4:21: 'a' is first assigned inside an `if`"},
     {"I[0] = n / 2", "3:11: '/' between integers"},
     {"I[0] = 1 // 0", "3:11: division by zero"},
+    {"A[0] = 1.5 % 0", "3:13: division by zero"},
+    {"I[0] = T.uint64(w) > -1", "3:21: a uint64 cannot be compared with a negative number"},
     {"I[0] = 2 ** 70", "3:11: this constant does not fit"},
     {"I[0] = 3 << 62", "3:11: this constant does not fit"},
     {"I[0] = T.int8(200)", "3:9: 200 does not fit in int8"},
