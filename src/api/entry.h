@@ -9,7 +9,8 @@
  * otherwise with blame(). */
 tirc_status enter(void (*work)(Ctx *cx, void *data), void *data, tirc_error *error);
 
-/* These two take the context that enter() made. They set the status and the file of failures from here on. */
+/* These two take the context that enter() made. They set the status and the file of failures from here on.
+ * The name is read after the call's cleanups have run, so it cannot belong to a handle that a failure frees. */
 void blame(Ctx *cx, tirc_status status);
 void name_source(Ctx *cx, const char *file);
 

@@ -143,7 +143,7 @@ const Tuned *module_tuned(Ctx *cx, tirc_module *module)
         return &module->tuned;
     module->tuned = (Tuned){.is_settled = true};
     if (module->records_path && access(module->records_path, F_OK) == 0) {
-        use_module(cx, module);
+        parse_module(cx, module);
         if (module->trace || !module->info.is_scheduled)
             take_step(cx, module, settle, module, TIRC_ERROR_SOURCE);
     }

@@ -2,6 +2,7 @@
 
 #include "cli/shell.h"
 
+#include <malloc.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -294,6 +295,16 @@ TEST(the_cache_follows_the_records)
     tirc_free(before);
     tirc_free(after);
     tirc_free(again);
+}
+
+TEST(a_failed_compilation_names_its_file_where_a_file_of_records_exists)
+{
+    static const char wrong[] = "@T.prim_func\ndef f(:";
+    mallopt(M_PERTURB, '?'); /* the module is freed by then */
+    tirc_compile_options options = {sizeof options, .file = "wrong.py", .target = "sm_80", .records = "/dev/null"};
+    tirc_module *module = NULL;
+    FAILS(TIRC_ERROR_SOURCE, "expected", tirc_compile, wrong, strlen(wrong), &options, &module);
+    ck_assert_str_eq(error.file, "wrong.py");
 }
 
 /* The file of release 0.1.0, which every later one must read. Its function is not printed as today's printer would. */
