@@ -81,14 +81,18 @@ static bool find_gpu(Ctx *cx, Search *search)
     return false;
 }
 
+static void ask_for_target(Ctx *cx, void *data)
+{
+    Search *search = data;
+    search->target = search->kind == TIRC_DEVICE_CUDA ? first_cuda_target(cx) : first_hip_target(cx);
+}
+
 const Target *default_target(Ctx *cx)
 {
-    Search search = {0};
-    if (!find_gpu(cx, &search))
-        return find_target(TARGET_WITHOUT_GPU);
-    const Target *target = search.device->target;
-    close_device(search.device);
-    return target;
+    for (Search search = {.kind = TIRC_DEVICE_CUDA}; search.kind <= TIRC_DEVICE_HIP; search.kind++)
+        if (protect(cx, ask_for_target, &search))
+            return search.target;
+    return find_target(TARGET_WITHOUT_GPU);
 }
 
 static tirc_device_info describe_device(const Search *search)

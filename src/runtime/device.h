@@ -83,3 +83,6 @@ struct Device {
 /* These fail, saying why, if there is no driver or no such device. */
 Device *open_cuda(Ctx *cx, int ordinal);
 Device *open_hip(Ctx *cx, int ordinal);
+/* So do these. They make no context, which takes time and device memory, and which a full or exclusive GPU refuses. */
+const Target *first_cuda_target(Ctx *cx);
+const Target *first_hip_target(Ctx *cx);

@@ -126,6 +126,8 @@ int cuTensorMapEncodeTiled(void *map, int type, uint32_t rank, void *tensor, con
 int cuDevicePrimaryCtxRetain(Context **context, int device)
 {
     MAY_FAIL();
+    if (machine.is_full)
+        return STATUS_OUT_OF_MEMORY;
     *context = &primaries[ordinal_of(device)];
     machine.primary_references++;
     return 0;

@@ -16,6 +16,7 @@ enum {
 };
 enum {
     INJECTED_STATUS = 999,
+    STATUS_OUT_OF_MEMORY = 2,
     STATUS_NOT_SUPPORTED = 801,
     STATUS_NOT_FOUND = 500,
     STATUS_INVALID_IMAGE = 200,
@@ -57,6 +58,7 @@ typedef struct {
     const char *arch;
     int failing_call; /* counted from 1; 0 for none */
     bool may_leak, lacks_pools;
+    bool is_full;      /* there is no memory for a context */
     bool is_capturing; /* a graph, which forbids the calls that wait or that allocate outside the stream */
 
     /* Read by tests. */

@@ -54,9 +54,10 @@ static const Target *newest_target(const Gpu *gpu)
 }
 
 /* The caller's context if it is on this device, else the primary one, which the CUDA runtime shares. */
-static void choose_context(Ctx *cx, Cuda *cuda)
+static void cuda_attach(Ctx *cx, Gpu *gpu)
 {
-    Visit visit = {.gpu = &cuda->gpu};
+    Cuda *cuda = (Cuda *)gpu;
+    Visit visit = {.gpu = gpu};
     int current_device = -1;
     CALL(&visit, cuda->get_context, &cuda->context);
     if (cuda->context)
@@ -66,7 +67,7 @@ static void choose_context(Ctx *cx, Cuda *cuda)
     end_visit(cx, &visit);
 }
 
-static void cuda_attach(Ctx *cx, Gpu *gpu, int ordinal)
+static void cuda_identify(Ctx *cx, Gpu *gpu, int ordinal)
 {
     Cuda *cuda = (Cuda *)gpu;
     char name[96] = "";
@@ -87,7 +88,6 @@ static void cuda_attach(Ctx *cx, Gpu *gpu, int ordinal)
     gpu->device.target = newest_target(gpu);
     if (!gpu->device.target)
         fail(cx, NO_LOC, "%s is older than every target of tirc", gpu->device.description);
-    choose_context(cx, cuda);
 }
 
 static void cuda_detach(Gpu *gpu)
@@ -167,6 +167,7 @@ static const GpuVendor cuda_vendor = {
     .libraries = {"libcuda.so.1"},
     .state_bytes = sizeof(Cuda),
     .bind = cuda_bind,
+    .identify = cuda_identify,
     .attach = cuda_attach,
     .detach = cuda_detach,
     .runs = cuda_runs,
@@ -182,4 +183,9 @@ static const GpuVendor cuda_vendor = {
 Device *open_cuda(Ctx *cx, int ordinal)
 {
     return open_gpu(cx, &cuda_vendor, ordinal);
+}
+
+const Target *first_cuda_target(Ctx *cx)
+{
+    return first_gpu_target(cx, &cuda_vendor);
 }

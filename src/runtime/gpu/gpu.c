@@ -362,11 +362,12 @@ static void create_pool(Ctx *cx, Gpu *gpu, int ordinal)
     end_visit(cx, &visit);
 }
 
-Device *open_gpu(Ctx *cx, const GpuVendor *vendor, int ordinal)
+/* `*closing` is the cleanup that closes it. */
+static Gpu *identify_gpu(Ctx *cx, const GpuVendor *vendor, int ordinal, Cleanup **closing)
 {
     Gpu *gpu = heap_zeroed(cx, vendor->state_bytes);
     *gpu = (Gpu){.device = {.ops = &gpu_ops, .kind = vendor->kind}, .vendor = vendor};
-    Cleanup *cleanup = defer(cx, close_half_open, gpu);
+    *closing = defer(cx, close_half_open, gpu);
     gpu->library = open_driver(cx, vendor);
 #define X(field, cuda, hip, parameters) BIND_CALL(cx, gpu, gpu->field, vendor->kind == DEVICE_CUDA ? #cuda : #hip)
     COMMON_CALLS(X)
@@ -380,8 +381,25 @@ Device *open_gpu(Ctx *cx, const GpuVendor *vendor, int ordinal)
     end_visit(cx, &visit);
     if (ordinal < 0 || ordinal >= count)
         fail(cx, NO_LOC, "there is no %s device %d: the driver has %d", vendor->name, ordinal, count);
-    vendor->attach(cx, gpu, ordinal);
+    vendor->identify(cx, gpu, ordinal);
+    return gpu;
+}
+
+Device *open_gpu(Ctx *cx, const GpuVendor *vendor, int ordinal)
+{
+    Cleanup *closing = NULL;
+    Gpu *gpu = identify_gpu(cx, vendor, ordinal, &closing);
+    if (vendor->attach)
+        vendor->attach(cx, gpu);
     create_pool(cx, gpu, ordinal);
-    cleanup_cancel(cleanup);
+    cleanup_cancel(closing);
     return &gpu->device;
+}
+
+const Target *first_gpu_target(Ctx *cx, const GpuVendor *vendor)
+{
+    Cleanup *closing = NULL;
+    const Target *target = identify_gpu(cx, vendor, 0, &closing)->device.target;
+    cleanup_now(closing);
+    return target;
 }

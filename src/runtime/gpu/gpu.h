@@ -55,9 +55,10 @@ struct GpuVendor {
     const char *libraries[5]; /* in order of preference, up to a NULL */
     size_t state_bytes;
     void (*bind)(Ctx *cx, Gpu *gpu);
-    /* Sets the device's target, description, processors and limit. */
-    void (*attach)(Ctx *cx, Gpu *gpu, int ordinal);
-    /* May be NULL. It is also called if attach failed or never ran. */
+    /* Sets the device's target, description, processors and limit, and takes nothing on it. */
+    void (*identify)(Ctx *cx, Gpu *gpu, int ordinal);
+    /* These two may be NULL. The second is also called if the first failed or never ran. */
+    void (*attach)(Ctx *cx, Gpu *gpu);
     void (*detach)(Gpu *gpu);
     bool (*runs)(const Gpu *gpu, const Target *target);
     /* NULL if unknown. */
@@ -76,6 +77,7 @@ struct GpuVendor {
 };
 
 Device *open_gpu(Ctx *cx, const GpuVendor *vendor, int ordinal);
+const Target *first_gpu_target(Ctx *cx, const GpuVendor *vendor);
 void *driver_symbol(Ctx *cx, const Gpu *gpu, const char *name);
 void launch_function(Visit *visit, DriverFunction function, const Launch *launch, void **parameters, void **extra);
 

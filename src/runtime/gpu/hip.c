@@ -29,7 +29,7 @@ static void hip_bind(Ctx *cx, Gpu *gpu)
     }
 }
 
-static void hip_attach(Ctx *cx, Gpu *gpu, int ordinal)
+static void hip_identify(Ctx *cx, Gpu *gpu, int ordinal)
 {
     Hip *hip = (Hip *)gpu;
     HipProperties *properties = NEW(cx, HipProperties);
@@ -110,7 +110,7 @@ static const GpuVendor hip_vendor = {
     .libraries = {"libamdhip64.so.7", "libamdhip64.so.6", "libamdhip64.so.5", "/opt/rocm/lib/libamdhip64.so"},
     .state_bytes = sizeof(Hip),
     .bind = hip_bind,
-    .attach = hip_attach,
+    .identify = hip_identify,
     .runs = hip_runs,
     .status_name = hip_status_name,
     .enter = hip_enter,
@@ -122,4 +122,9 @@ static const GpuVendor hip_vendor = {
 Device *open_hip(Ctx *cx, int ordinal)
 {
     return open_gpu(cx, &hip_vendor, ordinal);
+}
+
+const Target *first_hip_target(Ctx *cx)
+{
+    return first_gpu_target(cx, &hip_vendor);
 }

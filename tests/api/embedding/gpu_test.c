@@ -78,6 +78,14 @@ static const char vector_copy[] = "@T.prim_func\n"
                                   "        for v in T.vectorized(4):\n"
                                   "            B[t * 4 + v] = A[t * 4 + v] + 10\n";
 
+TEST(the_default_target_needs_no_context)
+{
+    machine.is_full = true;
+    tirc_module *module = parse_kernel("transpose", NULL);
+    ck_assert_str_eq(tirc_module_describe(module)->target, "sm_90a");
+    tirc_module_free(module);
+}
+
 TEST(misaligned_buffers_go_through_the_workspace)
 {
     tirc_module *module = NULL;
