@@ -75,7 +75,7 @@ int cuGetErrorName(int status, const char **name)
 
 int cuDriverGetVersion(int *version)
 {
-    *version = 12080;
+    *version = machine.cuda_version;
     return next_status(__func__);
 }
 

@@ -10,6 +10,7 @@ enum { ALIGNMENT = 256, KERNEL_MILLISECONDS = 8 };
 Machine machine = {
     .capability = 90,
     .max_shared_bytes = 227 * 1024,
+    .cuda_version = 12080,
     .arch = "gfx942:sramecc+:xnack-",
 };
 _Thread_local ThreadState this_thread = {.current_device = NO_DEVICE};

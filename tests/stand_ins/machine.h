@@ -55,6 +55,7 @@ typedef struct {
 typedef struct {
     /* Set by tests. */
     int capability, max_shared_bytes, static_shared_bytes;
+    int cuda_version;
     const char *arch;
     int failing_call; /* counted from 1; 0 for none */
     bool may_leak, lacks_pools;

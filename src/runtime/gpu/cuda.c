@@ -9,6 +9,7 @@ typedef struct {
     Gpu gpu;
     int device;
     int capability; /* 86 for 8.6 */
+    int release;    /* of the driver: 124 for CUDA 12.4 */
     CudaContext context;
     bool retains_primary;
     CUDA_CALLS(DECLARE_CALL)
@@ -32,7 +33,7 @@ static long target_capability(const Target *target, char **suffix)
 }
 
 /* PTX runs on every later chip, unless its target has a suffix, as sm_90a does. */
-static bool cuda_runs(const Gpu *gpu, const Target *target)
+static bool chip_runs(const Gpu *gpu, const Target *target)
 {
     if (target->vendor != VENDOR_NVIDIA)
         return false;
@@ -42,12 +43,24 @@ static bool cuda_runs(const Gpu *gpu, const Target *target)
     return *suffix ? capability == needed : capability >= needed;
 }
 
-static const Target *newest_target(const Gpu *gpu)
+/* The first that reads the target's PTX. PTX 7.0 came with CUDA 11.0, and they kept step but for CUDA 12.6. */
+static int needed_release(const Target *target)
+{
+    int ptx = (int)strtol(target->features + strlen("+ptx"), NULL, 10);
+    return ptx + 40 + (ptx > 85 && ptx < 90);
+}
+
+static bool cuda_runs(const Gpu *gpu, const Target *target)
+{
+    return chip_runs(gpu, target) && ((const Cuda *)gpu)->release >= needed_release(target);
+}
+
+static const Target *newest_target(const Gpu *gpu, bool (*runs)(const Gpu *gpu, const Target *target))
 {
     const Target *best = NULL;
     for (int i = 0; i < target_count(); i++) {
         const Target *target = target_at(i);
-        if (cuda_runs(gpu, target) && (!best || target_capability(target, NULL) > target_capability(best, NULL)))
+        if (runs(gpu, target) && (!best || target_capability(target, NULL) > target_capability(best, NULL)))
             best = target;
     }
     return best;
@@ -83,9 +96,14 @@ static void cuda_identify(Ctx *cx, Gpu *gpu, int ordinal)
     end_visit(cx, &visit);
 
     cuda->capability = major * 10 + minor;
-    snprintf(gpu->device.description, sizeof(gpu->device.description), "%s (sm_%d, CUDA %d.%d)", name, cuda->capability,
-             version / 1000, version % 1000 / 10);
-    gpu->device.target = newest_target(gpu);
+    cuda->release = version / 1000 * 10 + version % 1000 / 10;
+    gpu->device.target = newest_target(gpu, cuda_runs);
+    const Target *own = newest_target(gpu, chip_runs);
+    const char *lack = own == gpu->device.target ? ""
+                                                 : format_text(cx, "; %s needs %d.%d", own->name,
+                                                               needed_release(own) / 10, needed_release(own) % 10);
+    snprintf(gpu->device.description, sizeof(gpu->device.description), "%s (sm_%d, CUDA %d.%d%s)", name,
+             cuda->capability, version / 1000, version % 1000 / 10, lack);
     if (!gpu->device.target)
         fail(cx, NO_LOC, "%s is older than every target of tirc", gpu->device.description);
 }

@@ -280,6 +280,31 @@ TEST_EACH(a_chip_runs_the_targets_that_it_should, COUNT_OF(chips))
 }
 
 static const struct {
+    int capability, version;
+    const char *best, *description;
+} old_drivers[] = {
+    {90, 12020, "sm_86", "Stand-in GPU 0 (sm_90, CUDA 12.2; sm_90a needs 12.4)"},
+    {89, 11080, "sm_86", "Stand-in GPU 0 (sm_89, CUDA 11.8; sm_89 needs 12.4)"},
+    {90, 12040, "sm_90a", "Stand-in GPU 0 (sm_90, CUDA 12.4)"},
+    {100, 12060, "sm_89", "Stand-in GPU 0 (sm_100, CUDA 12.6; sm_100 needs 12.7)"},
+    {120, 12070, "sm_100", "Stand-in GPU 0 (sm_120, CUDA 12.7; sm_120 needs 12.8)"},
+    {120, 13000, "sm_120", "Stand-in GPU 0 (sm_120, CUDA 13.0)"},
+};
+
+TEST_EACH(a_driver_runs_only_the_ptx_that_it_can_read, COUNT_OF(old_drivers))
+{
+    Use use;
+    start(&use, CUDA, 0);
+    machine.capability = old_drivers[_i].capability;
+    machine.cuda_version = old_drivers[_i].version;
+    succeeds(&use, open_device);
+    ck_assert_str_eq(use.device->target->name, old_drivers[_i].best);
+    ck_assert_str_eq(use.device->description, old_drivers[_i].description);
+    ck_assert_int_eq(use.device->ops->runs(use.device, find_target("sm_89")), machine.cuda_version >= 12040);
+    finish(&use);
+}
+
+static const struct {
     int driver;
     const char *loaded_by_host, *description;
 } versions[] = {
