@@ -65,7 +65,7 @@ int hipRuntimeGetVersion(int *version)
 int hipDeviceGetAttribute(int *value, int attribute, int device)
 {
     require(attribute == 63 && device >= 0 && device < DEVICE_COUNT, "attribute %d of device %d", attribute, device);
-    *value = PROCESSORS;
+    *value = strncmp(machine.arch, "gfx1", 4) == 0 ? PROCESSORS / 2 : PROCESSORS; /* RDNA's CUs count in pairs */
     return next_status(__func__);
 }
 

@@ -52,6 +52,9 @@ static void hip_identify(Ctx *cx, Gpu *gpu, int ordinal)
     if (!gpu->device.target || gpu->device.target->vendor != VENDOR_AMD)
         fail(cx, NO_LOC, "tirc has no target for %s", gpu->device.description);
     gpu->max_shared_bytes = gpu->device.target->max_shared_bytes;
+    /* On RDNA, HIP counts work-group processors, which are two CUs each. */
+    if (gpu->device.target->warp_lanes == 32)
+        gpu->device.processors *= 2;
     hip->ordinal = ordinal;
 }
 

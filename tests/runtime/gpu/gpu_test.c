@@ -276,6 +276,7 @@ TEST_EACH(a_chip_runs_the_targets_that_it_should, COUNT_OF(chips))
             text_printf(&use.cx, &runnable, "%s ", target_at(i)->name);
     ck_assert_str_eq(runnable.at, chips[_i].runnable);
     ck_assert_str_eq(use.device->target->name, chips[_i].best);
+    ck_assert_int_eq(use.device->processors, PROCESSORS);
     finish(&use);
 }
 
