@@ -58,6 +58,7 @@ FORWARD(cuModuleGetFunction, (void **out, void *module, const char *name), get_f
         find_ptx_kernel)
 FORWARD(cuModuleUnload, (void *module), unload, module)
 FORWARD(cuStreamSynchronize, (void *stream), synchronize, stream)
+FORWARD(cuThreadExchangeStreamCaptureMode, (int *mode), exchange_capture_mode, mode)
 FORWARD(cuEventCreate, (void **event, unsigned flags), create_event, event, flags)
 FORWARD(cuEventRecord, (void *event, __attribute__((unused)) void *stream), record_event, event)
 FORWARD(cuEventSynchronize, (void *event), await_event, event)

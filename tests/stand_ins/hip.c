@@ -29,6 +29,7 @@ FORWARD(hipModuleGetFunction, (void **out, void *module, const char *name), get_
         find_amd_kernel)
 FORWARD(hipModuleUnload, (void *module), unload, module)
 FORWARD(hipStreamSynchronize, (void *stream), synchronize, stream)
+FORWARD(hipThreadExchangeStreamCaptureMode, (int *mode), exchange_capture_mode, mode)
 FORWARD(hipEventCreateWithFlags, (void **event, unsigned flags), create_event, event, flags)
 FORWARD(hipEventRecord, (void *event, __attribute__((unused)) void *stream), record_event, event)
 FORWARD(hipEventSynchronize, (void *event), await_event, event)

@@ -122,7 +122,18 @@ int get_name(const char *call, char *name, int size, int device)
 
 static void refuse_while_capturing(const char *call)
 {
-    require(!machine.is_capturing, "%s while a graph is captured", call);
+    enum { RELAXED = 2 };
+    require(!machine.is_capturing || this_thread.capture_mode == RELAXED, "%s while a graph is captured", call);
+}
+
+int exchange_capture_mode(const char *call, int *mode)
+{
+    if (next_status(call))
+        return INJECTED_STATUS;
+    int previous = this_thread.capture_mode;
+    this_thread.capture_mode = *mode;
+    *mode = previous;
+    return 0;
 }
 
 static int allocate_for(const char *call, void **address, size_t size, void *stream)
@@ -165,6 +176,7 @@ int set_pool_attribute(const char *call, void *pool, int attribute, const uint64
 
 int destroy_pool(const char *call, void *pool)
 {
+    refuse_while_capturing(call);
     destroy_object(pool, POOL);
     return next_status(call);
 }
@@ -214,6 +226,7 @@ int download(const char *call, void *to, const void *from, size_t size)
 
 int unload(const char *call, void *module)
 {
+    refuse_while_capturing(call);
     destroy_object(module, MODULE);
     return next_status(call);
 }

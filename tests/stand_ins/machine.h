@@ -60,7 +60,7 @@ typedef struct {
     int failing_call; /* counted from 1; 0 for none */
     bool may_leak, lacks_pools;
     bool is_full;      /* there is no memory for a context */
-    bool is_capturing; /* a graph, which forbids the calls that wait or that allocate outside the stream */
+    bool is_capturing; /* a graph, which forbids the calls that wait, or that allocate or free outside the stream */
 
     /* Read by tests. */
     _Atomic int calls;
@@ -81,6 +81,7 @@ extern Machine machine;
 typedef struct {
     int current_device; /* of CUDA's current context, or HIP's current device */
     int pushed_contexts;
+    int capture_mode;
 } ThreadState;
 
 extern _Thread_local ThreadState this_thread;
@@ -123,6 +124,7 @@ int release_on_stream(const char *call, void *address, void *stream);
 int copy_on_stream(const char *call, void *to, const void *from, size_t size);
 int unload(const char *call, void *module);
 int synchronize(const char *call, void *stream);
+int exchange_capture_mode(const char *call, int *mode);
 int create_event(const char *call, void **event, unsigned flags);
 int record_event(const char *call, void *event);
 int await_event(const char *call, void *event);

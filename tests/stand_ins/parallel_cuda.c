@@ -27,6 +27,7 @@ SUCCEEDS(cuMemAlloc_v2) SUCCEEDS(cuMemFree_v2) SUCCEEDS(cuMemcpyHtoD_v2) SUCCEED
 SUCCEEDS(cuMemPoolSetAttribute) SUCCEEDS(cuMemPoolDestroy) SUCCEEDS(cuMemcpyDtoDAsync_v2) SUCCEEDS(cuStreamSynchronize)
 SUCCEEDS(cuModuleUnload) SUCCEEDS(cuFuncGetAttribute) SUCCEEDS(cuFuncSetAttribute) SUCCEEDS(cuEventCreate)
 SUCCEEDS(cuEventRecord) SUCCEEDS(cuEventSynchronize) SUCCEEDS(cuEventElapsedTime) SUCCEEDS(cuEventDestroy_v2)
+SUCCEEDS(cuThreadExchangeStreamCaptureMode)
 GIVES(cuDriverGetVersion, int, 12080)
 GIVES(cuDeviceGetCount, int, 2)
 GIVES(cuCtxGetCurrent, int *, current)

@@ -23,6 +23,7 @@ typedef struct {
     char zeros[72];
 } PoolProperties;
 typedef enum { POOL_RELEASE_THRESHOLD = 4 } PoolAttribute;
+typedef enum { CAPTURE_RELAXED = 2 } CaptureMode;
 
 /* The calls that are alike in both: our name, CUDA's, HIP's, the parameters. cuEventElapsedTime has a _v2 only from
  * CUDA 12.8, and every driver keeps the first version. */
@@ -47,6 +48,7 @@ typedef enum { POOL_RELEASE_THRESHOLD = 4 } PoolAttribute;
       (DriverFunction, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, DriverStream, void **, \
        void **))                                                                                                    \
     X(synchronize, cuStreamSynchronize, hipStreamSynchronize, (DriverStream))                                       \
+    X(swap_capture_mode, cuThreadExchangeStreamCaptureMode, hipThreadExchangeStreamCaptureMode, (CaptureMode *))    \
     X(create_event, cuEventCreate, hipEventCreateWithFlags, (DriverEvent *, unsigned))                              \
     X(record_event, cuEventRecord, hipEventRecord, (DriverEvent, DriverStream))                                     \
     X(await_event, cuEventSynchronize, hipEventSynchronize, (DriverEvent))                                          \

@@ -64,13 +64,35 @@ void end_visit(Ctx *cx, Visit *visit)
          *detail ? ": " : "", detail);
 }
 
+/* Freeing what is not in stream order would spoil any graph that is being captured, even by another thread, unless this
+ * thread's mode is relaxed. A garbage collector may free at any time. */
+typedef struct {
+    Visit visit;
+    CaptureMode mode; /* the thread's own, meanwhile */
+    bool is_relaxed;
+} Freeing;
+
+static Freeing begin_freeing(Device *device)
+{
+    Freeing freeing = {begin_visit(device), .mode = CAPTURE_RELAXED};
+    freeing.is_relaxed = freeing.visit.gpu->swap_capture_mode.call(&freeing.mode) == 0;
+    return freeing;
+}
+
+static void end_freeing(Freeing *freeing)
+{
+    if (freeing->is_relaxed)
+        UNDO(&freeing->visit, freeing->visit.gpu->swap_capture_mode, &freeing->mode);
+    leave(&freeing->visit);
+}
+
 static void gpu_close(Device *device)
 {
     Gpu *gpu = (Gpu *)device;
     if (gpu->pool) {
-        Visit visit = begin_visit(device);
-        CALL(&visit, gpu->destroy_pool, gpu->pool);
-        leave(&visit);
+        Freeing freeing = begin_freeing(device);
+        CALL(&freeing.visit, gpu->destroy_pool, gpu->pool);
+        end_freeing(&freeing);
     }
     if (gpu->vendor->detach)
         gpu->vendor->detach(gpu);
@@ -87,9 +109,9 @@ static bool gpu_runs(const Device *device, const Target *target)
 
 static void gpu_release(Device *device, DeviceAddress address)
 {
-    Visit visit = begin_visit(device);
-    CALL(&visit, visit.gpu->release, address);
-    leave(&visit);
+    Freeing freeing = begin_freeing(device);
+    CALL(&freeing.visit, freeing.visit.gpu->release, address);
+    end_freeing(&freeing);
 }
 
 static DeviceAddress gpu_allocate(Ctx *cx, Device *device, size_t bytes)
@@ -155,9 +177,9 @@ static void gpu_copy(Ctx *cx, Device *device, DeviceAddress to, DeviceAddress fr
 static void gpu_unload(Device *device, DeviceModule *module)
 {
     if (module->handle) {
-        Visit visit = begin_visit(device);
-        CALL(&visit, visit.gpu->unload, module->handle);
-        leave(&visit);
+        Freeing freeing = begin_freeing(device);
+        CALL(&freeing.visit, freeing.visit.gpu->unload, module->handle);
+        end_freeing(&freeing);
     }
     free(module->maps);
     free(module->code);

@@ -231,6 +231,17 @@ TEST_EACH(giving_back_goes_on_after_a_failure, DRIVER_COUNT * 6)
     ck_assert_int_eq(machine.primary_references, 0);
 }
 
+TEST_EACH(freeing_does_not_disturb_a_capture, DRIVER_COUNT)
+{
+    Use use;
+    start(&use, _i, 1);
+    succeeds(&use, do_everything);
+    machine.is_capturing = true;
+    finish(&use);
+    ck_assert_ptr_null(machine.objects);
+    ck_assert_int_eq(this_thread.capture_mode, 0);
+}
+
 TEST_EACH(cuda_takes_the_callers_context_if_it_is_on_the_device, DEVICE_COUNT)
 {
     Use use;

@@ -7,6 +7,7 @@
 SAME_VALUE(0, CUDA_SUCCESS);
 SAME_VALUE(0, CU_EVENT_DEFAULT);
 SAME_VALUE(DRIVER_NOT_SUPPORTED, CUDA_ERROR_NOT_SUPPORTED);
+SAME_VALUE(CAPTURE_RELAXED, CU_STREAM_CAPTURE_MODE_RELAXED);
 SAME_VALUE(POOL_PINNED, CU_MEM_ALLOCATION_TYPE_PINNED);
 SAME_VALUE(POOL_ON_DEVICE, CU_MEM_LOCATION_TYPE_DEVICE);
 SAME_VALUE(POOL_RELEASE_THRESHOLD, CU_MEMPOOL_ATTR_RELEASE_THRESHOLD);
@@ -43,6 +44,7 @@ SAME_SIZE(CudaContext, CUcontext);
 SAME_SIZE(CudaDeviceAttribute, CUdevice_attribute);
 SAME_SIZE(CudaFunctionAttribute, CUfunction_attribute);
 SAME_SIZE(CudaJitOption, CUjit_option);
+SAME_SIZE(CaptureMode, CUstreamCaptureMode);
 SAME_SIZE(DriverPool, CUmemoryPool);
 SAME_SIZE(PoolProperties, CUmemPoolProps);
 SAME_SIZE(PoolAttribute, CUmemPool_attribute);
@@ -52,6 +54,7 @@ SAME_SIZE(MapInterleave, CUtensorMapInterleave);
 SAME_SIZE(MapSwizzle, CUtensorMapSwizzle);
 SAME_SIZE(MapPromotion, CUtensorMapL2promotion);
 SAME_SIZE(MapFill, CUtensorMapFloatOOBfill);
+#define CaptureMode CUstreamCaptureMode
 #define DriverPool CUmemoryPool
 #define PoolProperties CUmemPoolProps
 #define PoolAttribute CUmemPool_attribute

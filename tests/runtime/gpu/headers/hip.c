@@ -8,6 +8,7 @@
 SAME_VALUE(0, hipSuccess);
 SAME_VALUE(0, hipEventDefault);
 SAME_VALUE(DRIVER_NOT_SUPPORTED, hipErrorNotSupported);
+SAME_VALUE(CAPTURE_RELAXED, hipStreamCaptureModeRelaxed);
 SAME_VALUE(POOL_PINNED, hipMemAllocationTypePinned);
 SAME_VALUE(POOL_ON_DEVICE, hipMemLocationTypeDevice);
 SAME_VALUE(POOL_RELEASE_THRESHOLD, hipMemPoolAttrReleaseThreshold);
@@ -34,10 +35,12 @@ SAME_SIZE(DriverModule, hipModule_t);
 SAME_SIZE(DriverFunction, hipFunction_t);
 SAME_SIZE(DriverStream, hipStream_t);
 SAME_SIZE(DriverEvent, hipEvent_t);
+SAME_SIZE(CaptureMode, hipStreamCaptureMode);
 SAME_SIZE(DriverPool, hipMemPool_t);
 SAME_SIZE(PoolProperties, hipMemPoolProps);
 SAME_SIZE(PoolAttribute, hipMemPoolAttr);
 SAME_SIZE(HipDeviceAttribute, hipDeviceAttribute_t);
+#define CaptureMode hipStreamCaptureMode
 #define DriverPool hipMemPool_t
 #define PoolProperties hipMemPoolProps
 #define PoolAttribute hipMemPoolAttr
