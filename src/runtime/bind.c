@@ -40,25 +40,44 @@ static void take_scalars_and_shapes(Ctx *cx, Binding *binding)
     }
 }
 
-typedef enum { STRIDES_EXPLICIT, STRIDES_THAT_MATTER, STRIDES_ALL } StrideChoice;
-
-static void take_strides(Ctx *cx, Binding *binding, StrideChoice choice)
+/* Whether a buffer whose layout is still to be found has this symbol among its strides. */
+static bool is_yet_to_lay_out(const Binding *binding, const Formula *stride)
 {
     for (int i = 0; i < binding->plan->params.count; i++) {
         const PlanParam *param = &binding->plan->params.at[i];
-        const Argument *arg = &binding->args[i];
-        if (!param->strides || arg->kind != GIVEN_TENSOR || (choice == STRIDES_EXPLICIT && !arg->strides))
-            continue;
-        int64_t storage[MAX_PARAM_RANK];
-        const int64_t *strides = tensor_strides(cx, param, arg, storage);
-        for (int axis = 0; axis < param->rank; axis++) {
-            bool matters = stride_matters(arg->shape, arg->rank, axis);
-            if (matters)
-                refuse_negative_size(cx, param, "stride", axis, strides[axis]);
-            if (matters || choice == STRIDES_ALL)
-                derive_symbol(cx, binding, param, param->strides[axis], max_i64(strides[axis], 0));
-        }
+        bool is_open = binding->args[i].kind != GIVEN_POINTER && !binding->args[i].strides;
+        for (int axis = 0; is_open && param->strides && axis < param->rank; axis++)
+            if (param->strides[axis]->op == FORMULA_SYMBOL && param->strides[axis]->value == stride->value)
+                return true;
     }
+    return false;
+}
+
+static void take_strides_of(Ctx *cx, Binding *binding, int index, bool is_whole_call, bool those_that_matter)
+{
+    const PlanParam *param = &binding->plan->params.at[index];
+    const Argument *arg = &binding->args[index];
+    if (!param->strides || arg->kind != GIVEN_TENSOR || (!is_whole_call && !arg->strides))
+        return;
+    int64_t storage[MAX_PARAM_RANK];
+    const int64_t *strides = tensor_strides(cx, param, arg, storage);
+    for (int axis = 0; axis < param->rank; axis++) {
+        if (stride_matters(arg->shape, arg->rank, axis) != those_that_matter)
+            continue;
+        if (those_that_matter)
+            refuse_negative_size(cx, param, "stride", axis, strides[axis]);
+        if (those_that_matter || is_whole_call || !is_yet_to_lay_out(binding, param->strides[axis]))
+            derive_symbol(cx, binding, param, param->strides[axis], max_i64(strides[axis], 0));
+    }
+}
+
+/* Those that do not matter give the symbols that are left, which may still decide the kernels and the workspace. */
+static void take_strides(Ctx *cx, Binding *binding, bool is_whole_call)
+{
+    for (int i = 0; i < binding->plan->params.count; i++)
+        take_strides_of(cx, binding, i, is_whole_call, true);
+    for (int i = 0; i < binding->plan->params.count; i++)
+        take_strides_of(cx, binding, i, is_whole_call, false);
 }
 
 static void expect_value(Ctx *cx, const Binding *binding, const PlanParam *param, const char *what, int axis,
@@ -189,8 +208,7 @@ void bind_call(Ctx *cx, Binding *binding)
 {
     const Plan *plan = binding->plan;
     take_scalars_and_shapes(cx, binding);
-    take_strides(cx, binding, STRIDES_THAT_MATTER);
-    take_strides(cx, binding, STRIDES_ALL);
+    take_strides(cx, binding, true);
     require_everything(cx, binding);
     check_limits(cx, binding);
     check_tensors(cx, binding);
@@ -204,7 +222,7 @@ void bind_call(Ctx *cx, Binding *binding)
 void bind_sizes(Ctx *cx, Binding *binding)
 {
     take_scalars_and_shapes(cx, binding);
-    take_strides(cx, binding, STRIDES_EXPLICIT);
+    take_strides(cx, binding, false);
     make_open_strides_compact(cx, binding);
     check_tensors(cx, binding);
     for (int i = 0; i < binding->plan->params.count; i++)

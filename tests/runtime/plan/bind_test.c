@@ -164,6 +164,23 @@ TEST(open_strides_are_made_compact)
     expect_symbols(&call, INTS(9, 5, 6, 2));
 }
 
+TEST(a_question_takes_the_stride_of_one_row_as_a_launch_does)
+{
+    Plan *plan = new_plan("sm_80");
+    const Formula *pitch = new_symbol(plan, "pitch", TYPE(I32));
+    add_buffer(plan, "row", LIST(number(1), number(4)), LIST(pitch, number(1)));
+    const Argument args[] = {MATRIX(A, 1, 4, INTS(1, 1)), {.kind = GIVEN_NOTHING}};
+    for (int is_launch = 0; is_launch < 2; is_launch++) {
+        Attempt call = {plan, args, .then = is_launch ? bind_call : bind_sizes};
+        ck_assert_str_eq(attempt(&call), "");
+        expect_symbols(&call, INTS(1));
+    }
+    add_buffer(plan, "rows", LIST(number(3), number(4)), LIST(pitch, number(1)));
+    Attempt call = {plan, args, .then = bind_sizes};
+    ck_assert_str_eq(attempt(&call), "");
+    expect_symbols(&call, INTS(4));
+}
+
 TEST(a_call_with_very_many_arguments_binds)
 {
     enum { COUNT = 500 };
