@@ -122,6 +122,7 @@ class _Capture(ast.NodeVisitor):
         self.constants = _Constants(self.names)
         self.used = {node.id for node in ast.walk(self.tree) if isinstance(node, ast.Name)}
         self.used.update(function.__code__.co_varnames)
+        self.paths: dict[str, str] = {}  # what each flattened name stands for
         self.hidden: set[str] = set()
         self.alias = "T"
 
@@ -153,12 +154,14 @@ class _Capture(ast.NodeVisitor):
             raise SourceError(cause, self.file, node.lineno, node.col_offset + 1, text) from None
 
     def _flatten(self, node: ast.expr, path: str) -> str:
-        name, line = path.replace(".", "_"), self.lines[node.lineno]
-        place = slice(node.col_offset, node.col_offset + len(path.encode()))
-        if name in self.used or line[place] != path.encode():
-            raise _NotConstant
-        line[place] = name.encode()
-        return name
+        """`a.b.c` and `a.b_c` need different names, so a digit takes the dots' place where the underscore is taken."""
+        line, place = self.lines[node.lineno], slice(node.col_offset, node.col_offset + len(path.encode()))
+        if line[place] == path.encode():
+            for name in (path.replace(".", filler) for filler in "_0123456789"):
+                if name not in self.used and name not in self.names and self.paths.setdefault(name, path) == path:
+                    line[place] = name.encode()
+                    return name
+        raise _NotConstant
 
 
 def capture(function: Callable[..., object]) -> Source:

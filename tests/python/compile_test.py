@@ -60,6 +60,11 @@ class CompileTest(unittest.TestCase):
             np.testing.assert_array_equal(affine(x), x * scale * 3 + 0.5)
             self.assertEqual(affine.symbols, ("rows",))
 
+    def test_attributes_with_similar_paths_keep_their_own_values(self) -> None:
+        values = np.zeros(3, np.int32)
+        in_place.make_with_similar_paths(types.SimpleNamespace(block=types.SimpleNamespace(m=2), block_m=30))(values)
+        self.assertEqual(list(values), [2, 30, 500])
+
     def test_errors_show_the_line_of_the_users_file(self) -> None:
         lines = pathlib.Path(in_place.__file__).read_text().splitlines()
         for make, mark, culprit in [

@@ -63,6 +63,17 @@ def make_fill(dtype):
     return fill
 
 
+def make_with_similar_paths(tile):
+    @tirc.compile(device="ref")
+    def similar(Y: T.Buffer((3,), "int32")):
+        tile_block_m = 500
+        Y[0] = tile.block.m
+        Y[1] = tile.block_m
+        Y[2] = tile_block_m
+
+    return similar
+
+
 def make_with_wrong_rank(extent):
     @tirc.compile
     def wrong(X: T.Buffer((extent,), "float32")):
