@@ -46,9 +46,8 @@ static bool is_yet_to_lay_out(const Binding *binding, const Formula *stride)
     for (int i = 0; i < binding->plan->params.count; i++) {
         const PlanParam *param = &binding->plan->params.at[i];
         bool is_open = binding->args[i].kind != GIVEN_POINTER && !binding->args[i].strides;
-        for (int axis = 0; is_open && param->strides && axis < param->rank; axis++)
-            if (param->strides[axis]->op == FORMULA_SYMBOL && param->strides[axis]->value == stride->value)
-                return true;
+        if (is_open && has_symbol_alone(param->strides, param->rank, stride->value))
+            return true;
     }
     return false;
 }

@@ -88,23 +88,29 @@ static int64_t next_free_stride(Ctx *cx, const Binding *binding, const PlanParam
     return stride;
 }
 
+bool has_symbol_alone(const Formula *const *axes, int rank, int64_t symbol)
+{
+    for (int axis = 0; axes && axis < rank; axis++)
+        if (axes[axis]->op == FORMULA_SYMBOL && axes[axis]->value == symbol)
+            return true;
+    return false;
+}
+
 /* A stride that several buffers share must clear each of them. */
 static int64_t compact_value(Ctx *cx, const Binding *binding, int64_t symbol)
 {
     int64_t stride = 1;
     EACH (param, binding->plan->params)
-        for (int axis = 0; param->strides && axis < param->rank; axis++)
-            if (param->strides[axis]->op == FORMULA_SYMBOL && param->strides[axis]->value == symbol)
-                stride = max_i64(stride, next_free_stride(cx, binding, param));
+        if (has_symbol_alone(param->strides, param->rank, symbol))
+            stride = max_i64(stride, next_free_stride(cx, binding, param));
     return stride;
 }
 
 static bool is_extent(const Plan *plan, int64_t symbol)
 {
     EACH (param, plan->params)
-        for (int axis = 0; param->is_buffer && axis < param->rank; axis++)
-            if (param->shape[axis]->op == FORMULA_SYMBOL && param->shape[axis]->value == symbol)
-                return true;
+        if (has_symbol_alone(param->shape, param->rank, symbol))
+            return true;
     return false;
 }
 

@@ -20,4 +20,6 @@ void find_compact_strides(Ctx *cx, const PlanParam *param, const int64_t *shape,
 const int64_t *tensor_strides(Ctx *cx, const PlanParam *param, const Argument *tensor, int64_t *storage);
 /* Frameworks report arbitrary strides where no step is ever taken. */
 bool stride_matters(const int64_t *shape, int rank, int axis);
+/* Whether one of these extents or strides, which may be NULL, is that symbol and nothing else. */
+bool has_symbol_alone(const Formula *const *axes, int rank, int64_t symbol);
 void make_open_strides_compact(Ctx *cx, Binding *binding);
