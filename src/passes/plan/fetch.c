@@ -57,7 +57,7 @@ static bool is_contested(Planner *p, Buffer flat)
             EACH (read, reads)
                 if (reads_beside(*read, output->target))
                     return true;
-            if (!equals_int(output->guard, 1) && !invert_output(p->host, *stage, output->target).source.is_known)
+            if (may_share_target(p->host, *stage, output))
                 return true;
         }
     }

@@ -47,6 +47,11 @@ Inverse invert_output(Kernel *k, const Stage *stage, Expr target)
     return inverse;
 }
 
+bool may_share_target(Kernel *k, const Stage *stage, const Output *output)
+{
+    return !is_size(k, output->guard) && !invert_output(k, stage, output->target).source.is_known;
+}
+
 static Expr with_indices(Ctx *cx, const Inverse *inverse, Expr e, Expr element)
 {
     Map indices = {0};

@@ -19,6 +19,8 @@ typedef struct {
 } Inverse;
 
 Inverse invert_output(Kernel *k, const Stage *stage, Expr target);
+/* Whether several points may have this target, and only the guard picks the one that stores. */
+bool may_share_target(Kernel *k, const Stage *stage, const Output *output);
 /* An expression over the stage's iterators, at the point that has this target. */
 Expr at_element(Ctx *cx, const Inverse *inverse, Expr e, Expr element);
 /* Whether there is such a point, given that the element is in its buffer. */

@@ -9,13 +9,18 @@ typedef struct {
     Placed *first;
     const Stage *second;
     Preimage place;
-    Expr link; /* a load in the second that is known to be of the first's target; may be NULL */
+    Expr link;         /* a load in the second that is known to be of the first's target; may be NULL */
+    Buffers contested; /* those in which the first's points may share a target */
     const Stage *merged;
 } Merger;
 
-static bool is_same_element(Merger *self, Expr of_second, Expr target)
+/* Whether the second's element is the output's target, to which no other point stores. */
+static bool is_same_element(Merger *self, Expr of_second, const Output *output)
 {
     Kernel *k = self->fusion->kernel;
+    Expr target = output->target;
+    if (has_buffer(self->contested, target->buffer) && !prove(k->an, output->guard))
+        return false;
     if (self->link && same_exprs(operands_of(of_second), operands_of(self->link)) &&
         same_exprs(operands_of(target), operands_of(output_to(self->first->stage, self->link->buffer)->target)))
         return true;
@@ -46,7 +51,7 @@ static Outputs moved_outputs(Merger *self)
     Map values = {0};
     EACH (load, loads) {
         const Output *source = output_to(self->first->stage, (*load)->buffer);
-        if (source && !is_same_element(self, *load, source->target))
+        if (source && !is_same_element(self, *load, source))
             return (Outputs){0};
         if (source)
             map_put(cx, &values, *load, value_left(self, source));
@@ -54,7 +59,7 @@ static Outputs moved_outputs(Merger *self)
     Outputs outputs = with_loads_replaced(cx, self->second, &values)->outputs;
     EACH (output, outputs) {
         const Output *earlier = output_to(self->first->stage, output->target->buffer);
-        if (earlier && !is_same_element(self, output->target, earlier->target))
+        if (earlier && !is_same_element(self, output->target, earlier))
             return (Outputs){0};
         output->guard = both(cx, self->place.exists, output->guard);
     }
@@ -89,6 +94,9 @@ static void build_merged(Ctx *cx, void *data)
     Merger *self = data;
     Kernel *k = self->fusion->kernel;
     Stage stage = *self->first->stage;
+    EACH (output, stage.outputs)
+        if (may_share_target(k, &stage, output))
+            add_buffer(cx, &self->contested, output->target->buffer);
     assume_iters(cx, k->an, stage.spatial);
     self->place.exists = simplify(k->an, self->place.exists);
     int mark = facts_mark(k->an);
