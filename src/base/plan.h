@@ -107,6 +107,8 @@ typedef struct {
     const Formula *pitches[MAX_TENSOR_RANK - 1]; /* in bytes, of all axes but the first */
 } PlanTensorMap;
 
+enum { ENCODED_MAP_BYTES = 128, ENCODED_MAP_ALIGNMENT = 64 };
+
 /* Something that the planner says of a kernel, for people. A key may come several times. */
 typedef struct {
     const char *key, *text;

@@ -1,12 +1,13 @@
 /* Entry points: their arguments, shared memory and thread coordinates. */
 #include "base/integer.h"
+#include "base/plan.h"
 #include "ir/walk.h"
 #include "llvmgen/emit.h"
 
 #include <llvm-c/DebugInfo.h>
 #include <string.h>
 
-enum { SHARED_ALIGNMENT = 128, MAX_ARGUMENT_BYTES = 4096, MAP_BYTES = 128, MAP_ALIGNMENT = 64 };
+enum { SHARED_ALIGNMENT = 128, MAX_ARGUMENT_BYTES = 4096 };
 /* TMA and wgmma swizzle by the address, in a pattern that repeats after so many bytes. */
 enum { SWIZZLED_ALIGNMENT = 1024 };
 
@@ -38,7 +39,7 @@ static LLVMTypeRef kernel_type(Emitter *em, Stmt kernel)
     }
     for (int i = 0; i < kernel->kernel.maps.count; i++) {
         PUSH(em->cx, &types, LLVMPointerTypeInContext(em->context, 0));
-        bytes = round_up(bytes, MAP_ALIGNMENT) + MAP_BYTES;
+        bytes = round_up(bytes, ENCODED_MAP_ALIGNMENT) + ENCODED_MAP_BYTES;
     }
     if (bytes > MAX_ARGUMENT_BYTES)
         fail(em->cx, em->cx->here, "the kernel's arguments take %lld bytes, and the limit is %d", (long long)bytes,
@@ -64,10 +65,10 @@ static bool may_overlap(Stmt kernel, int position)
 static void pass_as_map(Emitter *em, int index)
 {
     static const char constant[] = "nvvm.grid_constant";
-    LLVMTypeRef bytes = LLVMArrayType2(llvm_type(em, TYPE(U8)), MAP_BYTES);
+    LLVMTypeRef bytes = LLVMArrayType2(llvm_type(em, TYPE(U8)), ENCODED_MAP_BYTES);
     const LLVMAttributeRef attributes[] = {
         LLVMCreateTypeAttribute(em->context, LLVMGetEnumAttributeKindForName("byval", strlen("byval")), bytes),
-        enum_attribute(em, "align", MAP_ALIGNMENT),
+        enum_attribute(em, "align", ENCODED_MAP_ALIGNMENT),
         LLVMCreateStringAttribute(em->context, constant, strlen(constant), "", 0)};
     for (int i = 0; i < COUNT_OF(attributes); i++)
         LLVMAddAttributeAtIndex(em->function, (LLVMAttributeIndex)index, attributes[i]);

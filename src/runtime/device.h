@@ -19,8 +19,6 @@ typedef struct {
     uint32_t rank, element_bytes, swizzle_bytes;
 } TensorMap;
 
-enum { ENCODED_MAP_BYTES = 128, ENCODED_MAP_ALIGNMENT = 64 };
-
 static inline void *address_pointer(DeviceAddress address)
 {
     // NOLINTNEXTLINE(performance-no-int-to-ptr): DLPack and the drivers hold some addresses as pointers
