@@ -195,3 +195,22 @@ Digit digit_of(const Space *space, Expr e)
     *(e->op == OP_FLOORDIV ? &digit.low : &digit.high) = place;
     return digit;
 }
+
+/* Guards */
+
+bool hold_at_zero_if_ever(Ctx *cx, Analyzer *an, Exprs clauses, Exprs vars)
+{
+    EACH (clause, clauses) {
+        Expr first = with_zeros(cx, *clause, vars);
+        if (first == *clause || prove(an, first))
+            continue;
+        if (((*clause)->op != OP_LT && (*clause)->op != OP_LE) || !is_signed((*clause)->args[0]->type))
+            return false;
+        for (int side = 0; side < 2; side++) {
+            Expr now = (*clause)->args[side], then = with_zeros(cx, now, vars);
+            if (now != then && !prove(an, side ? less_equal(cx, now, then) : less_equal(cx, then, now)))
+                return false;
+        }
+    }
+    return true;
+}

@@ -39,3 +39,6 @@ Expr first_unknown(const Map *inverse, Exprs wanted);
 Exprs index_stand_ins(Ctx *cx, Exprs indices);
 /* The first of `wanted` that may differ between two points with equal indices, or NULL. */
 Expr first_undetermined(const Space *space, Exprs indices, Exprs wanted);
+
+/* Whether each clause that holds anywhere also holds where these variables are 0. */
+bool hold_at_zero_if_ever(Ctx *cx, Analyzer *an, Exprs clauses, Exprs vars);

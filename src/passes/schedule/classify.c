@@ -130,6 +130,21 @@ bool adds_terms_once(Schedule *sch, const Touch *instances, bool may_start_over)
     return !first_undetermined(&space, instances->indices, space.vars);
 }
 
+/* Whether an element that gets any term gets the first, with which the init runs. */
+static bool starts_with_init(Schedule *sch, const Touch *instances)
+{
+    Ctx *cx = sch->cx;
+    Places loops = loops_between(cx, NULL, instances->place);
+    Exprs clauses = copy_exprs(cx, instances->guards), reduced = {0};
+    EACH (loop, loops) {
+        PUSH(cx, &clauses, less(cx, (*loop)->stmt->loop.var, (*loop)->extent));
+        if (reduces_along(instances, *loop))
+            PUSH(cx, &reduced, (*loop)->stmt->loop.var);
+    }
+    focus_on(sch, instances->place);
+    return hold_at_zero_if_ever(cx, sch->an, clauses, reduced);
+}
+
 static Role role_of(Schedule *sch, const Touch *instances)
 {
     Ctx *cx = sch->cx;
@@ -153,7 +168,7 @@ static Role role_of(Schedule *sch, const Touch *instances)
     bool starts_afresh = same_exprs(targets_of(cx, init), targets) && !reads.reads_neighbor && !reads.reads_target;
     EACH (iter, block->block.iters)
         starts_afresh &= iter->kind == ITER_SPATIAL || !stmt_uses_var(cx, init, iter->var);
-    return starts_afresh ? ROLE_REDUCTION : ROLE_OPAQUE;
+    return starts_afresh && starts_with_init(sch, instances) ? ROLE_REDUCTION : ROLE_OPAQUE;
 }
 
 /* Fails unless the body is a reducer that also breaks ties the same way in either order. */
@@ -194,6 +209,7 @@ void classify_blocks(Schedule *sch)
             continue;
         Stmt body = (*block)->body;
         traits->commutes = traits->role != ROLE_MAP && protect(cx, require_commuting, (void *)&body);
+        instances.traits.is_partial = true; /* until the opposite is proved */
         traits->is_partial = used_iters(cx, instances.place).count > (*block)->block.iters.count ||
                              !runs_whole_domain(sch, &instances) ||
                              (!traits->commutes && !follows_iterators(cx, &instances));

@@ -39,14 +39,28 @@ static Expr guard_on_element(const Space *space, const Touch *write, Exprs eleme
     return uses_any_var(condition, space->vars) ? NULL : condition;
 }
 
-/* The condition that the loops which only repeat the write run at all. NULL if that differs between elements. */
+/* Whether several iterations of the loop may write the same elements. One that also picks them, as a fused one does, is
+ * looked into only for a partial block: the others are known to run their whole domain. */
+static bool repeats_along(Schedule *sch, const Touch *write, Place level, Place loop)
+{
+    Expr var = loop->stmt->loop.var;
+    if (reduces_along(write, loop) || !any_uses(write->indices, var))
+        return !reduces_along(write, loop);
+    if (!write->traits.is_partial || (is_int(loop->extent) && loop->extent->integer > 0))
+        return false;
+    focus_on(sch, write->place);
+    Space space = space_inside(sch, write, level);
+    return first_undetermined(&space, write->indices, EXPRS(sch->cx, var)) != NULL;
+}
+
+/* The condition that the loops which repeat the write run at all. NULL if that differs between elements. */
 static Expr repeats_run(Schedule *sch, const Touch *write, Place level)
 {
     Ctx *cx = sch->cx;
     Places loops = loops_between(cx, level, write->place);
     Expr condition = boolean(cx, true);
     EACH (loop, loops) {
-        if (any_uses(write->indices, (*loop)->stmt->loop.var) || reduces_along(write, *loop))
+        if (!repeats_along(sch, write, level, *loop))
             continue;
         focus_on(sch, (*loop)->outer);
         condition = require_clause(sch, condition, less(cx, 0, (*loop)->extent));
