@@ -10,28 +10,50 @@ typedef struct {
     Frame *frame;
 } BlockLowerer;
 
+/* Whether some iterator is above its minimum after the loop's first iteration. */
+static bool is_past_start(const Site *site, Expr var)
+{
+    Kernel *k = site->kernel;
+    int mark = facts_mark(k->an);
+    assume(k->an, less(k->cx, 0, var));
+    bool is_past = false;
+    EACH (offset, site->offsets)
+        is_past = is_past || prove(k->an, less(k->cx, 0, *offset));
+    forget_since(k->an, mark);
+    return is_past;
+}
+
+static Exprs loops_in_offsets(const Site *site)
+{
+    Kernel *k = site->kernel;
+    Exprs vars = {0}, loop_vars = {0};
+    EACH (offset, site->offsets)
+        collect_vars(k->cx, *offset, &vars);
+    EACH (var, vars)
+        if (find_expr(k->sizes, *var) < 0 && !(*var)->is_data)
+            PUSH(k->cx, &loop_vars, *var);
+    return loop_vars;
+}
+
 bool starts_at_minimum(const Site *site)
 {
     Kernel *k = site->kernel;
-    EACH (offset, site->offsets) {
-        Exprs vars = {0}, loop_vars = {0};
-        collect_vars(k->cx, *offset, &vars);
-        EACH (var, vars)
-            if (find_expr(k->sizes, *var) < 0 && !(*var)->is_data)
-                PUSH(k->cx, &loop_vars, *var);
+    Exprs loop_vars = loops_in_offsets(site);
+    EACH (offset, site->offsets)
         if (!prove(k->an, equal(k->cx, with_zeros(k->cx, *offset, loop_vars), 0)) || bounds(k->an, *offset).low < 0)
             return false;
-    }
     return true;
 }
 
 /* Whether the init runs exactly when these loops are in their first iteration, as far as it depends on them. */
 static bool starts_at_zero(Site *site, Exprs vars)
 {
+    Kernel *k = site->kernel;
     EACH (var, vars)
-        if (any_uses(site->spatial, *var))
+        if (any_uses(site->spatial, *var) ||
+            (!is_past_start(site, *var) && !determines(k, site->offsets, loops_in_offsets(site), EXPRS(k->cx, *var))))
             return false;
-    return starts_at_minimum(site) && determines(site->kernel, site->offsets, vars, vars);
+    return starts_at_minimum(site);
 }
 
 static bool updates_in_place(Ctx *cx, Stmt block)
@@ -144,6 +166,24 @@ static bool reads_results(const Site *site, Expr e)
     return e->reads_memory && expr_reads_any(e, footprint(site->kernel->cx, site->block).written);
 }
 
+/* Whether each iteration of the serial loops that are kept starts elements of its own. */
+static bool starts_each_once(const Site *site)
+{
+    Ctx *cx = site->kernel->cx;
+    Stmt init = site->block->block.init;
+    Exprs vars = {0};
+    EACH (loop, site->kept)
+        if (!is_bound_loop(*loop))
+            PUSH(cx, &vars, (*loop)->loop.var);
+    if (!init || find_stmts(cx, init, STMT_FOR).count)
+        return !init || determines(site->kernel, site->spatial, vars, vars);
+    Stmts stores = find_stmts(cx, init, STMT_STORE);
+    EACH (s, stores)
+        if (!determines(site->kernel, (*s)->store.indices, vars, vars))
+            return false;
+    return true;
+}
+
 static bool leave_loop(Site *site, Stmt loop)
 {
     Ctx *cx = site->kernel->cx;
@@ -155,11 +195,14 @@ static bool leave_loop(Site *site, Stmt loop)
     EACH (inner, site->kept)
         if (uses_var((*inner)->loop.extent, var))
             return false;
+    EACH (thread, site->threads)
+        if (uses_var((*thread)->loop.extent, var))
+            return false;
     if (!any_uses(site->offsets, var)) {
         PUSH(cx, &site->kept, loop);
         if (is_bound_loop(loop))
             return !is_block_axis(loop->loop.axis);
-        return any_uses(site->spatial, var) && !reads_other_results(cx, site->block) &&
+        return any_uses(site->spatial, var) && starts_each_once(site) && !reads_other_results(cx, site->block) &&
                (!site->threads.count || partial_results(site->kept) <= MAX_PARTIAL_RESULTS);
     }
     PUSH(cx, &site->left, var);
