@@ -10,6 +10,8 @@
 #include <inttypes.h>
 
 enum { MAX_VIRTUAL_THREADS = 256 };
+/* A greater limit on an extent that varies tells only of its type, and nearly all of the launch would be idle. */
+enum { MAX_VARYING_EXTENT = 1 << 20 };
 
 typedef struct {
     KernelRewriter base;
@@ -21,7 +23,7 @@ static Expr launch_extent(Kernel *k, Stmt loop, Exprs inner_vars, bool is_outerm
     Expr extent = loop->loop.extent;
     if (varies_with(extent, inner_vars)) {
         int64_t largest = bounds(k->an, extent).high;
-        if (largest >= INT32_MAX)
+        if (largest > MAX_VARYING_EXTENT)
             fail(k->cx, loop->loc, "the extent of %s must be known before the launch", axis_name(loop->loop.axis));
         extent = index_constant(k->cx, largest);
     }
