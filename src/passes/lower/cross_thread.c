@@ -1,5 +1,6 @@
 /* Each thread reduces its own terms into partial results, which a REDUCE then combines. */
 #include "passes/analysis/reduction.h"
+#include "passes/analysis/space.h"
 #include "passes/lower/site.h"
 
 #include "base/integer.h"
@@ -11,25 +12,6 @@ typedef struct {
     bool tracks_presence;
     Exprs partial, empty; /* a thread's tuple, and what it starts as */
 } CrossThread;
-
-/* Whether no instance runs unless the first one does. */
-static bool first_runs_if_any(Site *site)
-{
-    Kernel *k = site->kernel;
-    EACH (guard, site->guards) {
-        Expr first = with_zeros(k->cx, *guard, site->left);
-        if (first == *guard || prove(k->an, first))
-            continue;
-        if (((*guard)->op != OP_LT && (*guard)->op != OP_LE) || !is_signed((*guard)->args[0]->type))
-            return false;
-        for (int side = 0; side < 2; side++) {
-            Expr now = (*guard)->args[side], then = with_zeros(k->cx, now, site->left);
-            if (now != then && !prove(k->an, side ? less_equal(k->cx, now, then) : less_equal(k->cx, then, now)))
-                return false;
-        }
-    }
-    return true;
-}
 
 static Exprs new_thread_vars(Site *site)
 {
@@ -155,25 +137,39 @@ static Stmt combine_partials(const CrossThread *self)
     return on_all_threads(site, reduce.reduce.over, allocate_all(cx, reduce.reduce.values, steps));
 }
 
-/* Whether a later thread starts the reduction anew, as it would in the serial order. */
-static bool restarts(const Site *site, Stmt loop)
+/* Whether a later thread starts the reduction anew, as it would in the serial order, when the other loops are in their
+ * first iteration, or in their last. */
+static bool restarts(const Site *site, Stmt loop, bool at_end)
 {
     Ctx *cx = site->kernel->cx;
     int64_t threads =
         is_int(loop->loop.extent) ? min_i64(loop->loop.extent->integer, site->kernel->target->max_threads) : 0;
     Expr is_first = boolean(cx, true);
-    EACH (offset, site->offsets) {
-        Exprs others = {0};
-        collect_vars(cx, *offset, &others);
-        Expr own = *offset;
-        EACH (var, others)
-            if (*var != loop->loop.var && find_expr(site->kernel->sizes, *var) < 0)
-                own = replace_var(cx, own, *var, constant(cx, (*var)->type, 0));
-        is_first = both(cx, is_first, equal(cx, own, 0));
+    EACH (offset, site->offsets)
+        is_first = both(cx, is_first, equal(cx, *offset, 0));
+    for (const Frame *frame = site->frame; frame; frame = frame->outer) {
+        Stmt s = frame->stmt;
+        if (at_end && (s->kind == STMT_IF || s->kind == STMT_BLOCK))
+            is_first = both(cx, is_first, control_of(s));
+        if (s->kind == STMT_FOR && s != loop)
+            is_first = replace_var(cx, is_first, s->loop.var,
+                                   at_end ? sub(cx, s->loop.extent, 1) : constant(cx, s->loop.var->type, 0));
     }
     for (int64_t thread = 1; thread < threads; thread++)
         if (equals_int(replace_var(cx, is_first, loop->loop.var, index_constant(cx, thread)), 1))
             return true;
+    return false;
+}
+
+/* Whether a loop that only repeats the block stands inside this one. It would run the init again between two terms. */
+static bool repeats_inside(const Site *site, Stmt outer)
+{
+    for (const Frame *frame = site->frame; frame->stmt != outer; frame = frame->outer) {
+        Stmt s = frame->stmt;
+        if (s->kind == STMT_FOR && !is_bound_loop(s) && !equals_int(s->loop.extent, 1) &&
+            !any_uses(site->offsets, s->loop.var) && !any_uses(site->spatial, s->loop.var))
+            return true;
+    }
     return false;
 }
 
@@ -190,14 +186,39 @@ static void check_threads(Site *site)
             fail(cx, (*loop)->loc,
                  "'%s' picks both the element and the term of block \"%s\": bind these to different axes",
                  (*loop)->loop.var->name, site->block->block.name);
-        if (site->block->block.init && (!starts_at_minimum(site) || restarts(site, *loop)))
+        if (site->block->block.init && (!starts_at_minimum(site) || restarts(site, *loop, false) ||
+                                        restarts(site, *loop, true) || repeats_inside(site, *loop)))
             fail(cx, cx->here,
                  "a reduction across threads must start in thread 0, and give each thread terms of its own");
         PUSH(cx, &site->left, (*loop)->loop.var);
     }
 }
 
-/* The instance's number in the serial order of the loops that were left. */
+static _Noreturn void refuse_ties(const Site *site)
+{
+    fail(site->kernel->cx, site->block->loc,
+         "the threads of block \"%s\" cannot tell which of two equal terms came first in these loops: break ties by "
+         "their position",
+         site->block->block.name);
+}
+
+/* Whether the threads combine their results in each round of a loop that stands inside one of their own. */
+static bool takes_turns(const Site *site)
+{
+    bool has_rounds = false;
+    for (const Frame *frame = site->anchor->outer; frame; frame = frame->outer) {
+        Stmt loop = frame->stmt;
+        if (loop->kind != STMT_FOR)
+            continue;
+        if (has_rounds && find_expr(site->left, loop->loop.var) >= 0)
+            return true;
+        has_rounds |=
+            !is_bound_loop(loop) && !equals_int(loop->loop.extent, 1) && any_uses(site->offsets, loop->loop.var);
+    }
+    return false;
+}
+
+/* A number that grows with the instance's place in the serial order of the loops that were left. */
 static Expr serial_position(const Site *site)
 {
     Ctx *cx = site->kernel->cx;
@@ -207,7 +228,13 @@ static Expr serial_position(const Site *site)
         if (loop->kind != STMT_FOR || find_expr(site->left, loop->loop.var) < 0)
             continue;
         position = add(cx, position, mul(cx, loop->loop.var, place));
-        place = mul(cx, place, loop->loop.extent);
+        Expr extent = loop->loop.extent;
+        if (uses_any_var(extent, site->left)) {
+            if (bounds(site->kernel->an, place).high > INT32_MAX)
+                refuse_ties(site);
+            extent = index_constant(cx, min_i64(bounds(site->kernel->an, extent).high, INT32_MAX));
+        }
+        place = mul(cx, place, extent);
     }
     return position;
 }
@@ -218,10 +245,13 @@ static void choose_reducer(CrossThread *self)
     Reduction *reduction = &self->reduction;
     Reducer reducer = reduction->reducer;
     if (reduction->chooser >= 0) {
+        if (takes_turns(self->site))
+            refuse_ties(self->site);
         reducer = with_positions(cx, &reducer, reduction->chooser);
         PUSH(cx, &reduction->inputs, serial_position(self->site));
     }
-    self->tracks_presence = !reduction->identities.count || !first_runs_if_any(self->site);
+    self->tracks_presence = !reduction->identities.count ||
+                            !hold_at_zero_if_ever(cx, self->site->kernel->an, self->site->guards, self->site->left);
     if (self->tracks_presence)
         reducer = with_presence(cx, &reducer);
     self->reducer = ctx_copy(cx, &reducer, 1, sizeof reducer);
