@@ -30,6 +30,11 @@
     X(ODD_INIT, "reduction that does not start from its identity")   \
     X(CONTRACTION, "contraction")                                    \
     X(TENSORIZED, "tensorized loops")                                \
+    X(SHORT_LOOP, "loop that may be empty for some elements")        \
+    X(REPEATS, "loop that only repeats")                             \
+    X(OWN_HEADER, "extent or guard that reads the stage's result")   \
+    X(SCRATCH, "buffer allocated in each iteration")                 \
+    X(SEVERAL_REDUCERS, "several reducers in one block")             \
     X(EMPTY, "size of 0")
 
 typedef enum {

@@ -15,6 +15,10 @@ static Iterator any_iterator(Program *p)
 static const char *gathered(Program *p)
 {
     note_trait(p, TRAIT_GATHER, true);
+    if (p->locals.count && is_quirky(p, 2))
+        return converted(p, LAST(p->locals).text, LAST(p->locals).type, TYPE(I32));
+    if (is_quirky(p, 4))
+        return any_load(p, TYPE(I32), true);
     DType type = PICK(p->dice, DType, TYPE(I32), TYPE(I64), TYPE(U8), TYPE(I16));
     Extents shape = {0};
     Iterator iterator = any_iterator(p);
@@ -81,8 +85,11 @@ const char *load_from(Program *p, Tensor *tensor, DType type)
     Text indices = {0}, guard = {0};
     uint32_t used = 0;
     tensor->is_read = true;
+    tensor->is_param |= tensor->is_partial;
     for (int d = 0; d < tensor->shape.count; d++) {
-        const char *index = one_in(p, 8) ? NULL : matching_iterator(p, tensor->shape.at[d], &used);
+        const char *index = one_in(p, p->is_irregular && p->locals.count ? 3 : 8)
+                                ? NULL
+                                : matching_iterator(p, tensor->shape.at[d], &used);
         if (!index)
             index = any_index(p, tensor->shape.at[d], &guard);
         /* What a later iteration writes must hold something before. */
@@ -165,8 +172,9 @@ static const char *load_new_input(Program *p, DType stored, DType type)
         access = (Access){0};
     Tensor *input = add_tensor(p, "A", stored, access.shape);
     input->is_param = input->is_read = true;
-    return one_in(p, 5) ? load_from(p, input, type)
-                        : converted(p, element_text(p, input, access.indices), stored, type);
+    return one_in(p, 5) || (p->locals.count && is_quirky(p, 2))
+               ? load_from(p, input, type)
+               : converted(p, element_text(p, input, access.indices), stored, type);
 }
 
 static Tensor *latest_result(const Program *p)

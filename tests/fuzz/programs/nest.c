@@ -98,23 +98,45 @@ static int open_loop(Program *p, Extents space, int position, bool is_spatial, B
         *value = format_text(cx, "(%s - %d) // %d", name, start, step);
     } else {
         OPEN_SUITE(p, "for %s in %s:", name,
-                   any_range(p, space.at[position], is_spatial, position + 1 == space.count, bindings));
+                   is_quirky(p, is_spatial ? 12 : 4)
+                       ? short_range(p, space.at[position])
+                       : any_range(p, space.at[position], is_spatial, position + 1 == space.count, bindings));
+        PUSH(cx, &p->iterators, (Iterator){name, space.at[position]});
         *value = form == 4 && is_spatial ? format_text(cx, "%s - 1 - %s", extent, name) : name;
     }
     return 1;
 }
 
+/* Each repeat may shift an iterator, so that iterations of different loops meet at an element. */
+static void maybe_take_detour(Program *p, Extents space, int opened, Bindings *bindings)
+{
+    const char *repeats = is_quirky(p, p->binds_loops ? 6 : 12) ? take_detour(p) : NULL;
+    if (repeats && opened && !p->binds_loops && !bindings->predicate.count && one_in(p, 3))
+        bindings->values[opened - 1] =
+            format_text(p->cx, "(%s + %s) %% (%s)", bindings->values[opened - 1], repeats, space.at[opened - 1].text);
+}
+
 static void open_loops(Program *p, Extents space, const char *kinds, bool may_bind)
 {
     open_span(p->dice);
+    int around = p->iterators.count;
     Bindings bindings = {.values = NEW_ARRAY(p->cx, const char *, space.count), .may_bind = may_bind};
-    for (int i = 0; i < space.count;)
+    for (int i = 0; i < space.count;) {
+        maybe_take_detour(p, space, i, &bindings);
         i += open_loop(p, space, i, !kinds || kinds[i] == 'S', &bindings);
+    }
+    maybe_take_detour(p, space, space.count, &bindings);
+    if (is_quirky(p, p->overwritten ? 2 : 10))
+        text_printf(p->cx, &bindings.predicate, "%s%s", bindings.predicate.count ? " and " : "", any_guard(p));
+    p->iterators.count = around;
     close_span(p->dice);
     if (kinds)
         OPEN_SUITE(p, "with T.sblock(\"%s\"):", fresh_name(p, "b"));
     else if (bindings.predicate.count)
         OPEN_SUITE(p, "if %s:", bindings.predicate.at);
+    /* A block that uses the loops around its stage without these is opaque to most steps. */
+    for (int i = 0; kinds && p->is_irregular && i < p->outer.count; i++)
+        write_line(p, "%s = T.axis.S(%s, %s)", p->outer.at[i].name, p->outer.at[i].extent.text, p->outer.at[i].name);
     for (int i = 0; i < space.count; i++) {
         Iterator iterator = {bindings.values[i], space.at[i]};
         if (kinds || strchr(iterator.name, ' '))
@@ -136,5 +158,7 @@ void open_nest(Program *p, Extents space, const char *kinds)
 
 void open_parallel_nest(Program *p, Extents space, const char *kinds)
 {
+    if (!p->binds_loops && is_quirky(p, 8))
+        plan_overwrite(p, space, kinds);
     open_loops(p, space, kinds, p->binds_loops);
 }

@@ -10,6 +10,11 @@ bool one_in(Program *p, int times)
     return roll(p->dice, times) == times - 1;
 }
 
+bool is_quirky(Program *p, int times)
+{
+    return p->is_irregular && one_in(p, p->is_crowded && times > 4 ? times / 2 : times);
+}
+
 void note_trait(Program *p, Trait trait, bool applies)
 {
     p->traits |= (uint32_t)applies << trait;
@@ -39,7 +44,7 @@ static DType fresh_type(Dice *dice)
 
 DType any_type(Program *p)
 {
-    return one_in(p, 3) ? fresh_type(p->dice) : p->usual_type;
+    return one_in(p, p->is_irregular ? 24 : 3) ? fresh_type(p->dice) : p->usual_type;
 }
 
 Tensor *add_tensor(Program *p, const char *stem, DType type, Extents shape)
@@ -87,7 +92,9 @@ static void choose_extents(Program *p)
         open_span(p->dice);
         int64_t value = PICK(p->dice, int64_t, 2, 3, 1, 4, 5, 6, 7, 8, 8, 12, 16, 16, 17, 24, 31, 32, 32, 33, 40, 48,
                              64, 64, 65, 96, 100, 128, 130, 256);
-        if (one_in(p, 12))
+        if (p->is_irregular)
+            value = one_in(p, 40) ? 0 : 2 + value % 7;
+        else if (one_in(p, 12))
             value = PICK(p->dice, int64_t, 0, 0, 0, 0, 515, 1024, 2056, 4099, 9000, 65537, 70000);
         Extent extent = extent_of(p, value);
         PUSH(p->cx, &p->extents, extent);
@@ -181,13 +188,15 @@ static void choose_manner(Program *p)
         targets++;
     p->c.target = one_in(p, 2) ? target_in_turn(roll(p->dice, targets))
                                : PICK(p->dice, const char *, "sm_80", "sm_90a", "gfx942", "gfx1100");
-    p->has_schedule = roll(p->dice, 5) >= 3;
-    p->binds_loops = !p->has_schedule && one_in(p, 4);
-    p->is_wild = roll(p->dice, 5) >= 3;
+    p->is_irregular = one_in(p, 3) || test_setting("TIRC_IRREGULAR", 0);
+    p->is_crowded = is_quirky(p, 2);
+    p->has_schedule = roll(p->dice, 5) >= (p->is_irregular ? 2 : 3);
+    p->binds_loops = !p->has_schedule && one_in(p, p->is_irregular ? 2 : 4);
+    p->is_wild = !p->is_irregular && roll(p->dice, 5) >= 3;
     p->c.is_exact = p->is_wild && one_in(p, 3);
     p->c.settings_are_constants = one_in(p, 6);
     p->c.makes_machine_code = one_in(p, 5);
-    p->usual_type = fresh_type(p->dice);
+    p->usual_type = p->is_irregular && !one_in(p, 8) ? TYPE(I32) : fresh_type(p->dice);
 }
 
 static void finish_function(Program *p)

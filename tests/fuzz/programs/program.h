@@ -22,6 +22,7 @@ typedef struct {
     Extents shape;
     bool is_param, is_read, is_written;
     bool is_kept_inside; /* not a parameter by chance */
+    bool is_partial;     /* it was written under a test that has ended */
     const char *latest;  /* while its loop is still filling it, the element that was just written */
     int open_loops;      /* so many of its first dimensions follow loops that are still filling it */
 } Tensor;
@@ -39,9 +40,12 @@ typedef struct {
     bool is_wild;      /* its inputs have NaN, infinities, subnormals and each type's limits */
     bool has_schedule; /* so its stages are mostly ones that a trace can work on */
     bool binds_loops;  /* in the source, which then has no trace */
+    bool is_irregular; /* its sizes and terms are small, and its effort goes into unusual nests and steps */
+    bool is_crowded;   /* then its rarer quirks come twice as often, and so meet one another */
     DType usual_type;
     Extents extents, last_space;
     VEC(Tensor *) tensors;
+    Tensor *overwritten; /* an input that the stage may take for its result, or NULL */
     int names;
     struct {
         bool exists, is_transposed;
@@ -50,7 +54,7 @@ typedef struct {
 
     Text body;
     int depth;
-    int conditions;      /* the ifs, and the loops that may be empty, around the statement that is being written */
+    int conditions;      /* the guards, and the loops that may be empty, that may leave a part of a result unwritten */
     Iterators outer;     /* the loops around whole stages */
     Iterators iterators; /* those that expressions may use */
     VEC(Local) locals;
@@ -58,6 +62,8 @@ typedef struct {
 
 /* program.c */
 bool one_in(Program *p, int times);
+/* The same, but only in an irregular function. */
+bool is_quirky(Program *p, int times);
 void note_trait(Program *p, Trait trait, bool applies);
 const char *fresh_name(Program *p, const char *stem);
 void write_line(Program *p, const char *format, ...) PRINTF_LIKE(2, 3);
@@ -104,6 +110,8 @@ const char *any_term(Program *p, DType type);
 void write_update(Program *p, DType type, const char *element, const char *so_far);
 
 /* updates.c */
+/* There must be one. */
+Tensor *any_tensor(Program *p);
 void write_in_place(Program *p);
 void write_parts(Program *p);
 

@@ -209,10 +209,11 @@ static void take_random_steps(Subject *s)
 {
     Dice *dice = s->p->dice;
     open_span(dice);
-    for (int steps = PICK(dice, int, 0, 0, 0, 2, 4, 8, 20); steps > 0; steps--) {
+    int steps = s->p->is_irregular ? PICK(dice, int, 0, 1, 2, 4, 8) : PICK(dice, int, 0, 0, 0, 2, 4, 8, 20);
+    for (; steps > 0; steps--) {
         open_span(dice);
         if (roll(dice, 16))
-            try_random_step(s->session, dice);
+            (s->p->is_irregular && !one_in(s->p, 4) ? insist_on_random_step : try_random_step)(s->session, dice);
         close_span(dice);
     }
     close_span(dice);
@@ -280,7 +281,7 @@ static const char *one_trace(Program *p, double *work)
     blocks = sch_blocks_in_block(schedule_of(&s), ROOT_BLOCK);
     take_lines(s.session, "blocks = sch.get_child_blocks('root')");
     open_span(p->dice);
-    for (int i = blocks.count - 1; i >= 0; i--) {
+    for (int i = is_quirky(p, 2) ? -1 : blocks.count - 1; i >= 0; i--) {
         open_span(p->dice);
         s = (Subject){p, s.session, .block = blocks.at[i]};
         if (roll(p->dice, 12) && STEP(&s, "b = blocks[%d]; sch.get_loops(b)", i))

@@ -10,6 +10,7 @@ enum { LONG_ITERATIONS = 150000, PRODUCT_ITERATIONS = 300000, MAX_STAGES = 6 };
 typedef struct {
     Tensor *tensor;
     const char *element;
+    bool is_old; /* then it holds something already */
 } Result;
 
 /* It has an element for each iteration of the iterators in `chosen`, a mask over those in scope. */
@@ -35,13 +36,35 @@ static Result start_result(Program *p, DType type, uint32_t chosen)
         PUSH(p->cx, &tensor->shape, iterator->extent);
         text_printf(p->cx, &indices, "%s%s", indices.count ? ", " : "", iterator->name);
     }
-    return (Result){tensor, format_text(p->cx, "%s[%s]", tensor->name, own.count ? indices.at : "()")};
+    return (Result){tensor, .element = format_text(p->cx, "%s[%s]", tensor->name, own.count ? indices.at : "()")};
+}
+
+static bool can_replace(const Tensor *old, const Tensor *tensor)
+{
+    bool is_alike = same_type(old->type, tensor->type) && old->shape.count == tensor->shape.count;
+    for (int d = 0; is_alike && d < old->shape.count; d++)
+        is_alike = strcmp(old->shape.at[d].text, tensor->shape.at[d].text) == 0;
+    return is_alike;
+}
+
+static Result maybe_overwrite(Program *p, Result result)
+{
+    if (p->binds_loops || !p->tensors.count || (!p->overwritten && !is_quirky(p, 3)))
+        return result;
+    Tensor *old = p->overwritten ? p->overwritten : any_tensor(p);
+    if (!can_replace(old, result.tensor))
+        return result;
+    old->is_param |= result.tensor->is_param || old->open_loops || old->is_partial;
+    old->is_written = true;
+    return (Result){old, format_text(p->cx, "%s%s", old->name, strchr(result.element, '[')), true};
 }
 
 static void finish_result(Program *p, Result result)
 {
     result.tensor->is_param |= p->conditions > 0;
-    PUSH(p->cx, &p->tensors, result.tensor);
+    result.tensor->is_read = false;
+    if (!result.is_old)
+        PUSH(p->cx, &p->tensors, result.tensor);
 }
 
 static int64_t usual_budget(const Program *p)
@@ -54,7 +77,7 @@ static int64_t usual_budget(const Program *p)
 
 bool uses_block(Program *p)
 {
-    return p->has_schedule ? !one_in(p, 30) : one_in(p, 2);
+    return p->has_schedule ? !one_in(p, 30) : one_in(p, 2) || is_quirky(p, 2);
 }
 
 static void maybe_open_test(Program *p, int rarity)
@@ -67,7 +90,7 @@ static void maybe_open_test(Program *p, int rarity)
 
 const char *any_term(Program *p, DType type)
 {
-    return data_expression(p, type, roll(p->dice, 4));
+    return data_expression(p, type, roll(p->dice, p->is_irregular ? 2 : 4));
 }
 
 static void maybe_bind_local(Program *p)
@@ -139,10 +162,12 @@ static void write_map(Program *p)
 {
     Extents space = any_space(p, one_in(p, 20) ? 0 : 1, 3, usual_budget(p));
     open_parallel_nest(p, space, uses_block(p) ? "SSS" : NULL);
+    if (space.count && is_quirky(p, 8))
+        name_an_index(p);
     maybe_bind_local(p);
     maybe_open_test(p, 12);
     for (bool goes_on = true; goes_on;) {
-        Result result = start_result(p, any_type(p), UINT32_MAX);
+        Result result = maybe_overwrite(p, start_result(p, any_type(p), UINT32_MAX));
         bool branches = one_in(p, 16);
         if (branches)
             OPEN_SUITE(p, "if %s:", any_condition(p, 1));
@@ -156,7 +181,7 @@ static void write_map(Program *p)
         if (one_in(p, 40))
             write_while_loop(p, result);
         finish_result(p, result);
-        goes_on = !p->has_schedule && !p->binds_loops && one_in(p, 8);
+        goes_on = (p->is_irregular || !p->has_schedule) && !p->binds_loops && one_in(p, 8);
         result.tensor->latest = result.element;
     }
     EACH (tensor, p->tensors)
@@ -165,24 +190,12 @@ static void write_map(Program *p)
 
 /* The lines of a reduction. An expression of the start may use only the iterators that are not reduced. */
 typedef struct {
-    Result results[2];
+    Result results[3]; /* a value, perhaps its position, and perhaps one that is reduced beside them */
     int count;
-    const char *identities[2];
+    bool has_position;
+    const char *identities[3];
     Text update;
 } Reduction;
-
-/* Takes the lines that `write` adds, without indentation. */
-static void capture_update(Program *p, Reduction *r, void (*write)(Program *p, Reduction *r))
-{
-    Text body = p->body;
-    int depth = p->depth;
-    p->body = (Text){0};
-    p->depth = 0;
-    write(p, r);
-    r->update = p->body;
-    p->body = body;
-    p->depth = depth;
-}
 
 static void write_captured(Program *p, Text lines)
 {
@@ -190,14 +203,19 @@ static void write_captured(Program *p, Text lines)
         write_line(p, "%s", strsep(&rest, "\n"));
 }
 
-static void write_fold(Program *p, Reduction *r)
+static void write_fold(Program *p, Reduction *r, int which)
 {
-    int conditions = p->conditions;
+    Mark mark = mark_scope(p);
+    Result result = r->results[which];
+    if (!p->binds_loops && is_quirky(p, 6)) {
+        Result seen = r->results[roll(p->dice, r->count)];
+        PUSH(p->cx, &p->locals, (Local){seen.element, seen.tensor->type});
+    }
     maybe_open_test(p, 8);
-    p->conditions = conditions;
-    Result result = r->results[0];
     const char *term = any_term(p, result.tensor->type);
-    write_line(p, "%s = %s", result.element, combined(p, result.tensor->type, result.element, term, r->identities));
+    write_line(p, "%s = %s", result.element,
+               combined(p, result.tensor->type, result.element, term, &r->identities[which]));
+    return_to(p, mark);
 }
 
 static void write_argmax(Program *p, Reduction *r)
@@ -226,6 +244,29 @@ static void write_argmax(Program *p, Reduction *r)
     write_line(p, "%s = %s", where, position);
 }
 
+/* Keeps the lines of the update, without indentation. */
+static void capture_update(Program *p, Reduction *r)
+{
+    Text body = p->body;
+    Mark mark = mark_scope(p);
+    Iterators iterators = p->iterators;
+    p->iterators.at = ctx_copy(p->cx, iterators.at, (size_t)iterators.capacity, sizeof(Iterator));
+    p->body = (Text){0};
+    p->depth = 0;
+    if (is_quirky(p, 5))
+        name_an_index(p);
+    if (r->count > 1 + r->has_position)
+        write_fold(p, r, r->count - 1);
+    if (r->has_position)
+        write_argmax(p, r);
+    else
+        write_fold(p, r, 0);
+    r->update = p->body;
+    p->body = body;
+    p->iterators = iterators;
+    return_to(p, mark);
+}
+
 /* Sees only the iterators in `chosen`, a mask over those in scope. */
 static const char *expression_over(Program *p, uint32_t chosen, DType type, int depth)
 {
@@ -241,7 +282,9 @@ static const char *expression_over(Program *p, uint32_t chosen, DType type, int 
 
 static void write_start(Program *p, const Reduction *r, uint32_t kept)
 {
-    for (int i = 0; i < r->count; i++) {
+    int first = r->count > 1 + r->has_position && !one_in(p, 4) ? r->count - 1 : 0;
+    for (int done = 0; done < r->count; done++) {
+        int i = (first + done) % r->count;
         DType type = r->results[i].tensor->type;
         int manner = one_in(p, 3) ? 1 + roll(p->dice, 2) : 0;
         note_trait(p, TRAIT_ODD_INIT, manner);
@@ -260,18 +303,27 @@ static uint32_t mask_of(const Program *p, const char *kinds, const char *wanted)
     return mask;
 }
 
+/* All results must be as many, or one would be shared by several reductions. */
+static void add_result(Program *p, Reduction *r, DType type)
+{
+    Tensor *tensor = ctx_copy(p->cx, r->results[0].tensor, 1, sizeof(Tensor));
+    tensor->name = fresh_name(p, "R");
+    tensor->type = type;
+    r->results[r->count++] =
+        (Result){tensor, .element = format_text(p->cx, "%s%s", tensor->name, strchr(r->results[0].element, '['))};
+}
+
 static Reduction start_reduction(Program *p, DType type, bool has_position, uint32_t kept)
 {
-    Reduction r = {.count = 1 + has_position};
+    Reduction r = {.count = 1, .has_position = has_position};
     r.results[0] = start_result(p, type, kept);
-    if (has_position) {
-        /* Both results must be as many, or one would be shared by several reductions. */
-        r.results[1] = r.results[0];
-        r.results[1].tensor = ctx_copy(p->cx, r.results[0].tensor, 1, sizeof(Tensor));
-        r.results[1].tensor->name = fresh_name(p, "R");
-        r.results[1].tensor->type = TYPE(I32);
-        r.results[1].element = format_text(p->cx, "%s%s", r.results[1].tensor->name, strchr(r.results[0].element, '['));
+    if (has_position)
+        add_result(p, &r, TYPE(I32));
+    if (is_quirky(p, has_position ? 2 : 6)) {
+        note_trait(p, TRAIT_SEVERAL_REDUCERS, true);
+        add_result(p, &r, any_type(p));
     }
+    r.results[0] = maybe_overwrite(p, r.results[0]);
     return r;
 }
 
@@ -283,9 +335,11 @@ static void finish_reduction(Program *p, const Reduction *r)
 
 static void write_block_body(Program *p, const Reduction *r, uint32_t kept)
 {
-    OPEN_SUITE(p, "with T.init():");
-    write_start(p, r, kept);
-    p->depth--;
+    if (!r->results[0].is_old || r->count > 1 || !one_in(p, 3)) {
+        OPEN_SUITE(p, "with T.init():");
+        write_start(p, r, kept);
+        p->depth--;
+    }
     write_captured(p, r->update);
     finish_reduction(p, r);
 }
@@ -298,7 +352,7 @@ static void write_block_reduction(Program *p, Extents space, DType type, bool ha
     open_parallel_nest(p, space, kinds);
     uint32_t kept = mask_of(p, kinds, "S");
     Reduction r = start_reduction(p, type, has_position, kept);
-    capture_update(p, &r, has_position ? write_argmax : write_fold);
+    capture_update(p, &r);
     write_block_body(p, &r, kept);
 }
 
@@ -321,7 +375,7 @@ static void write_loop_reduction(Program *p, Extents space, DType type, bool has
             p->cx, "T.min(%s + 1, %s)",
             one_in(p, 3) ? format_text(p->cx, "%s %% 64", any_load(p, TYPE(I32), true)) : index_expression(p, 1), end);
     PUSH(p->cx, &p->iterators, (Iterator){k, reduced});
-    capture_update(p, &r, has_position ? write_argmax : write_fold);
+    capture_update(p, &r);
     p->iterators.count--;
     write_start(p, &r, UINT32_MAX);
     OPEN_SUITE(p, "for %s in range(%s):", k, end);
@@ -341,7 +395,7 @@ static void write_reduction(Program *p)
 {
     Extents space = any_space(p, 1, 3, usual_budget(p));
     DType type = any_type(p);
-    bool has_position = one_in(p, 5) && type.scalar != SCALAR_BOOL;
+    bool has_position = one_in(p, p->is_irregular ? 3 : 5) && type.scalar != SCALAR_BOOL;
     (uses_block(p) ? write_block_reduction : write_loop_reduction)(p, space, type, has_position);
 }
 
@@ -358,7 +412,7 @@ static void write_contraction(Program *p)
              {TYPE(BF16), TYPE(BF16), TYPE(F32)}, {TYPE(F16), TYPE(I8), TYPE(F32)}, {TYPE(F32), TYPE(F32), TYPE(F32)},
              {TYPE(E4M3), TYPE(E5M2), TYPE(F32)}, {TYPE(E4M3_FNUZ), TYPE(E4M3_FNUZ), TYPE(F32)},
              {TYPE(F16), TYPE(BF16), TYPE(F64)});
-    if (p->c.is_exact && is_float(types.sum))
+    if ((p->c.is_exact || p->is_irregular) && is_float(types.sum))
         types = (Types){TYPE(I8), TYPE(I8), TYPE(I32)};
     const char *roles = PICK(p->dice, const char *, "mnk", "mnk", "mnk", "mkn", "bmnk", "mnkk", "mmnk", "nmk");
     char kinds[8] = {0};
@@ -367,7 +421,8 @@ static void write_contraction(Program *p)
     note_trait(p, TRAIT_CONTRACTION, true);
     open_parallel_nest(p, any_space(p, (int)strlen(roles), (int)strlen(roles), PRODUCT_ITERATIONS), kinds);
     uint32_t kept = mask_of(p, kinds, "S");
-    Reduction r = start_reduction(p, types.sum, false, kept);
+    Reduction r = {.count = 1};
+    r.results[0] = maybe_overwrite(p, start_result(p, types.sum, kept));
     r.identities[0] = constant_text(p->cx, types.sum, (Value){0});
     const char *a = expression_over(p, mask_of(p, roles, "bmk"), types.a, PICK(p->dice, int, -1, -1, 0, 1));
     const char *b = expression_over(p, mask_of(p, roles, "bnk"), types.b, PICK(p->dice, int, -1, -1, 0, 1));
@@ -400,8 +455,15 @@ static void write_outer_loop(Program *p)
 static void write_outer_test(Program *p)
 {
     OPEN_SUITE(p, "if %s:", any_condition(p, 1));
-    p->conditions++;
-    write_sequence(p, 2);
+    for (int branches = 1 + is_quirky(p, 3); branches > 0; branches--) {
+        int first = p->tensors.count;
+        write_sequence(p, 2);
+        for (int i = first; i < p->tensors.count; i++)
+            p->tensors.at[i]->is_partial = true;
+        p->depth--;
+        if (branches > 1)
+            OPEN_SUITE(p, "else:");
+    }
 }
 
 /* There is one stage at least. Each has a span, which says whether it is there, so that dropping one keeps the rest. */
@@ -412,12 +474,15 @@ static void write_sequence(Program *p, int most)
         open_span(p->dice);
         bool goes_on = roll(p->dice, 4) > (count > 1) || count == 0;
         Mark mark = mark_scope(p);
-        if (goes_on && p->depth < 3 && one_in(p, p->has_schedule ? 24 : p->binds_loops ? 4 : 8))
+        if (goes_on && p->depth < 3 && one_in(p, p->is_irregular || p->binds_loops ? 4 : p->has_schedule ? 24 : 8))
             PICK(p->dice, Writer, write_outer_loop, write_outer_loop, write_outer_test)(p);
+        else if (goes_on && p->is_irregular && !one_in(p, 3))
+            PICK(p->dice, Writer, write_map, write_reduction)(p);
         else if (goes_on)
             PICK(p->dice, Writer, write_map, write_map, write_map, write_map, write_reduction, write_reduction,
                  write_reduction, write_reduction, write_in_place, write_in_place, write_in_place, write_parts,
                  write_contraction)(p);
+        p->overwritten = NULL;
         return_to(p, mark);
         close_span(p->dice);
         if (!goes_on)
@@ -428,11 +493,11 @@ static void write_sequence(Program *p, int most)
 void write_stages(Program *p)
 {
     open_span(p->dice);
-    bool has_layer = !p->binds_loops && one_in(p, p->has_schedule ? 6 : 3);
+    bool has_layer = !p->binds_loops && !p->is_irregular && one_in(p, p->has_schedule ? 6 : 3);
     if (has_layer)
         write_layer(p);
     close_span(p->dice);
     if (has_layer && !one_in(p, 3))
         return;
-    write_sequence(p, has_layer ? 2 : p->has_schedule ? MAX_STAGES - 2 : MAX_STAGES);
+    write_sequence(p, has_layer ? 2 : p->is_irregular ? 3 : p->has_schedule ? MAX_STAGES - 2 : MAX_STAGES);
 }

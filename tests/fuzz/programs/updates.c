@@ -26,7 +26,7 @@ static Target any_target(Program *p, Tensor *tensor, bool is_scatter)
         const char *own = is_scatter ? fitting_iterator(p, extent) : p->iterators.at[p->outer.count + d].name;
         text_printf(p->cx, &indices, "%s%s", d ? ", " : "", own ? own : any_index(p, extent, &guard));
     }
-    tensor->is_param |= tensor->open_loops > 0;
+    tensor->is_param |= tensor->open_loops > 0 || tensor->is_partial;
     return (Target){tensor, format_text(p->cx, "%s[%s]", tensor->name, indices.count ? indices.at : "()"), guard.at};
 }
 
@@ -76,7 +76,7 @@ static void write_branches(Program *p, Target target, bool is_scatter)
     p->depth = depth;
 }
 
-static Tensor *any_tensor(Program *p)
+Tensor *any_tensor(Program *p)
 {
     return p->tensors.at[p->tensors.count - 1 - roll(p->dice, p->tensors.count)];
 }
@@ -129,6 +129,7 @@ void write_parts(Program *p)
                       : is_flat ? format_text(cx, "(%s) * %s + %s", indices, shape.at[d].text, index)
                                 : format_text(cx, "%s, %s", indices, index);
         }
+        whole.is_param |= p->conditions > 0;
         write_line(p, "%s[%s] = %s", whole.name, indices, any_term(p, whole.type));
     }
     PUSH(cx, &p->tensors, (Tensor *)ctx_copy(cx, &whole, 1, sizeof whole));

@@ -176,11 +176,30 @@ static int pick_block(Stage *stage, const char *loops_name)
     return sch_get_loops(sch, block).count;
 }
 
-void try_random_step(Session *session, Dice *dice)
+static Stage any_stage(Session *session, Dice *dice)
 {
     Stage stage = {session, .dice = dice};
     stage.other_loops = pick_block(&stage, "m");
     stage.loops = pick_block(&stage, "l");
+    return stage;
+}
+
+void insist_on_random_step(Session *session, Dice *dice)
+{
+    enum { TRIES = 6 };
+    const char *(*const kinds[])(const Stage *) = {loop_step,  placement_step, placement_step,
+                                                   stage_step, stage_step,     layout_step};
+    int kind = roll(dice, COUNT_OF(kinds));
+    for (int i = 0; i < TRIES; i++) {
+        Stage stage = any_stage(session, dice);
+        if (!kinds[kind](&stage))
+            return;
+    }
+}
+
+void try_random_step(Session *session, Dice *dice)
+{
+    Stage stage = any_stage(session, dice);
     const char *(*const kinds[])(const Stage *) = {loop_step,  loop_step,   placement_step, placement_step, stage_step,
                                                    stage_step, layout_step, layout_step,    loop_step,      rare_step};
     kinds[roll(dice, COUNT_OF(kinds))](&stage);
