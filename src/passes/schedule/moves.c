@@ -63,6 +63,9 @@ static void check_moved_buffer(Schedule *sch, const Move *move, Buffer buffer, T
         return;
     /* An element of a parameter has a value even before it is written. */
     Touches was = checked_predecessors(sch, before, old, is_param(sch, buffer));
+    EACH (touch, before)
+        if (touch > old && is_by(touch, move->from) && touch->is_write == is_write)
+            checked_predecessors(sch, before, touch, is_param(sch, buffer));
     Touches after = touches_of(sch, buffer);
     EACH (touch, after) {
         if (!has_block(to, touch->traits.block) || touch->is_write != is_write)
