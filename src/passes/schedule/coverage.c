@@ -60,7 +60,9 @@ static Expr repeats_run(Schedule *sch, const Touch *write, Place level)
     Places loops = loops_between(cx, level, write->place);
     Expr condition = boolean(cx, true);
     EACH (loop, loops) {
-        if (!repeats_along(sch, write, level, *loop))
+        /* A loop of at most one iteration seems to fill its range, even where it has none. */
+        bool is_ragged = varies_with((*loop)->extent, loop_vars(cx, loops)) && !reduces_along(write, *loop);
+        if (!is_ragged && !repeats_along(sch, write, level, *loop))
             continue;
         focus_on(sch, (*loop)->outer);
         condition = require_clause(sch, condition, less(cx, 0, (*loop)->extent));
