@@ -37,6 +37,7 @@ static void measure_axes(Kernel *k, Stmt body)
     Stmts loops = find_stmts(cx, body, STMT_FOR);
     Exprs inner_vars = {0};
     Stmt outermost = body;
+    int mark = facts_mark(k->an);
     EACH (loop, loops) {
         while (outermost->kind == STMT_ALLOC)
             outermost = outermost->body;
@@ -47,7 +48,12 @@ static void measure_axes(Kernel *k, Stmt body)
         }
         outermost = *loop == outermost ? outermost->body : outermost;
         PUSH(cx, &inner_vars, (*loop)->loop.var);
+        /* A constant, since a symbolic range would tell the loops beside this one that it is not empty. */
+        Expr longest = index_constant(cx, max_i64(bounds(k->an, (*loop)->loop.extent).high, 1));
+        if (longest->integer <= MAX_VARYING_EXTENT)
+            assume_range(k->an, (*loop)->loop.var, index_constant(cx, 0), longest);
     }
+    forget_since(k->an, mark);
     for (Axis axis = 0; axis < AXIS_COUNT; axis++)
         if (!k->extent[axis])
             k->extent[axis] = index_constant(cx, 1);
