@@ -164,6 +164,40 @@ static void rewrite_body(Rewriter *rw, Values instructions)
     rw->current = NULL;
 }
 
+/* Makes the instructions before `at` a block of their own, which the block's predecessors then branch to. The test on
+ * the way out always passes, and keeps LLVM from joining the two again. */
+static void split_before(Rewriter *rw, LLVMValueRef at, LLVMBasicBlockRef never)
+{
+    LLVMBasicBlockRef rest = LLVMGetInstructionParent(at), head = LLVMInsertBasicBlockInContext(rw->context, rest, "");
+    LLVMValueRef last = LLVMGetBasicBlockTerminator(rest);
+    LLVMInstructionRemoveFromParent(last); /* or the successors' phis would be pointed at the head too */
+    LLVMReplaceAllUsesWith(LLVMBasicBlockAsValue(rest), LLVMBasicBlockAsValue(head));
+    LLVMPositionBuilderAtEnd(rw->builder, rest);
+    LLVMInsertIntoBuilder(rw->builder, last);
+    LLVMPositionBuilderAtEnd(rw->builder, head);
+    for (LLVMValueRef first; (first = LLVMGetFirstInstruction(rest)) != at;) {
+        LLVMInstructionRemoveFromParent(first);
+        LLVMInsertIntoBuilder(rw->builder, first);
+    }
+    LLVMBuildCondBr(rw->builder, LLVMBuildIsNotNull(rw->builder, rw->thread, ""), rest, never);
+}
+
+/* The host's code generator takes time with the square of a block's length, where it turns selects into branches. */
+static void split_long_blocks(Rewriter *rw, LLVMValueRef function)
+{
+    enum { MAX_LENGTH = 4096 };
+    Values instructions = list_instructions(rw->cx, function);
+    LLVMBasicBlockRef never = LLVMAppendBasicBlockInContext(rw->context, function, "");
+    LLVMPositionBuilderAtEnd(rw->builder, never);
+    LLVMBuildRetVoid(rw->builder);
+    int length = 0;
+    EACH (at, instructions) {
+        length = LLVMIsATerminatorInst(*at) || LLVMIsAPHINode(*at) || LLVMIsAAllocaInst(*at) ? 0 : length + 1;
+        if (length && length % MAX_LENGTH == 0)
+            split_before(rw, *at, never);
+    }
+}
+
 /* Even unoptimized code gives each value a few stack slots at most. */
 static size_t frame_bound(const Rewriter *rw, LLVMValueRef function)
 {
@@ -242,6 +276,7 @@ void rewrite_kernel(Rewriter *rw, LLVMValueRef function)
             refuse(rw, "uses a buffer resource other than in a load or a store, which the simulator does not model");
         replace_current(rw, NULL);
     }
+    split_long_blocks(rw, entry);
     rw->kernel->symbol = format_text(rw->cx, "%s", value_name(entry));
     rw->kernel->instruction_count = instructions.count;
     rw->kernel->frame_bytes = frame_bound(rw, entry);

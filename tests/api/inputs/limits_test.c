@@ -80,6 +80,17 @@ TEST_CONFINED(a_loop_that_would_be_too_large_stays_a_loop)
     ctx_release(&cx);
 }
 
+/* With its functions inlined, the loop's body is one block of some hundred thousand instructions. */
+TEST(a_long_run_of_math_functions_is_simulated)
+{
+    const char *source = "@T.prim_func\n"
+                         "def f(A: T.Buffer((1024,), 'float32'), B: T.Buffer((2, 1024), 'float32')):\n"
+                         " for t in T.thread_binding(1, thread='threadIdx.x'):\n"
+                         "  for i in range(2):\n"
+                         "   for k in T.unroll(1024): B[i, k] = T.asinh(T.acos(A[k] / 8) * -2)\n";
+    expect_correct(&(Trial){.source = source, .target = "sm_90a"}, NULL);
+}
+
 TEST_CONFINED(simulated_memory_is_bounded)
 {
     tirc_error error;
