@@ -233,13 +233,14 @@ void run_store(Machine *m, const Step *step)
         store_cell(m, step, cell_at(m->cx, &step->storage->pages, offset), *step->in[1]);
 }
 
-/* In another order, a float8 sum that saturates loses other terms, and an infinity may meet an overflow of the other
- * sign. An infinite factor that is taken out of the sum no longer meets zeros or both signs. */
+/* In another order, a float8 sum that saturates loses other terms, a wider one at the end of its range may overflow,
+ * and an infinity may meet an overflow of the other sign. An infinite factor that is taken out of the sum no longer
+ * meets zeros or both signs. */
 static bool depends_on_order(const Format *format, Number before, Number term, Number sum)
 {
     enum { MANY_TERMS = 1 << 10 };
     double a = before.value.real, b = term.value.real, smaller = fmin(fabs(a), fabs(b));
-    if (element_bytes(format->type) == 1)
+    if (element_bytes(format->type) == 1 || isfinite(sum.value.real))
         return fabs(sum.value.real) + sum.error >= format->largest;
     if (isnan(sum.value.real))
         return isinf(a) || isinf(b);
