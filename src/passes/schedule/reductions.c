@@ -117,7 +117,11 @@ Stmt init_nest(Schedule *sch, Place place, Place outer)
     Stmt block = place->stmt;
     Places loops = loops_between(cx, outer, place), kept = {0};
     Loops dropped = {0};
+    Buffers started = footprint(cx, block->block.init).written;
     EACH (loop, loops) {
+        if (expr_reads_any((*loop)->stmt->loop.extent, started))
+            refuse(sch, "the extent of '%s' reads what the init of block \"%s\" writes", (*loop)->stmt->loop.var->name,
+                   block->block.name);
         if (binds_any(cx, block, ITER_SPATIAL, (*loop)->stmt->loop.var))
             PUSH(cx, &kept, *loop);
         else
