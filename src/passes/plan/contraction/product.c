@@ -293,7 +293,9 @@ static Outputs outputs_of_sum(const Reader *self, Expr sum)
     Ctx *cx = self->planner->cx;
     Expr result = cast(cx, self->type, sum), init = self->stage.inits.at[0];
     result = self->scale ? scaled_sum(self, result) : result;
-    result = is_zero(init) ? result : add(cx, init, result);
+    /* A sum that starts from +0 is never -0, but a scale could make it so. */
+    bool keeps_sign = !self->scale || (self->scale->op == OP_FLOAT && self->scale->real > 0);
+    result = is_zero(init) && keeps_sign ? result : add(cx, init, result);
     Exprs exprs = output_exprs(cx, self->stage.outputs);
     EACH (e, exprs)
         *e = replace_var(cx, *e, self->stage.results.at[0], result);
