@@ -132,6 +132,12 @@ Buffer derived_buffer(Schedule *sch, Buffer origin, const char *suffix, Scope sc
 {
     Ctx *cx = sch->cx;
     const char *name = format_text(cx, "%s%s", origin->name, suffix);
+    shape = copy_exprs(cx, shape);
+    /* An empty loop may have a negative extent, which a buffer may not. The facts of the place in focus do not count.
+     */
+    EACH (extent, shape)
+        if (find_expr(origin->shape, *extent) < 0 && !prove(new_analyzer(cx, sch->source), less_equal(cx, 0, *extent)))
+            *extent = maximum(cx, *extent, 0);
     Buffer buffer = new_buffer(cx, (struct BufferNode){name, origin->type, scope, shape, .loc = origin->loc});
     map_put(cx, &sch->origins, buffer, origin);
     return buffer;
