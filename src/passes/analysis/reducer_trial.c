@@ -46,6 +46,40 @@ static bool hides_a_step(Expr e)
 }
 
 typedef struct {
+    Rewriter rw;
+    Map vars;
+} Widener;
+
+static Expr in_float32(Rewriter *rw, Expr e)
+{
+    Ctx *cx = rw->cx;
+    Map *vars = &((Widener *)rw)->vars;
+    bool is_narrow = is_float(e->type) && element_bytes(e->type) < WORD_BYTES;
+    DType type = is_narrow ? with_lanes(TYPE(F32), e->type.lanes) : e->type;
+    if (e->op == OP_VAR && is_narrow) {
+        if (!map_get(vars, e))
+            map_put(cx, vars, e, new_data_var(cx, e->name, type));
+        return map_get(vars, e);
+    }
+    if (e->op == OP_CAST)
+        return cast(cx, type, rewrite_expr(rw, e->args[0]));
+    if (e->op == OP_REINTERPRET)
+        return cast(cx, type, reinterpret(cx, e->type, cast(cx, e->args[0]->type, rewrite_expr(rw, e->args[0]))));
+    return cast(cx, type, rewrite_operands(rw, e));
+}
+
+/* The rounding of a narrower float would hide that order matters in `x * 0.999 + y`. */
+static Reducer widened(Ctx *cx, const Reducer *reducer)
+{
+    Widener self = {.rw = {cx, .expr = in_float32}};
+    Reducer wide = *reducer;
+    wide.left = rewrite_exprs(&self.rw, reducer->left);
+    wide.right = rewrite_exprs(&self.rw, reducer->right);
+    wide.results = rewrite_exprs(&self.rw, reducer->results);
+    return wide;
+}
+
+typedef struct {
     Ctx *cx;
     uint32_t random;
     VEC(double) scales; /* the function's own constants mark where it may change its ways */
@@ -112,6 +146,8 @@ bool behaves_as_reducer(Ctx *cx, const Reducer *reducer, int *chooser)
             return false;
         visit_expr(*result, note_scale, &sampler);
     }
+    Reducer wide = widened(cx, reducer);
+    reducer = &wide;
     *chooser = -1;
     for (int trial = 0; trial < TRIALS; trial++) {
         double scale = sampler.scales.at[trial / 2 % sampler.scales.count];

@@ -367,3 +367,19 @@ TEST(a_comparison_passes_over_nans_in_any_order)
     ck_assert_str_eq(stages.text, "reduction(Best)");
     expect_correct(&(Trial){source, "sm_80", .function = NULL}, NULL);
 }
+
+/* Swapping the operands moves the result by less than a few roundings, and the checker would allow the 1005 that
+ * sixteen threads make of it. NumPy gives 769. */
+TEST(a_slow_decay_in_float16_is_no_reduction)
+{
+    const char *source = "@T.prim_func\n"
+                         "def f(A: T.Buffer((2,), 'float16'), R: T.Buffer((), 'float16')):\n"
+                         " for k in range(256):\n"
+                         "  R[()] = R[()] * T.float16(0.999) + A[T.min(k, 1)]\n";
+    enum { HALF_1024 = 0x6400, HALF_769 = 0x6202 };
+    const uint16_t terms[] = {HALF_1024, 0}, start = 0;
+    Memory memory;
+    expect_correct(&(Trial){source, "sm_80", .inputs = {terms, &start}}, &memory);
+    ck_assert_int_eq(*(uint16_t *)memory.after[1], HALF_769);
+    free_memory(&memory);
+}
