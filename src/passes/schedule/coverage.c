@@ -61,11 +61,12 @@ static Expr repeats_run(Schedule *sch, const Touch *write, Place level)
     Expr condition = boolean(cx, true);
     EACH (loop, loops) {
         /* A loop of at most one iteration seems to fill its range, even where it has none. */
-        bool is_ragged = varies_with((*loop)->extent, loop_vars(cx, loops)) && !reduces_along(write, *loop);
-        if (!is_ragged && !repeats_along(sch, write, level, *loop))
+        Expr extent = (*loop)->extent;
+        bool may_be_empty = is_int(extent) ? extent->integer <= 0 : varies_with(extent, loop_vars(cx, loops));
+        if (!(may_be_empty && !reduces_along(write, *loop)) && !repeats_along(sch, write, level, *loop))
             continue;
         focus_on(sch, (*loop)->outer);
-        condition = require_clause(sch, condition, less(cx, 0, (*loop)->extent));
+        condition = require_clause(sch, condition, less(cx, 0, extent));
     }
     return varies_with(condition, loop_vars(cx, loops)) ? NULL : condition;
 }
